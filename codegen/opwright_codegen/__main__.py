@@ -1,0 +1,4 @@
+from opwright_codegen.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="opwright")

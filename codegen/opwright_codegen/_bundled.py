@@ -1,0 +1,13 @@
+"""Where the templates and our own registry are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries these folders inside the package; a checkout keeps them at its top.
+_ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parents[1]
+
+TEMPLATES = _ROOT / "templates"
+OPS = _ROOT / "proto/registry/ops"
+TENSORFLOW_OPS = OPS / "tensorflow.pbtxt"
+API = _ROOT / "proto/registry/api"
+EXCLUDED = _ROOT / "proto/registry/excluded.txt"

@@ -1,0 +1,40 @@
+"""A validated registry."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from opwright_codegen._diagnostics import Diagnostic, Location
+from opwright_proto.api_def_pb2 import ApiDef
+from opwright_proto.op_def_pb2 import OpDef
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One op.
+
+    Attributes:
+        op_def: The op as its source gives it.
+        api_def: Every layer merged. It has a visibility, an endpoint, an `arg_order`,
+            and an item with `rename_to` for each arg and attr, in the OpDef's order.
+        location: Where the op is defined.
+        endpoint_location: Where its endpoints were last set.
+        endpoint_rank: Orders rival claims on an endpoint: 0 where no ApiDef sets
+            one, else higher for an ApiDef that was loaded later.
+        library: The compiled op library that registers it, if that was its source.
+    """
+
+    op_def: OpDef
+    api_def: ApiDef
+    location: Location
+    endpoint_location: Location
+    endpoint_rank: int = 0
+    library: Path | None = None
+
+
+@dataclass(frozen=True)
+class Registry:
+    """Ops by graph name, sorted, without the internal ones that start with `_`."""
+
+    entries: Mapping[str, Entry]
+    warnings: tuple[Diagnostic, ...] = ()
