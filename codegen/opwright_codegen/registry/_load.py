@@ -1,0 +1,145 @@
+"""From sources to a validated registry."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opwright_codegen._diagnostics import Diagnostic, InputError, Location
+from opwright_codegen.registry._api_defs import (
+    apply_layer,
+    implied_api_def,
+    layer_faults,
+    rename_in_docs,
+)
+from opwright_codegen.registry._documents import Document
+from opwright_codegen.registry._entries import Entry, Registry
+from opwright_codegen.registry._faults import Fault, did_you_mean, quoted
+from opwright_codegen.registry._rules import op_faults
+from opwright_codegen.registry._sources import read_api_defs, read_op_lists
+from opwright_proto.api_def_pb2 import ApiDefs
+
+_NAMES_SHOWN = 3
+# A search through every op's name is slow, and many misses are no slips of the pen.
+_MOST_SUGGESTIONS = 20
+
+
+def load_registry(
+    op_sources: Sequence[str],
+    api_sources: Sequence[str] = (),
+    *,
+    itemize: bool = False,
+) -> Registry:
+    """Reads, validates and merges.
+
+    Args:
+        op_sources: Files, folders, op libraries, or the word `tensorflow`.
+        api_sources: Files and folders of ApiDefs. Later ones override earlier ones.
+        itemize: Whether each ApiDef for a missing op or arg gets a warning of its own.
+            Otherwise they share one.
+
+    Raises:
+        InputError: With every fault in every source.
+    """
+    loader = _Loader()
+    loader.add_ops(op_sources)
+    loader.apply_api_defs(api_sources)
+    if loader.errors:
+        raise InputError(*_in_reading_order(loader.errors))
+    for entry in loader.entries.values():
+        rename_in_docs(entry.api_def)
+    warnings = loader.each_unapplied() if itemize else loader.all_unapplied()
+    return Registry(dict(sorted(loader.entries.items())), tuple(warnings))
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.errors: list[Diagnostic] = []
+        # The name that an ApiDef misses, its file and index, and a fault if it is an arg's.
+        self._unapplied: list[tuple[str, Document[ApiDefs], int, Fault | None]] = []
+
+    def add_ops(self, sources: Sequence[str]) -> None:
+        for document, library in read_op_lists(sources, self.errors):
+            # Fields from a later TensorFlow, in a binary file, could not be written as text.
+            document.message.DiscardUnknownFields()
+            for index, op in enumerate(document.message.op):
+                if op.name.startswith("_"):
+                    continue
+                faults = list(op_faults(op))
+                if op.name and op.name in self.entries:
+                    first = self.entries[op.name].location
+                    message = f"op {quoted(op.name)} is already defined at {first}"
+                    faults.append(
+                        Fault(("name",), message, "rename or remove one of them")
+                    )
+                else:
+                    place = document.locate(("op", index))
+                    self.entries[op.name] = Entry(
+                        op, implied_api_def(op), place, place, library=library
+                    )
+                self.errors += document.diagnose(("op", index), faults)
+        if not self.entries and not self.errors:
+            self.errors.append(
+                Diagnostic(
+                    f"found no ops in {', '.join(sources) or 'the sources'}",
+                    fix="a folder gives the .pbtxt and .pb files directly in it; name a library itself",
+                )
+            )
+
+    def apply_api_defs(self, sources: Sequence[str]) -> None:
+        rank = 0
+        for document in read_api_defs(sources, self.errors):
+            for index, layer in enumerate(document.message.op):
+                name = layer.graph_op_name
+                if not name:
+                    fault = Fault(
+                        (), "the ApiDef names no op", 'add graph_op_name: "..."'
+                    )
+                    self.errors += document.diagnose(("op", index), [fault])
+                    continue
+                entry = self.entries.get(name)
+                if entry is None:
+                    self._unapplied.append((name, document, index, None))
+                    continue
+                faults = layer_faults(layer, entry.op_def)
+                self.errors += document.diagnose(("op", index), faults)
+                for missing, fault in apply_layer(entry.api_def, layer):
+                    self._unapplied.append((missing, document, index, fault))
+                if layer.endpoint:
+                    rank += 1
+                    place = document.locate(("op", index))
+                    self.entries[name] = replace(
+                        entry, endpoint_location=place, endpoint_rank=rank
+                    )
+
+    def all_unapplied(self) -> list[Diagnostic]:
+        names = list(dict.fromkeys(name for name, *_ in self._unapplied))
+        if not names:
+            return []
+        shown = ", ".join(map(quoted, names[:_NAMES_SHOWN]))
+        more = ", ..." if len(names) > _NAMES_SHOWN else ""
+        count = "1 op or arg" if len(names) == 1 else f"{len(names)} ops or args"
+        message = f"ApiDefs name {count} that the registry lacks: {shown}{more}"
+        fix = "`opwright validate` shows where"
+        return [Diagnostic(message, fix=fix, severity="warning")]
+
+    def each_unapplied(self) -> list[Diagnostic]:
+        warnings = []
+        candidates = self.entries if len(self._unapplied) <= _MOST_SUGGESTIONS else ()
+        for name, document, index, fault in self._unapplied:
+            fault = fault or Fault(
+                ("graph_op_name",),
+                f"there is no op {quoted(name)}",
+                did_you_mean(name, candidates, "add the op, or remove its ApiDef"),
+            )
+            warnings += document.diagnose(("op", index), [fault])
+        return [replace(warning, severity="warning") for warning in warnings]
+
+
+def _in_reading_order(errors: list[Diagnostic]) -> list[Diagnostic]:
+    files: dict[str, int] = {}
+
+    def position(error: Diagnostic) -> tuple[int, int, int]:
+        place = error.location or Location("")
+        return files.setdefault(place.path, len(files)), place.line, place.column
+
+    return sorted(errors, key=position)

@@ -1,0 +1,64 @@
+"""Writes registry files, each whole or not at all."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+
+from opwright_codegen.registry._documents import BINARY_SUFFIXES, read_message
+from opwright_codegen.registry._format import format_ops
+from opwright_proto.op_def_pb2 import OpDef, OpList
+
+_HEADER = "# Written by `opwright dump`, which will replace any edit.\n"
+
+
+def save_ops(path: Path, ops: Iterable[OpDef]) -> None:
+    """Replaces a file, in the format that its name calls for."""
+    if path.suffix.lower() in BINARY_SUFFIXES:
+        _replace(path, OpList(op=ops).SerializeToString(deterministic=True))
+    else:
+        _replace(path, (_HEADER + format_ops(ops)).encode())
+
+
+def retire_ops(
+    live_file: Path,
+    retired_file: Path,
+    current: Collection[str],
+    graph_version: Callable[[], int],
+) -> list[str]:
+    """Copies the ops that are no longer `current` to the retired file, as deprecated.
+
+    An op that has come back leaves that file. Returns the newly retired ops' names.
+    """
+    retired = _ops_in(retired_file)
+    dropped = {
+        name: op for name, op in _ops_in(live_file).items() if name not in current
+    }
+    version = graph_version() if dropped else 0
+    for op in dropped.values():
+        op.deprecation.version = op.deprecation.version or version
+        op.deprecation.explanation = "TensorFlow no longer has this op."
+    kept = {name: op for name, op in retired.items() if name not in current} | dropped
+    if kept != retired:
+        save_ops(retired_file, [kept[name] for name in sorted(kept)])
+    return list(dropped)
+
+
+def _ops_in(path: Path) -> Mapping[str, OpDef]:
+    return (
+        {op.name: op for op in read_message(path, OpList).op} if path.exists() else {}
+    )
+
+
+def _replace(path: Path, data: bytes) -> None:
+    if path.exists() and not path.is_file():
+        path.write_bytes(data)  # A pipe or a device is not ours to replace.
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The leading dot keeps a leftover out of its folder's sources.
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
