@@ -30,3 +30,5 @@ $(BIN)/uv:
 .venv/.test-tools: pyproject.toml | .venv/.installed
 	$(INSTALL) --group test
 	touch $@
+
+include $(wildcard make/*.mk)

@@ -8,5 +8,6 @@ ROOT = Path(__file__).parents[2]
 REFERENCE = ROOT.parent / "shared" / "reference"
 
 needs_reference = pytest.mark.skipif(
-    not REFERENCE.is_dir(), reason="the public reference data is not beside the checkout"
+    not REFERENCE.is_dir(),
+    reason="the public reference data is not beside the checkout",
 )

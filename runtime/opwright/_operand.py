@@ -1,0 +1,239 @@
+"""A value that flows between ops, and Python's operators on it."""
+
+from __future__ import annotations
+
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+
+from opwright._dtypes import (
+    Bool,
+    ComplexFloating,
+    DType,
+    DTypeOf,
+    Floating,
+    Int16,
+    Int32,
+    Int64,
+    Integer,
+    RealNumber,
+    SignedInteger,
+    UnsignedInteger,
+)
+from opwright._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from typing import SupportsIndex
+
+    from numpy.typing import NDArray
+
+    from opwright._environment import Environment
+    from opwright._likes import ComplexLike, FloatLike, IntLike
+    from opwright._operation import Operation
+
+# What the ops behind the operators take.
+Arithmetic: TypeAlias = RealNumber | ComplexFloating
+Inexact: TypeAlias = Floating | ComplexFloating
+Signed: TypeAlias = SignedInteger | Inexact
+Multipliable: TypeAlias = Int16 | Int32 | Int64 | UnsignedInteger | Inexact
+
+_T = TypeVar("_T", bound=DType)
+_U = TypeVar("_U", bound=DType)
+_Arithmetic = TypeVar("_Arithmetic", bound=Arithmetic)
+_Inexact = TypeVar("_Inexact", bound=Inexact)
+_Signed = TypeVar("_Signed", bound=Signed)
+_Multipliable = TypeVar("_Multipliable", bound=Multipliable)
+_Real = TypeVar("_Real", bound=RealNumber)
+_Bits = TypeVar("_Bits", bound=Bool | Integer)
+
+_Index: TypeAlias = (
+    "SupportsIndex | Operand[Int32] | Operand[Int64] | slice | EllipsisType | None"
+)
+
+
+class _Of(Protocol[_U]):
+    """An operand, as the type of `self`: mypy ignores a bound in `Operand[_U]` there."""
+
+    def _same(self, dtype: _U, /) -> _U: ...
+
+
+class Operand(Generic[_T]):
+    """A tensor of dtype `T`: an output of an op.
+
+    `==` and `hash` go by identity, since operands are the keys of feeds. To compare
+    elements, use `ops.math.equal`.
+
+    Attributes:
+        dtype: The class `T`.
+        op: The operation that makes it.
+    """
+
+    __slots__ = ("_environment", "_index", "_value", "dtype", "op")
+
+    dtype: type[_T]
+    op: Operation
+    _index: int
+    _environment: Environment
+    _value: Any
+
+    # Makes NumPy leave `array + operand` to our reflected operators.
+    __array_ufunc__ = None
+
+    @property
+    def name(self) -> str:
+        """Its name in a graph, such as "x:0"."""
+        return f"{self.op.name}:{self._index}"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its shape, where it has been computed. A graph infers no shapes."""
+        return self._environment._shape(self)
+
+    def numpy(self) -> NDArray[Any]:
+        """Its elements, where it has been computed. Strings come as bytes."""
+        return self._environment._numpy(self)
+
+    def expect(self, dtype: DTypeOf[_U]) -> Operand[_U]:
+        """This operand, with a dtype that was known only at run time made static.
+
+        Raises:
+            ArgumentError: If it has another dtype.
+        """
+        operand: Operand[Any] = self
+        expected: object = dtype
+        if self.dtype is not expected:
+            raise ArgumentError(f"Expected the dtype {dtype}, but got {self!r}.")
+        return operand
+
+    @property
+    def _is_ref(self) -> bool:
+        return self.op._binding.output_at(self._index)[0].is_ref
+
+    def _same(self, dtype: _T, /) -> _T:
+        return dtype
+
+    def __repr__(self) -> str:
+        details = self._environment._describe(self)
+        return f"<Operand[{self.dtype}] '{self.name}' from {self.op.type}{details}>"
+
+    def __bool__(self) -> bool:
+        return self._environment._truth(self)
+
+    if not TYPE_CHECKING:
+        # Without it, Python would iterate by `__getitem__`, for ever.
+        def __iter__(self):
+            raise TypeError(
+                f"{self!r} cannot be iterated or unpacked. "
+                "Index it, or split it with `ops.unstack`."
+            )
+
+    else:
+        __iter__ = None
+
+    def __getitem__(self, index: _Index | tuple[_Index, ...]) -> Operand[_T]:
+        """Indexes and slices by NumPy's basic rules."""
+        from opwright._indexing import subscript
+
+        return subscript(self, index)
+
+    def __neg__(self: _Of[_Signed]) -> Operand[_Signed]:
+        return _operate("-x", self)
+
+    def __invert__(self: _Of[_Bits]) -> Operand[_Bits]:
+        return _operate("~", self)
+
+    def __add__(
+        self: _Of[_Arithmetic], other: Operand[_Arithmetic] | ComplexLike
+    ) -> Operand[_Arithmetic]:
+        return _operate("+", self, other)
+
+    def __radd__(self: _Of[_Arithmetic], other: ComplexLike) -> Operand[_Arithmetic]:
+        return _operate("+", other, self)
+
+    def __sub__(
+        self: _Of[_Arithmetic], other: Operand[_Arithmetic] | ComplexLike
+    ) -> Operand[_Arithmetic]:
+        return _operate("-", self, other)
+
+    def __rsub__(self: _Of[_Arithmetic], other: ComplexLike) -> Operand[_Arithmetic]:
+        return _operate("-", other, self)
+
+    def __mul__(
+        self: _Of[_Arithmetic], other: Operand[_Arithmetic] | ComplexLike
+    ) -> Operand[_Arithmetic]:
+        return _operate("*", self, other)
+
+    def __rmul__(self: _Of[_Arithmetic], other: ComplexLike) -> Operand[_Arithmetic]:
+        return _operate("*", other, self)
+
+    def __truediv__(
+        self: _Of[_Inexact], other: Operand[_Inexact] | ComplexLike
+    ) -> Operand[_Inexact]:
+        return _operate("/", self, other)
+
+    def __rtruediv__(self: _Of[_Inexact], other: ComplexLike) -> Operand[_Inexact]:
+        return _operate("/", other, self)
+
+    def __floordiv__(
+        self: _Of[_Arithmetic], other: Operand[_Arithmetic] | ComplexLike
+    ) -> Operand[_Arithmetic]:
+        return _operate("//", self, other)
+
+    def __rfloordiv__(
+        self: _Of[_Arithmetic], other: ComplexLike
+    ) -> Operand[_Arithmetic]:
+        return _operate("//", other, self)
+
+    def __mod__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[_Real]:
+        return _operate("%", self, other)
+
+    def __rmod__(self: _Of[_Real], other: FloatLike) -> Operand[_Real]:
+        return _operate("%", other, self)
+
+    def __pow__(
+        self: _Of[_Signed], other: Operand[_Signed] | ComplexLike
+    ) -> Operand[_Signed]:
+        return _operate("**", self, other)
+
+    def __rpow__(self: _Of[_Signed], other: ComplexLike) -> Operand[_Signed]:
+        return _operate("**", other, self)
+
+    def __matmul__(
+        self: _Of[_Multipliable], other: Operand[_Multipliable] | ComplexLike
+    ) -> Operand[_Multipliable]:
+        return _operate("@", self, other)
+
+    def __rmatmul__(
+        self: _Of[_Multipliable], other: ComplexLike
+    ) -> Operand[_Multipliable]:
+        return _operate("@", other, self)
+
+    def __and__(self: _Of[_Bits], other: Operand[_Bits] | IntLike) -> Operand[_Bits]:
+        return _operate("&", self, other)
+
+    def __rand__(self: _Of[_Bits], other: IntLike) -> Operand[_Bits]:
+        return _operate("&", other, self)
+
+    def __or__(self: _Of[_Bits], other: Operand[_Bits] | IntLike) -> Operand[_Bits]:
+        return _operate("|", self, other)
+
+    def __ror__(self: _Of[_Bits], other: IntLike) -> Operand[_Bits]:
+        return _operate("|", other, self)
+
+    def __lt__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[Bool]:
+        return _operate("<", self, other)
+
+    def __le__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[Bool]:
+        return _operate("<=", self, other)
+
+    def __gt__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[Bool]:
+        return _operate(">", self, other)
+
+    def __ge__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[Bool]:
+        return _operate(">=", self, other)
+
+
+def _operate(symbol: str, *arguments: object) -> Operand[Any]:
+    # Building an op makes operands, so that code can only load after this module.
+    from opwright._operators import operate
+
+    return operate(symbol, arguments)
