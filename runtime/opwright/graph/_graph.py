@@ -34,6 +34,8 @@ class Graph(Environment):
         self._operations: dict[str, Operation] = {}
         self._suffixes: dict[str, Iterator[int]] = {}
         self._functions: dict[str, FunctionDef] = {}
+        # The operations that give variables their initial values, in order.
+        self._initializers: list[Operation] = []
 
     @property
     def operations(self) -> tuple[Operation, ...]:
