@@ -9,6 +9,7 @@ from opwright_proto.api_def_pb2 import ApiDef
 from opwright_proto.op_def_pb2 import OpDef
 
 _NOUNS = {"in_arg": "input", "out_arg": "output", "attr": "attr"}
+_VISIBILITIES = frozenset(ApiDef.Visibility.values())
 _BACKTICKED = re.compile(r"`(\w+)`")
 
 
@@ -40,7 +41,7 @@ def implied_api_def(op: OpDef) -> ApiDef:
 def layer_faults(layer: ApiDef, op: OpDef) -> Iterator[Fault]:
     """What makes a layer wrong for an op, apart from names that the op lacks."""
     subject = f"ApiDef of {quoted(op.name)}"
-    if layer.visibility not in ApiDef.Visibility.values():
+    if layer.visibility not in _VISIBILITIES:
         yield Fault(
             ("visibility",),
             f"{subject}: {layer.visibility} is not a visibility",

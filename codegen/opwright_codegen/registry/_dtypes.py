@@ -1,5 +1,7 @@
 """The names that TensorFlow gives to dtypes in spec strings and messages."""
 
+from typing import cast
+
 from opwright_proto.types_pb2 import DT_INVALID, DataType
 
 REF_OFFSET = 100
@@ -9,9 +11,9 @@ DTYPE_NAMES: dict[int, str] = {
     for name, number in DataType.items()
     if number != DT_INVALID
 }
-_SPELLINGS = {name: number for number, name in DTYPE_NAMES.items()}
+_SPELLINGS = {name: cast(DataType, number) for number, name in DTYPE_NAMES.items()}
 _ALIASES = {"float16": "half", "float32": "float", "float64": "double"}
-DTYPES_BY_NAME: dict[str, int] = _SPELLINGS | {
+DTYPES_BY_NAME: dict[str, DataType] = _SPELLINGS | {
     alias + suffix: _SPELLINGS[name + suffix]
     for alias, name in _ALIASES.items()
     for suffix in ("", "_ref")

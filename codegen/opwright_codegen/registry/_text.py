@@ -33,6 +33,7 @@ _FIELD = re.compile(
     rf"{BLANK}(?:[,;]{BLANK})?"
     rf"(?:(?P<name>\w++|\[[\w./]++\]){BLANK}(?P<colon>:?){BLANK})?{_VALUE}"
 )
+_LONGEST_REMEMBERED_LINE = 1000
 _CLOSERS = {"{": "}", "<": ">"}
 _NOT_VALUES = frozenset(["", *"{}<>[]:,;"])
 
@@ -98,6 +99,7 @@ class _Parser:
         self._trace = trace
         self._position = 0
         self._parsed = Parsed()
+        self._lines: dict[tuple[int, str], Message] = {}
         self._open: list[tuple[Any, FieldPath | None]] = []
 
     def parse(self, message: Message) -> Parsed:
@@ -230,11 +232,27 @@ class _Parser:
                 holder[entry.key].CopyFrom(entry.value)
             else:
                 holder[entry.key] = entry.value
+        elif spec.repeated and len(self._open) == 2 and not self._trace:
+            self._read_line(holder, spec, closer, at)
         elif spec.repeated:
             self._read_fields(holder.add(), path, closer, at)
         else:
             holder.SetInParent()
             self._read_fields(holder, path, closer, at)
+
+    def _read_line(self, holder: Any, spec: _Field, closer: str, at: int) -> None:
+        """Reads an entry's part. In a compact registry, most repeat an earlier line."""
+        start = self._position
+        end = self._text.find("\n", start, start + _LONGEST_REMEMBERED_LINE)
+        key = id(spec), self._text[start - 1 : max(start, end)]
+        if key in self._lines:
+            holder.append(self._lines[key])
+            self._position = end
+            return
+        part, faults = holder.add(), len(self._parsed.faults)
+        self._read_fields(part, None, closer, at)
+        if self._position == end and len(self._parsed.faults) == faults:
+            self._lines[key] = part
 
     def _next_token(self) -> re.Match[str]:
         match = _TOKEN.match(self._text, self._position)
