@@ -49,11 +49,17 @@ class DType(metaclass=_DTypeMeta):
 
 
 class DTypeOf(Protocol[_T]):
-    """The class `T` as an argument.
+    """The dtype class `T` as a value: `Float32` is a `DTypeOf[Float32]`.
 
     Unlike `type[T]` it is invariant, so no checker widens `T` to a union to make a
     wrong program fit.
     """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def enum(self) -> types_pb2.DataType: ...
 
     def _exactly(self, instance: _T, /) -> _T: ...
 

@@ -108,7 +108,7 @@ def _classify(slot: _Slot, scope: Scope) -> None:
     if operand is None:
         slot.value = _constants.literal(value)
     else:
-        slot.value, slot.dtype = operand, operand.dtype
+        slot.value, slot.dtype = operand, operand._dtype
 
 
 def _choose(spec: OpSpec, slot: _Slot, literals: Sequence[Literal]) -> type[DType]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar, cast
 
 from opwright._dtypes import (
     Bool,
@@ -38,22 +38,20 @@ Multipliable: TypeAlias = Int16 | Int32 | Int64 | UnsignedInteger | Inexact
 
 _T = TypeVar("_T", bound=DType)
 _U = TypeVar("_U", bound=DType)
-_Arithmetic = TypeVar("_Arithmetic", bound=Arithmetic)
-_Inexact = TypeVar("_Inexact", bound=Inexact)
-_Signed = TypeVar("_Signed", bound=Signed)
-_Multipliable = TypeVar("_Multipliable", bound=Multipliable)
-_Real = TypeVar("_Real", bound=RealNumber)
-_Bits = TypeVar("_Bits", bound=Bool | Integer)
+_T_co = TypeVar("_T_co", covariant=True)
 
 _Index: TypeAlias = (
     "SupportsIndex | Operand[Int32] | Operand[Int64] | slice | EllipsisType | None"
 )
 
 
-class _Of(Protocol[_U]):
-    """An operand, as the type of `self`: mypy ignores a bound in `Operand[_U]` there."""
+class _Of(Protocol[_T_co]):
+    """An operand of one of some dtypes, as the type of `self`.
 
-    def _same(self, dtype: _U, /) -> _U: ...
+    mypy ignores a TypeVar's bound there, so a covariant protocol states it.
+    """
+
+    def _element(self) -> _T_co: ...
 
 
 class Operand(Generic[_T]):
@@ -69,7 +67,7 @@ class Operand(Generic[_T]):
 
     __slots__ = ("_environment", "_index", "_value", "dtype", "op")
 
-    dtype: type[_T]
+    dtype: DTypeOf[_T]
     op: Operation
     _index: int
     _environment: Environment
@@ -105,11 +103,17 @@ class Operand(Generic[_T]):
         return operand
 
     @property
+    def _dtype(self) -> type[DType]:
+        """`dtype`, with the type that the runtime's own code passes around."""
+        return cast(type[DType], self.dtype)
+
+    @property
     def _is_ref(self) -> bool:
         return self.op._binding.output_at(self._index)[0].is_ref
 
-    def _same(self, dtype: _T, /) -> _T:
-        return dtype
+    if TYPE_CHECKING:
+
+        def _element(self) -> _T: ...
 
     def __repr__(self) -> str:
         details = self._environment._describe(self)
@@ -135,100 +139,88 @@ class Operand(Generic[_T]):
 
         return subscript(self, index)
 
-    def __neg__(self: _Of[_Signed]) -> Operand[_Signed]:
+    def __neg__(self: _Of[Signed]) -> Operand[_T]:
         return _operate("-x", self)
 
-    def __invert__(self: _Of[_Bits]) -> Operand[_Bits]:
+    def __invert__(self: _Of[Bool | Integer]) -> Operand[_T]:
         return _operate("~", self)
 
-    def __add__(
-        self: _Of[_Arithmetic], other: Operand[_Arithmetic] | ComplexLike
-    ) -> Operand[_Arithmetic]:
+    def __add__(self: _Of[Arithmetic], other: Operand[_T] | ComplexLike) -> Operand[_T]:
         return _operate("+", self, other)
 
-    def __radd__(self: _Of[_Arithmetic], other: ComplexLike) -> Operand[_Arithmetic]:
+    def __radd__(self: _Of[Arithmetic], other: ComplexLike) -> Operand[_T]:
         return _operate("+", other, self)
 
-    def __sub__(
-        self: _Of[_Arithmetic], other: Operand[_Arithmetic] | ComplexLike
-    ) -> Operand[_Arithmetic]:
+    def __sub__(self: _Of[Arithmetic], other: Operand[_T] | ComplexLike) -> Operand[_T]:
         return _operate("-", self, other)
 
-    def __rsub__(self: _Of[_Arithmetic], other: ComplexLike) -> Operand[_Arithmetic]:
+    def __rsub__(self: _Of[Arithmetic], other: ComplexLike) -> Operand[_T]:
         return _operate("-", other, self)
 
-    def __mul__(
-        self: _Of[_Arithmetic], other: Operand[_Arithmetic] | ComplexLike
-    ) -> Operand[_Arithmetic]:
+    def __mul__(self: _Of[Arithmetic], other: Operand[_T] | ComplexLike) -> Operand[_T]:
         return _operate("*", self, other)
 
-    def __rmul__(self: _Of[_Arithmetic], other: ComplexLike) -> Operand[_Arithmetic]:
+    def __rmul__(self: _Of[Arithmetic], other: ComplexLike) -> Operand[_T]:
         return _operate("*", other, self)
 
     def __truediv__(
-        self: _Of[_Inexact], other: Operand[_Inexact] | ComplexLike
-    ) -> Operand[_Inexact]:
+        self: _Of[Inexact], other: Operand[_T] | ComplexLike
+    ) -> Operand[_T]:
         return _operate("/", self, other)
 
-    def __rtruediv__(self: _Of[_Inexact], other: ComplexLike) -> Operand[_Inexact]:
+    def __rtruediv__(self: _Of[Inexact], other: ComplexLike) -> Operand[_T]:
         return _operate("/", other, self)
 
     def __floordiv__(
-        self: _Of[_Arithmetic], other: Operand[_Arithmetic] | ComplexLike
-    ) -> Operand[_Arithmetic]:
+        self: _Of[Arithmetic], other: Operand[_T] | ComplexLike
+    ) -> Operand[_T]:
         return _operate("//", self, other)
 
-    def __rfloordiv__(
-        self: _Of[_Arithmetic], other: ComplexLike
-    ) -> Operand[_Arithmetic]:
+    def __rfloordiv__(self: _Of[Arithmetic], other: ComplexLike) -> Operand[_T]:
         return _operate("//", other, self)
 
-    def __mod__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[_Real]:
+    def __mod__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[_T]:
         return _operate("%", self, other)
 
-    def __rmod__(self: _Of[_Real], other: FloatLike) -> Operand[_Real]:
+    def __rmod__(self: _Of[RealNumber], other: FloatLike) -> Operand[_T]:
         return _operate("%", other, self)
 
-    def __pow__(
-        self: _Of[_Signed], other: Operand[_Signed] | ComplexLike
-    ) -> Operand[_Signed]:
+    def __pow__(self: _Of[Signed], other: Operand[_T] | ComplexLike) -> Operand[_T]:
         return _operate("**", self, other)
 
-    def __rpow__(self: _Of[_Signed], other: ComplexLike) -> Operand[_Signed]:
+    def __rpow__(self: _Of[Signed], other: ComplexLike) -> Operand[_T]:
         return _operate("**", other, self)
 
     def __matmul__(
-        self: _Of[_Multipliable], other: Operand[_Multipliable] | ComplexLike
-    ) -> Operand[_Multipliable]:
+        self: _Of[Multipliable], other: Operand[_T] | ComplexLike
+    ) -> Operand[_T]:
         return _operate("@", self, other)
 
-    def __rmatmul__(
-        self: _Of[_Multipliable], other: ComplexLike
-    ) -> Operand[_Multipliable]:
+    def __rmatmul__(self: _Of[Multipliable], other: ComplexLike) -> Operand[_T]:
         return _operate("@", other, self)
 
-    def __and__(self: _Of[_Bits], other: Operand[_Bits] | IntLike) -> Operand[_Bits]:
+    def __and__(self: _Of[Bool | Integer], other: Operand[_T] | IntLike) -> Operand[_T]:
         return _operate("&", self, other)
 
-    def __rand__(self: _Of[_Bits], other: IntLike) -> Operand[_Bits]:
+    def __rand__(self: _Of[Bool | Integer], other: IntLike) -> Operand[_T]:
         return _operate("&", other, self)
 
-    def __or__(self: _Of[_Bits], other: Operand[_Bits] | IntLike) -> Operand[_Bits]:
+    def __or__(self: _Of[Bool | Integer], other: Operand[_T] | IntLike) -> Operand[_T]:
         return _operate("|", self, other)
 
-    def __ror__(self: _Of[_Bits], other: IntLike) -> Operand[_Bits]:
+    def __ror__(self: _Of[Bool | Integer], other: IntLike) -> Operand[_T]:
         return _operate("|", other, self)
 
-    def __lt__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[Bool]:
+    def __lt__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[Bool]:
         return _operate("<", self, other)
 
-    def __le__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[Bool]:
+    def __le__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[Bool]:
         return _operate("<=", self, other)
 
-    def __gt__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[Bool]:
+    def __gt__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[Bool]:
         return _operate(">", self, other)
 
-    def __ge__(self: _Of[_Real], other: Operand[_Real] | FloatLike) -> Operand[Bool]:
+    def __ge__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[Bool]:
         return _operate(">=", self, other)
 
 

@@ -33,7 +33,7 @@ _BOOL_OPS = {**_OPS, "&": "LogicalAnd", "|": "LogicalOr", "~": "LogicalNot"}
 
 def operate(symbol: str, arguments: Sequence[Any]) -> Operand[Any]:
     operand = arguments[0] if isinstance(arguments[0], Operand) else arguments[1]
-    if symbol == "/" and operand.dtype._kind == "int":
+    if symbol == "/" and operand._dtype._kind == "int":
         # The result would be truncated, or not of the operands' dtype.
         raise ArgumentError(
             f"`/` takes floats or complex numbers, but got {operand.dtype}. "

@@ -111,9 +111,35 @@ class BaseOps(OpGroup):
     def constant(  # type: ignore[overload-overlap]
         self, value: _Nested[bool], dtype: None = None, *, name: str | None = None
     ) -> Operand[Bool]: ...
+
+    # One for each depth: given their union, pyright takes [[1.0, 2]] for ints.
     @overload
     def constant(
-        self, value: _Nested[int], dtype: None = None, *, name: str | None = None
+        self, value: int | Sequence[int], dtype: None = None, *, name: str | None = None
+    ) -> Operand[Int32]: ...
+    @overload
+    def constant(
+        self,
+        value: Sequence[Sequence[int]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[Int32]: ...
+    @overload
+    def constant(
+        self,
+        value: Sequence[Sequence[Sequence[int]]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[Int32]: ...
+    @overload
+    def constant(
+        self,
+        value: Sequence[Sequence[Sequence[Sequence[int]]]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
     ) -> Operand[Int32]: ...
     @overload
     def constant(
