@@ -61,6 +61,8 @@ from opwright._operand import Operand
 from opwright._operation import Operation
 from opwright._scope import Scope
 from opwright._shapes import UNKNOWN_RANK, ShapeLike, UnknownRank
+from opwright._variable import Variable
+from opwright.eager import Eager, Session
 from opwright.graph import Graph
 
 __all__ = [
@@ -75,6 +77,7 @@ __all__ = [
     "ComplexLike",
     "DType",
     "DTypeOf",
+    "Eager",
     "Environment",
     "Float4E2M1FN",
     "Float8E4M3B11FNUZ",
@@ -110,6 +113,7 @@ __all__ = [
     "RealNumber",
     "Resource",
     "Scope",
+    "Session",
     "ShapeLike",
     "SignedInteger",
     "String",
@@ -123,5 +127,6 @@ __all__ = [
     "UInt64",
     "UnknownRank",
     "UnsignedInteger",
+    "Variable",
     "Variant",
 ]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from opwright import _attr_values, _origin
 from opwright._dtypes import DType
-from opwright._errors import Misfit
+from opwright._errors import ArgumentError, Misfit, one_of
 from opwright._function import Function
 from opwright._spec import ArgSpec, OpSpec
 from opwright_proto.node_def_pb2 import NodeDef
@@ -60,6 +60,24 @@ class Binding:
     @cached_property
     def functions(self) -> tuple[Function, ...]:
         return tuple(f for f in self._values_of("func") if isinstance(f, Function))
+
+    def check_captures(self, lists: Sequence[Sequence[object]]) -> None:
+        """Checks that what each function captured ends one of the op's list inputs."""
+        for function in self.functions:
+            count = len(function.captures)
+            wanted = [*map(id, function.captures)]
+            if count and all([*map(id, given[-count:])] != wanted for given in lists):
+                names = ", ".join(f"'{x.name}'" for x in function.captures)
+                labels = [f"'{a.label}'" for a in self.spec.inputs if a.type_list_attr]
+                remedy = (
+                    f"Pass its `captures` at the end of {one_of(labels)}"
+                    if labels
+                    else "This op cannot pass them on: build them inside the function"
+                )
+                raise ArgumentError(
+                    f"{self.spec}: the function {function.name} uses the outer values "
+                    f"{names}. {remedy}."
+                )
 
     def _values_of(self, kind: str) -> list[Any]:
         return [
@@ -130,7 +148,10 @@ def _infer(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Bindi
     if spec.deprecation and not spec.has_warned:
         _origin.warn_deprecated(f"{spec} is deprecated. {spec.deprecation}")
         spec.has_warned = True
-    return Binding(spec, attrs)
+    binding = Binding(spec, attrs)
+    if spec.has_plain_inputs and "func" in spec.attr_kinds:
+        binding.check_captures(())
+    return binding
 
 
 class _Inference:

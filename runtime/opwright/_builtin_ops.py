@@ -42,6 +42,34 @@ def _binary(union: object, output: str = 'name: "z" type_attr: "T"') -> str:
         {_type_attr("T", union)}"""
 
 
+def _attrs(kind: str, *names: str) -> str:
+    minimum = "has_minimum: true" if kind == "list(type)" else ""
+    return "".join(f'attr {{ name: "{n}" type: "{kind}" {minimum} }}' for n in names)
+
+
+_STATEFUL = " is_stateful: true"
+_OUTPUT_SHAPES = _with_default("list(shape)", "list {}", "output_shapes")
+_CALL = f"""
+    input_arg {{ name: "args" type_list_attr: "Tin" }}
+    output_arg {{ name: "output" type_list_attr: "Tout" }}
+    {_attrs("list(type)", "Tin", "Tout")} {_attrs("func", "f")}
+    {_with_default("string", 's: ""', "config", "config_proto", "executor_type")}"""
+_IF = f"""
+    input_arg {{ name: "cond" type_attr: "Tcond" }}
+    input_arg {{ name: "input" type_list_attr: "Tin" }}
+    output_arg {{ name: "output" type_list_attr: "Tout" }}
+    {_attrs("type", "Tcond")} {_attrs("list(type)", "Tin", "Tout")}
+    {_attrs("func", "then_branch", "else_branch")} {_OUTPUT_SHAPES}"""
+_WHILE = f"""
+    input_arg {{ name: "input" type_list_attr: "T" }}
+    output_arg {{ name: "output" type_list_attr: "T" }}
+    {_attrs("list(type)", "T")} {_attrs("func", "cond", "body")} {_OUTPUT_SHAPES}
+    {_with_default("int", "i: 10", "parallel_iterations")}"""
+_UPDATE = """
+    input_arg { name: "resource" type: DT_RESOURCE }
+    input_arg { name: "value" type_attr: "dtype" }
+    attr { name: "dtype" type: "type" }
+    is_stateful: true """
 _COMPARISON = _binary(_dtypes.RealNumber, 'name: "z" type: DT_BOOL')
 _LOGICAL = """
     input_arg { name: "x" type: DT_BOOL }
@@ -100,6 +128,40 @@ DECLARATIONS: Mapping[str, str] = {
         attr { name: "T" type: "type" }"""
     + _type_attr("Index", _dtypes.Int16 | _dtypes.Int32 | _dtypes.Int64)
     + _with_default("int", "i: 0", *_MASKS, "shrink_axis_mask"),
+    # Functions and control flow
+    "Placeholder": 'output_arg { name: "output" type_attr: "dtype" }'
+    + _attrs("type", "dtype")
+    + _with_default("shape", "shape { unknown_rank: true }", "shape"),
+    "Identity": """
+        input_arg { name: "input" type_attr: "T" }
+        output_arg { name: "output" type_attr: "T" }
+        attr { name: "T" type: "type" }""",
+    "PartitionedCall": _CALL,
+    "StatefulPartitionedCall": _CALL
+    + _STATEFUL
+    + " is_distributed_communication: true",
+    "StatelessIf": _IF,
+    "If": _IF + _STATEFUL,
+    "StatelessWhile": _WHILE,
+    "While": _WHILE + _STATEFUL,
+    # Variables
+    "VarHandleOp": 'output_arg { name: "resource" type: DT_RESOURCE }'
+    + _with_default("string", 's: ""', "container", "shared_name", "debug_name")
+    + _attrs("type", "dtype")
+    + _attrs("shape", "shape")
+    + _with_default("list(string)", "list {}", "allowed_devices")
+    + _STATEFUL,
+    "ReadVariableOp": """
+        input_arg { name: "resource" type: DT_RESOURCE }
+        output_arg { name: "value" type_attr: "dtype" }
+        attr { name: "dtype" type: "type" }
+        is_stateful: true""",
+    "AssignVariableOp": _UPDATE + _with_default("bool", "b: false", "validate_shape"),
+    "AssignAddVariableOp": _UPDATE,
+    "AssignSubVariableOp": _UPDATE,
+    "DestroyResourceOp": 'input_arg { name: "resource" type: DT_RESOURCE }'
+    + _with_default("bool", "b: true", "ignore_lookup_error")
+    + _STATEFUL,
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from opwright._errors import Misfit
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from opwright._operand import Operand
     from opwright._operation import Operation
     from opwright._scope import Scope
+    from opwright.graph._body import FunctionBody
+
+# The innermost function that this thread is tracing.
+TRACING: ContextVar[FunctionBody | None] = ContextVar("tracing", default=None)
 
 
 class Environment(ABC):
@@ -24,6 +29,8 @@ class Environment(ABC):
 
     # Whether an operation holds its operands. Where they are memory, it must not.
     _keeps_operands = False
+    # What to tell a user who takes one of our operands to another environment.
+    _way_out = ""
 
     @abstractmethod
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
@@ -48,6 +55,8 @@ class Environment(ABC):
 
     def _capture(self, operand: Operand[Any]) -> Operand[Any]:
         """Our stand-in for an operand of another environment, or a `Misfit`."""
+        if way_out := operand._environment._way_out:
+            raise Misfit(f"{operand!r} belongs to a function's body. {way_out}")
         raise Misfit(
             f"{operand!r} belongs to another {type(operand._environment).__name__}, "
             f"not to this {type(self).__name__}"
@@ -59,4 +68,10 @@ class Environment(ABC):
 
     def _operator_scope(self, scope: Scope) -> Scope:
         """Where an operator builds, given the scope that made its operand."""
+        body = TRACING.get()
+        if body is not None and body._is_inside(self):
+            return body.scope
         return scope._for_operators
+
+    def _own_resource(self, handle: Operand[Any]) -> None:  # noqa: B027
+        """Takes on destroying a new variable, once its handle is out of reach."""

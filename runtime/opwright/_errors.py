@@ -1,7 +1,8 @@
 """The error for a wrong call, and the wording that such errors share."""
 
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class ArgumentError(TypeError, ValueError):
@@ -10,6 +11,15 @@ class ArgumentError(TypeError, ValueError):
 
 class Misfit(Exception):
     """Says why a value cannot be used. The catcher adds the op and the argument."""
+
+
+@contextmanager
+def blaming(callee: str, label: str) -> Iterator[None]:
+    """Turns a `Misfit` into the error for an argument of a hand-written helper."""
+    try:
+        yield
+    except Misfit as misfit:
+        raise ArgumentError(f"{callee}, argument '{label}': {misfit}.") from None
 
 
 def one_of(choices: Iterable[object]) -> str:

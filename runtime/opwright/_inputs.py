@@ -74,6 +74,9 @@ def resolve(
         for arg, arg_slots in zip(spec.inputs, by_arg, strict=True)
     ]
     binding = bind(spec, dtypes, given)
+    if "func" in spec.attr_kinds:
+        pairs = zip(spec.inputs, inputs, strict=True)
+        binding.check_captures([list(x) for arg, x in pairs if arg.type_list_attr])
     owner = name or scope._name or spec.name
     return binding, [
         (
@@ -83,6 +86,34 @@ def resolve(
         )
         for slot in slots
     ]
+
+
+def to_operand(
+    scope: Scope, value: object, dtype: type[DType] | None, name: str | None = None
+) -> Operand[Any]:
+    """One value as an operand of the scope's environment, or a `Misfit`."""
+    operand = _own_operand(value, scope)
+    if operand is None:
+        literal = _literal(value)
+        constant = _constants.binding(literal, dtype or literal.natural_dtype)
+        return _constants.emit(scope._for_operators, constant, name)
+    if dtype not in (None, operand.dtype):
+        raise Misfit(f"it must be {dtype}, but got {operand.dtype}")
+    return operand
+
+
+def _own_operand(value: object, scope: Scope) -> Operand[Any] | None:
+    environment = scope._environment
+    operand = value if isinstance(value, Operand) else environment._adopt(value, scope)
+    if operand is not None and operand._environment is not environment:
+        return environment._capture(operand)
+    return operand
+
+
+def _literal(value: object) -> Literal:
+    if isinstance(getattr(value, "handle", None), Operand):
+        raise Misfit(f"{value!r} is no operand. Pass its `read()` or its `handle`")
+    return _constants.literal(value)
 
 
 def _slots(spec: OpSpec, arg: ArgSpec, value: Any) -> list[_Slot]:
@@ -95,18 +126,15 @@ def _slots(spec: OpSpec, arg: ArgSpec, value: Any) -> list[_Slot]:
 
 def _classify(slot: _Slot, scope: Scope) -> None:
     """Makes the slot's value an operand of this environment, or a `Literal`."""
-    environment = scope._environment
     value = slot.value
-    operand = value if isinstance(value, Operand) else environment._adopt(value, scope)
-    if operand is not None and operand._environment is not environment:
-        operand = environment._capture(operand)
+    operand = _own_operand(value, scope)
     if slot.arg.is_ref and (operand is None or not operand._is_ref):
         raise Misfit(
             "it must be a reference, such as the output of `core.VariableV2`, "
             f"but got {brief(value)}"
         )
     if operand is None:
-        slot.value = _constants.literal(value)
+        slot.value = _literal(value)
     else:
         slot.value, slot.dtype = operand, operand._dtype
 

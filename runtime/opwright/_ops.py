@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Never, Self, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, overload
 
-from opwright import _builtin_ops, _constants
+from opwright import _builtin_ops, _constants, _variable
 from opwright._attr_values import CHECKS
 from opwright._build import build
 from opwright._dtypes import (
@@ -19,12 +19,15 @@ from opwright._dtypes import (
     String,
 )
 from opwright._environment import Environment
-from opwright._errors import ArgumentError, Misfit
+from opwright._errors import ArgumentError, Misfit, blaming
+from opwright._flow_ops import FlowOps
 from opwright._operand import Operand
 from opwright._scope import ControlDependency, Scope
+from opwright._shapes import ShapeLike
+from opwright._variable import Variable
 
 if TYPE_CHECKING:
-    from opwright._likes import IntLike, SupportsArray, TensorLike, _Nested
+    from opwright._likes import IntLike, SupportsArray, TensorLike
 
 _T = TypeVar("_T", bound=DType)
 _Dims: TypeAlias = "Operand[Int32] | Operand[Int64] | IntLike"
@@ -50,6 +53,10 @@ HELPER_NAMES = frozenset(
 )
 
 
+class _NoValue:
+    """Only an empty list is a list of these. `Never` in its place misleads mypy."""
+
+
 class OpGroup:
     """The base of a group's facade, such as `ops.math`."""
 
@@ -57,7 +64,7 @@ class OpGroup:
         self._scope = scope
 
 
-class BaseOps(OpGroup):
+class BaseOps(OpGroup, FlowOps):
     """Builds ops in an environment: a `Graph`, `Eager` or `Remote`, or a `Scope`."""
 
     def __init__(self, environment: Environment | Scope) -> None:
@@ -86,7 +93,8 @@ class BaseOps(OpGroup):
         """Makes ops wait for these operations or results, and for any given before."""
         return type(self)(self._scope.with_control_dependencies(*dependencies))
 
-    # To a checker a bool is an int and bytes are ints, so the order decides.
+    # To a checker a bool is an int and bytes are ints, so the order decides. Each depth
+    # stands alone: given their union, pyright takes [[1.0, 2]] for ints.
     @overload
     def constant(
         self, value: TensorLike, dtype: DTypeOf[_T], *, name: str | None = None
@@ -96,23 +104,57 @@ class BaseOps(OpGroup):
         self, value: SupportsArray, dtype: None = None, *, name: str | None = None
     ) -> Operand[Any]: ...
     @overload
-    def constant(  # type: ignore[overload-overlap]
-        self, value: Sequence[Never], dtype: None = None, *, name: str | None = None
+    def constant(
+        self, value: list[_NoValue], dtype: None = None, *, name: str | None = None
     ) -> Operand[Float32]: ...
     @overload
     def constant(  # type: ignore[overload-overlap]
         self,
-        value: _Nested[str | bytes],
+        value: str | bytes | Sequence[str | bytes],
         dtype: None = None,
         *,
         name: str | None = None,
     ) -> Operand[String]: ...
     @overload
     def constant(  # type: ignore[overload-overlap]
-        self, value: _Nested[bool], dtype: None = None, *, name: str | None = None
+        self,
+        value: Sequence[Sequence[str | bytes]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[String]: ...
+    @overload
+    def constant(  # type: ignore[overload-overlap]
+        self,
+        value: bool | Sequence[bool],
+        dtype: None = None,
+        *,
+        name: str | None = None,
     ) -> Operand[Bool]: ...
-
-    # One for each depth: given their union, pyright takes [[1.0, 2]] for ints.
+    @overload
+    def constant(  # type: ignore[overload-overlap]
+        self,
+        value: Sequence[Sequence[bool]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[Bool]: ...
+    @overload
+    def constant(  # type: ignore[overload-overlap]
+        self,
+        value: Sequence[Sequence[Sequence[bool]]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[Bool]: ...
+    @overload
+    def constant(  # type: ignore[overload-overlap]
+        self,
+        value: Sequence[Sequence[Sequence[Sequence[bool]]]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[Bool]: ...
     @overload
     def constant(
         self, value: int | Sequence[int], dtype: None = None, *, name: str | None = None
@@ -143,11 +185,43 @@ class BaseOps(OpGroup):
     ) -> Operand[Int32]: ...
     @overload
     def constant(
-        self, value: _Nested[float], dtype: None = None, *, name: str | None = None
+        self,
+        value: float | Sequence[float],
+        dtype: None = None,
+        *,
+        name: str | None = None,
     ) -> Operand[Float32]: ...
     @overload
     def constant(
-        self, value: _Nested[complex], dtype: None = None, *, name: str | None = None
+        self,
+        value: Sequence[Sequence[float]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[Float32]: ...
+    @overload
+    def constant(
+        self,
+        value: Sequence[Sequence[Sequence[float]]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[Float32]: ...
+    @overload
+    def constant(
+        self,
+        value: Sequence[Sequence[Sequence[Sequence[float]]]],
+        dtype: None = None,
+        *,
+        name: str | None = None,
+    ) -> Operand[Float32]: ...
+    @overload
+    def constant(
+        self,
+        value: complex | Sequence[complex],
+        dtype: None = None,
+        *,
+        name: str | None = None,
     ) -> Operand[Complex64]: ...
     @overload
     def constant(
@@ -200,6 +274,106 @@ class BaseOps(OpGroup):
         """Makes a tensor of ones, or of True."""
         return self._fill("ones", shape, 1, dtype, name)
 
+    @overload
+    def variable(
+        self,
+        initial: Operand[_T],
+        dtype: DTypeOf[_T] | None = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[_T]: ...
+    @overload
+    def variable(
+        self,
+        initial: TensorLike,
+        dtype: DTypeOf[_T],
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[_T]: ...
+    @overload
+    def variable(
+        self,
+        initial: SupportsArray,
+        dtype: None = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[Any]: ...
+    @overload
+    def variable(
+        self,
+        initial: list[_NoValue],
+        dtype: None = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[Float32]: ...
+    @overload
+    def variable(  # type: ignore[overload-overlap]
+        self,
+        initial: str | bytes | Sequence[str | bytes],
+        dtype: None = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[String]: ...
+    @overload
+    def variable(  # type: ignore[overload-overlap]
+        self,
+        initial: bool | Sequence[bool],
+        dtype: None = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[Bool]: ...
+    @overload
+    def variable(
+        self,
+        initial: int | Sequence[int],
+        dtype: None = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[Int32]: ...
+    @overload
+    def variable(
+        self,
+        initial: float | Sequence[float],
+        dtype: None = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[Float32]: ...
+    @overload
+    def variable(
+        self,
+        initial: TensorLike,
+        dtype: None = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Variable[Any]: ...
+    def variable(
+        self,
+        initial: Any,
+        dtype: Any = None,
+        *,
+        shape: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> Any:
+        """Makes a resource variable. A `Session` or a SavedModel initializes it.
+
+        Args:
+            initial: An operand, or anything that `constant` takes.
+            dtype: The dtype for a literal.
+            shape: What every value must fit. By default the shape of a constant, and
+                for any other operand `UNKNOWN_RANK`.
+            name: The node's name.
+        """
+        return _variable.create(self._scope, initial, dtype, shape, name)
+
     def _fill(
         self, helper: str, shape: _Dims, value: int, dtype: Any, name: str | None
     ) -> Operand[Any]:
@@ -218,8 +392,6 @@ class BaseOps(OpGroup):
 
 
 def _checked_dtype(helper: str, dtype: object) -> type[DType]:
-    try:
+    with blaming(helper, "dtype"):
         checked: type[DType] = CHECKS["type"](dtype)
-    except Misfit as misfit:
-        raise ArgumentError(f"{helper}, argument 'dtype': {misfit}.") from None
     return checked

@@ -11,9 +11,9 @@ from opwright._environment import Environment
 from opwright._errors import ArgumentError
 from opwright._operand import Operand
 from opwright._operation import Operation
+from opwright.graph._nodes import write_node
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
-from opwright_proto.node_def_pb2 import NodeDef
 
 # TensorFlow 2.22's GraphDef version. It decides how some old attrs are read.
 PRODUCER = 2474
@@ -54,7 +54,7 @@ class Graph(Environment):
         graph_def.versions.producer = self._producer
         add_node = graph_def.node.add
         for op in self.operations:
-            _write_node(op, add_node())
+            write_node(op, add_node())
         if self._functions:
             graph_def.library.function.extend(self._functions.values())
         return graph_def
@@ -102,15 +102,3 @@ class Graph(Environment):
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self._operations)} nodes>"
-
-
-def _write_node(op: Operation, node: NodeDef) -> None:
-    op._binding.write_node(node)
-    node.name = op.name
-    scope = op._scope
-    if op._inputs:
-        node.input.extend([x.name if x._index else x.op.name for x in op._inputs])
-    if scope._control_inputs:
-        node.input.extend([f"^{control.name}" for control in scope._control_inputs])
-    if scope._device:
-        node.device = scope._device
