@@ -78,9 +78,9 @@ class Literal:
 
     def to_tensor(self, dtype: type[DType]) -> Tensor:
         """Floats may round; any other change of value is a `Misfit`."""
-        return Tensor.of_array(self._convert(dtype), dtype)
+        return Tensor.of_array(self.to_array(dtype), dtype)
 
-    def _convert(self, dtype: type[DType]) -> NDArray[Any]:
+    def to_array(self, dtype: type[DType]) -> NDArray[Any]:
         element = numpy_dtype(dtype)
         if dtype is self.own_dtype:
             return self._array.astype(element, copy=False)
@@ -120,7 +120,7 @@ def choose_dtype(
     for dtype in choices:
         with suppress(Misfit):
             for literal in literals:
-                literal._convert(dtype)
+                literal.to_array(dtype)
             return dtype
     if allowed is None or naturals[0] in allowed:
         return naturals[0]

@@ -1,0 +1,6 @@
+"""Runs ops in this process's TensorFlow, which loads when it is first needed."""
+
+from opwright.eager._eager import Eager
+from opwright.eager._session import Session
+
+__all__ = ["Eager", "Session"]

@@ -1,0 +1,177 @@
+"""Turns a binding into a function that runs its op, or traces it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any, TypeAlias
+
+import tensorflow as tf
+
+from opwright._binding import Binding
+from opwright._errors import ArgumentError
+from opwright._operand import Operand
+from opwright._operation import Operation, group
+from opwright._shapes import UNKNOWN_RANK
+from opwright._spec import AttrSpec
+from opwright.eager import _adapter, _registration
+from opwright_proto.node_def_pb2 import NodeDef
+
+Run: TypeAlias = Callable[[Operation, Sequence[Operand[Any]]], Sequence[Any]]
+
+
+def prepare(binding: Binding) -> Run:
+    """What `Eager` calls for each use of the binding."""
+    if binding.spec.name == "Const":
+        return _run_constant
+    return _Call(binding).run
+
+
+def _run_constant(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
+    """TensorFlow has no eager kernel for Const.
+
+    Each use gets a tensor of its own, since a gradient tape goes by identity.
+    """
+    if not tf.executing_eagerly():
+        return _Call(op._binding).run(op, inputs)
+    value, dtype = op._binding.attrs["value"], op._binding.attrs["dtype"]
+    if value.dtype is not dtype:
+        problem = f"it must be {value.dtype} like 'value', but got {dtype}"
+        raise op._binding.spec.error("dtype", problem)
+    _check_control_inputs(op)
+    with _device(op):
+        return (_adapter.eager_tensor(value.to_array(), dtype.enum),)
+
+
+class _Call:
+    """All that is the same from one use of a binding to the next."""
+
+    def __init__(self, binding: Binding) -> None:
+        spec = binding.spec
+        if any(arg.is_ref for arg in (*spec.inputs, *spec.outputs)):
+            raise ArgumentError(
+                f"{spec} takes or gives a reference, which exists only in a graph. "
+                "Build it on opwright.Graph(), and run that with opwright.Session."
+            )
+        _registration.load_library(spec)
+        # The binding holds us; holding it in turn would leave its tensors to the GC.
+        self._input_sizes, self._output_sizes = (
+            binding.input_sizes,
+            binding.output_sizes,
+        )
+        self._has_list_inputs = any(arg.is_list for arg in spec.inputs)
+        self._has_one_output = binding.output_sizes == (None,)
+        self._attrs = _known_attrs(binding)
+        self._functions = [
+            definition
+            for function in binding.functions
+            for definition in function._definitions.values()
+        ]
+        _registration.add_to_context(self._functions)
+        values = {a.name: _attr_value(a, binding.attrs[a.name]) for a in self._attrs}
+        self._tape_attrs = tuple(x for item in values.items() for x in item)
+        stated = [item for item in values.items() if item[0] not in spec.inferred]
+        self._kernel = _adapter.kernel(spec.name, tuple(x for i in stated for x in i))
+        self._needs_graph = any(_needs_graph(a, binding) for a in self._attrs)
+
+    def run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
+        tensors = [operand._value for operand in inputs]
+        _check_control_inputs(op)
+        with _device(op):
+            if not tf.executing_eagerly():
+                return self._trace(op, tensors)
+            if self._needs_graph:
+                return self._run_as_function(op, tensors)
+            try:
+                results = self._kernel(group(tensors, self._input_sizes))
+            except _adapter.Tracing:
+                raise _left_its_trace(op, inputs) from None
+        if self._has_one_output:
+            return (results,)
+        return tf.nest.flatten(results) if op._binding.output_dtypes else ()
+
+    def _run_as_function(self, op: Operation, tensors: list[Any]) -> Sequence[Any]:
+        traced = tf.function(lambda *xs: self._trace(op, list(xs)), autograph=False)
+        results: Sequence[Any] = traced(*tensors)
+        del vars(op)["_traced"]
+        return results
+
+    def _trace(self, op: Operation, tensors: list[Any]) -> Sequence[Any]:
+        graph = tf.compat.v1.get_default_graph()
+        _registration.add_to_graph(graph, self._functions)
+        node = NodeDef()
+        op._binding.write_node(node)
+        protos = tf.compat.v1.NodeDef.FromString(node.SerializeToString()).attr
+        # A dependency that ran eagerly is done, and TensorFlow orders outer traces.
+        traced = (vars(control).get("_traced") for control in op.control_inputs)
+        with graph.control_dependencies([c for c in traced if c and c.graph is graph]):
+            added = graph.create_op(
+                op.type,
+                [tf.convert_to_tensor(tensor) for tensor in tensors],
+                name=op.name,
+                attrs={attr.name: protos[attr.name] for attr in self._attrs},
+            )
+        vars(op)["_traced"] = added
+        _adapter.record_gradient(added, self._tape_attrs)
+        return list(added.outputs)
+
+
+def _device(op: Operation) -> Any:
+    return tf.device(op.device) if op.device else nullcontext()
+
+
+def _check_control_inputs(op: Operation) -> None:
+    for control in op.control_inputs:
+        if control._scope._environment is not op._scope._environment:
+            raise ArgumentError(
+                f"{op._binding.spec}: the control dependency {control!r} "
+                "did not run eagerly."
+            )
+
+
+def _left_its_trace(op: Operation, inputs: Sequence[Operand[Any]]) -> ArgumentError:
+    stray = next(x for x in inputs if tf.is_symbolic_tensor(x._value))
+    return ArgumentError(
+        f"{op._binding.spec}: {stray!r} belongs to the trace of a `tf.function`, and "
+        "has no value outside it. Return it from the function."
+    )
+
+
+def _known_attrs(binding: Binding) -> list[AttrSpec]:
+    """The attrs that this TensorFlow has. It would ignore the others in silence."""
+    spec = binding.spec
+    op_def = _adapter.registered_op_def(spec.name)
+    if op_def is None:
+        message = (
+            f"{spec} is not registered in TensorFlow {tf.__version__}. "
+            "If it comes from an op library, load that first."
+        )
+        raise tf.errors.NotFoundError(None, None, message)
+    known = {attr.name for attr in op_def.attr}
+    for name, attr in spec.attrs.items():
+        if name not in known and binding.attrs[name] != attr.default:
+            problem = f"TensorFlow {tf.__version__} has only its default"
+            raise spec.error(attr.label, problem)
+    return [attr for name, attr in spec.attrs.items() if name in known]
+
+
+def _needs_graph(attr: AttrSpec, binding: Binding) -> bool:
+    """Whether the value is one that only a node can carry, and no eager call."""
+    value = binding.attrs[attr.name]
+    items = value if attr.is_list else (value,)
+    if attr.kind == "func":
+        return any(getattr(function, "attr", None) for function in items)
+    return attr.kind == "tensor" and bool(items)
+
+
+def _attr_value(attr: AttrSpec, value: Any) -> Any:
+    """A checked value in the form that eager calls and gradient functions read."""
+
+    def convert(item: Any) -> Any:
+        if attr.kind == "type":
+            return item.enum
+        if attr.kind == "shape":
+            return tf.TensorShape(None if item is UNKNOWN_RANK else item)
+        return item.name if attr.kind == "func" else item
+
+    return [convert(item) for item in value] if attr.is_list else convert(value)

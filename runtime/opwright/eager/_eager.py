@@ -1,0 +1,75 @@
+"""The environment that runs each op at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, final
+
+from opwright._environment import Environment
+from opwright._operand import Operand
+from opwright._operation import Operation
+from opwright._scope import Scope
+from opwright.eager._requirement import require_tensorflow
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@final
+class Eager(Environment):
+    """Runs each op in this process's TensorFlow, or adds it to a `tf.function`'s trace.
+
+    A process has one TensorFlow, so every `Eager()` is the same object.
+
+    Raises:
+        ModuleNotFoundError: If TensorFlow is not installed.
+    """
+
+    def __new__(cls) -> Eager:
+        return _EAGER
+
+    def __init__(self) -> None:
+        _load()
+
+    def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
+        try:
+            run = op._binding.prepared[Eager]
+        except KeyError:
+            run = op._binding.prepared[Eager] = _calls.prepare(op._binding)
+        return run(op, inputs)  # type: ignore[no-any-return]
+
+    def _numpy(self, operand: Operand[Any]) -> NDArray[Any]:
+        return _operands.to_array(operand)
+
+    def _shape(self, operand: Operand[Any]) -> tuple[int, ...]:
+        return _operands.shape_of(operand)
+
+    def _truth(self, operand: Operand[Any]) -> bool:
+        return _operands.truth_of(operand)
+
+    def _describe(self, operand: Operand[Any]) -> str:
+        return _operands.describe(operand)
+
+    def _adopt(self, value: object, scope: Scope) -> Operand[Any] | None:
+        return _operands.adopt(value, scope)
+
+    def __repr__(self) -> str:
+        return "<Eager>"
+
+
+_EAGER = object.__new__(Eager)
+
+
+@cache
+def _load() -> None:
+    # An import inside each method would cost more than the rest of a call.
+    global _calls, _operands
+    require_tensorflow("Eager")
+    from opwright.eager import _calls, _operands
+
+    _operands.introduce_to_tensorflow(Scope(_EAGER))
+
+
+if TYPE_CHECKING:
+    from opwright.eager import _calls, _operands

@@ -1,0 +1,134 @@
+"""Operands that hold TensorFlow's tensors: into TensorFlow, and out of it."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, cast
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from opwright import _dtypes, _origin
+from opwright._binding import Binding
+from opwright._dtypes import DType
+from opwright._errors import Misfit
+from opwright._operand import Operand
+from opwright._operation import Operation
+from opwright._results import make_outputs
+from opwright._scope import Scope
+from opwright._spec import OpSpec
+from opwright._tensors import numpy_dtype
+from opwright.eager import _adapter
+
+_MOST_ELEMENTS_IN_A_REPR = 8
+_PYTHON_VALUES = frozenset([bool, int, float, str, bytes, list, tuple, np.ndarray])
+# What an operand names as its op when TensorFlow made its tensor.
+_TENSOR = OpSpec("""
+    name: "Tensor"
+    output_arg { name: "output" type_attr: "dtype" }
+    attr { name: "dtype" type: "type" }""")
+
+
+def introduce_to_tensorflow(scope: Scope) -> None:
+    """Lets operands stand wherever TensorFlow takes a tensor."""
+
+    def unwrap(operand: Operand[Any]) -> Any:
+        if operand._environment is scope._environment:
+            return operand._value
+        return tf.constant(operand.numpy())
+
+    def convert(operand: Operand[Any], dtype: Any = None, **_: object) -> Any:
+        return tf.convert_to_tensor(unwrap(operand), dtype)
+
+    tf.register_tensor_conversion_function(Operand, convert)
+    _adapter.make_composite(Operand, unwrap, lambda tensor: _wrap(tensor, scope))
+    _adapter.keep_autograph_out(
+        lambda module: _origin._is_library(getattr(module, "__file__", None) or "")
+    )
+
+
+def adopt(value: object, scope: Scope) -> Operand[Any] | None:
+    """An operand for a tensor, or for a variable's present value."""
+    if type(value) in _PYTHON_VALUES:
+        return None
+    if isinstance(value, tf.Tensor):
+        return _wrap(value, scope)
+    if isinstance(value, tf.SparseTensor | tf.RaggedTensor):
+        raise Misfit(
+            f"ops take dense tensors, so pass a {type(value).__name__}'s parts"
+        )
+    if tf.is_tensor(value) or hasattr(value, "__tf_tensor__"):
+        return _wrap(tf.convert_to_tensor(value), scope)
+    return None
+
+
+def _wrap(tensor: Any, scope: Scope) -> Operand[Any]:
+    op = Operation()
+    op._binding, op._scope, op._name = _binding_for(tensor.dtype), scope, None
+    if tf.is_symbolic_tensor(tensor):
+        vars(op)["_traced"] = tensor.op
+    return make_outputs(op, (tensor,))[0]
+
+
+@cache
+def _binding_for(dtype: Any) -> Binding:
+    ours = _dtypes.BY_ENUM.get(dtype.base_dtype.as_datatype_enum)
+    if ours is None:
+        raise Misfit(f"opwright has no dtype for TensorFlow's {dtype.name}")
+    return Binding(_TENSOR, {"dtype": ours})
+
+
+def as_array(value: object, dtype: type[DType]) -> NDArray[Any]:
+    """What TensorFlow gives for a tensor, as an array even if it is a scalar."""
+    if dtype is _dtypes.String:
+        return np.asarray(value, dtype=object)
+    array = np.asarray(value)
+    element = numpy_dtype(dtype)
+    return array if array.dtype == element else array.view(element)
+
+
+def require_elements(operand: Operand[Any]) -> None:
+    if operand.dtype._kind == "opaque":
+        raise TypeError(f"{operand!r} has no NumPy form; only ops can read it.")
+
+
+def to_array(operand: Operand[Any]) -> NDArray[Any]:
+    require_elements(operand)
+    if tf.is_symbolic_tensor(operand._value):
+        raise RuntimeError(
+            f"{operand!r} is part of a trace, and has no value until the `tf.function` "
+            "runs. Return it from the function."
+        )
+    return as_array(operand._value.numpy(), operand.dtype)
+
+
+def shape_of(operand: Operand[Any]) -> tuple[int, ...]:
+    shape = operand._value.shape
+    if not shape.is_fully_defined():
+        raise RuntimeError(
+            f"The shape of {operand!r} is not fully known while tracing. "
+            "`ops.shape` gives it as an operand."
+        )
+    return cast("tuple[int, ...]", tuple(shape))
+
+
+def truth_of(operand: Operand[Any]) -> bool:
+    if tf.is_symbolic_tensor(operand._value):
+        raise TypeError(
+            f"{operand!r} is part of a trace, so Python cannot tell whether it is "
+            "true. Use `ops.cond` or `ops.select` for `if`, and & | ~ for `and`, "
+            "`or`, `not`."
+        )
+    return bool(to_array(operand))
+
+
+def describe(operand: Operand[Any]) -> str:
+    tensor = operand._value
+    if (
+        tf.is_symbolic_tensor(tensor)
+        or operand.dtype._kind == "opaque"
+        or tensor.shape.num_elements() > _MOST_ELEMENTS_IN_A_REPR
+    ):
+        return f", shape {tensor.shape}"
+    return ": " + " ".join(str(to_array(operand)).split())
