@@ -16,13 +16,8 @@ class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
-_Nested: TypeAlias = (
-    _T
-    | Sequence[_T]
-    | Sequence[Sequence[_T]]
-    | Sequence[Sequence[Sequence[_T]]]
-    | Sequence[Sequence[Sequence[Sequence[_T]]]]
-)
+# One list type at each level, or mypy cannot tell which a list display should be.
+_Nested: TypeAlias = _T | Sequence[_T | Sequence[_T | Sequence[_T | Sequence[_T]]]]
 
 BoolLike: TypeAlias = _Nested[bool | SupportsArray]
 IntLike: TypeAlias = _Nested[int | SupportsArray]
