@@ -63,7 +63,8 @@ from opwright._scope import Scope
 from opwright._shapes import UNKNOWN_RANK, ShapeLike, UnknownRank
 from opwright._variable import Variable
 from opwright.eager import Eager, Session
-from opwright.graph import Graph
+from opwright.graph import Graph, Signature
+from opwright.remote import Remote
 
 __all__ = [
     "UNKNOWN_RANK",
@@ -111,10 +112,12 @@ __all__ = [
     "QUInt16",
     "Quantized",
     "RealNumber",
+    "Remote",
     "Resource",
     "Scope",
     "Session",
     "ShapeLike",
+    "Signature",
     "SignedInteger",
     "String",
     "StringLike",

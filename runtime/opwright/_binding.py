@@ -17,7 +17,7 @@ from opwright_proto.node_def_pb2 import NodeDef
 InputDTypes: TypeAlias = Sequence[Any]
 
 _MOST_BINDINGS_PER_OP = 256
-_MOST_ELEMENTS_IN_A_TEMPLATE = 1024
+_MOST_TENSOR_BYTES_IN_A_TEMPLATE = 4096
 
 
 class Binding:
@@ -101,10 +101,19 @@ class Binding:
             node.MergeFromString(self._template)
 
     @cached_property
+    def size(self) -> int:
+        """How many bytes `write_node` adds, at least."""
+        return self._tensor_bytes() if self._template is None else len(self._template)
+
+    def _tensor_bytes(self) -> int:
+        if "tensor" not in self.spec.attr_kinds:
+            return 0
+        return sum(tensor.byte_size for tensor in self._values_of("tensor"))
+
+    @cached_property
     def _template(self) -> bytes | None:
         # A template would be one more copy of a large constant.
-        elements = sum(tensor.size for tensor in self._values_of("tensor"))
-        if elements > _MOST_ELEMENTS_IN_A_TEMPLATE:
+        if self._tensor_bytes() > _MOST_TENSOR_BYTES_IN_A_TEMPLATE:
             return None
         node = NodeDef(op=self.spec.name)
         self.write_attrs(node.attr)

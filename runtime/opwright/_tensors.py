@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from opwright import _dtypes, _shapes
 from opwright._dtypes import DType
-from opwright._errors import Misfit
+from opwright._errors import Misfit, brief
 from opwright_proto.tensor_pb2 import TensorProto
 
 # Where TensorFlow itself puts a lone value, which keeps text graphs readable.
@@ -74,7 +74,7 @@ class Tensor:
         tensor = cls()
         tensor.dtype, tensor._shape = dtype, array.shape
         is_string = dtype is _dtypes.String
-        tensor._content = tuple(array.flat) if is_string else array.tobytes()
+        tensor._content = tuple(array.ravel()) if is_string else array.tobytes()
         return tensor
 
     @classmethod
@@ -89,6 +89,15 @@ class Tensor:
     @property
     def size(self) -> int:
         return math.prod(self._shape)
+
+    @property
+    def byte_size(self) -> int:
+        """How many bytes its elements take in a proto, at least."""
+        if isinstance(self._content, TensorProto):
+            return self._content.ByteSize()
+        is_string = isinstance(self._content, tuple)
+        parts: Any = self._content if is_string else [self._content]
+        return len(parts) + sum(map(len, parts))
 
     def to_array(self) -> NDArray[Any]:
         """The elements, possibly as a read-only view."""
@@ -125,6 +134,10 @@ def decode(proto: TensorProto) -> NDArray[Any]:
     """The elements of a proto in any of its encodings, possibly as a read-only view."""
     dtype, shape = _header(proto)
     size, element = math.prod(shape), numpy_dtype(dtype)
+    try:
+        np.broadcast_to(np.empty((), element), shape)
+    except ValueError:
+        raise Misfit(f"NumPy cannot hold a tensor of shape {brief(shape)}") from None
     if content := proto.tensor_content:
         if dtype is _dtypes.String:
             return np.array(_split_strings(content, size), dtype=object).reshape(shape)

@@ -127,6 +127,7 @@ def create(
         name=f"{own_name}/initializer",
     )
     if isinstance(environment, Graph):
+        environment._variables.append(variable)
         environment._initializers.append(variable.initializer)
     return variable
 

@@ -16,6 +16,7 @@ from opwright._function import Function
 from opwright._operand import Operand
 from opwright._operation import Operation
 from opwright._scope import Scope
+from opwright.graph import _size
 from opwright.graph._graph import Graph
 from opwright.graph._nodes import write_node
 from opwright_proto.function_pb2 import FunctionDef
@@ -77,9 +78,10 @@ class FunctionBody(Graph):
         for name, operand in outputs.items():
             signature.output_arg.add(name=name, type=operand.dtype.enum)
             definition.ret[name] = reference(operand)
-        for name, op in self._operations.items():
-            if name not in input_names:
-                write_node(op, definition.node_def.add(), reference)
+        nodes = [op for op in self.operations if op.name not in input_names]
+        _size.check_nodes(nodes)
+        for op in nodes:
+            write_node(op, definition.node_def.add(), reference)
         return definition
 
     def _placeholder(self, dtype: type[DType], name: str) -> Operand[Any]:
@@ -170,7 +172,7 @@ class Trace(FunctionBody):
             definition.signature.control_output.append("effects")
             definition.control_ret["effects"] = effect.name
         # Named by content, since all eager code in a process shares one library.
-        digest = hashlib.sha256(definition.SerializeToString(deterministic=True))
+        digest = hashlib.sha256(_size.serialize(definition))
         name = definition.signature.name = f"{self._stem}_{digest.hexdigest()[:20]}"
         definitions = {**self._functions, name: definition}
         return Function(name, definitions, captures, self.layout)
