@@ -1,0 +1,198 @@
+"""A context on one server, and the gRPC calls that make, use and end it."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from opwright.remote._devices import Device
+from opwright.remote._errors import ContextLostError, RemoteError
+from opwright_proto import eager_service_pb2 as service
+
+try:
+    import grpc
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "opwright.Remote needs grpcio. Run `pip install grpcio`, or install opwright "
+        "with its `remote` extra.",
+        name=error.name,
+    ) from error
+
+_CHANNEL_OPTIONS = (
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+    # A request that is sent again could run a stateful op twice.
+    ("grpc.enable_retries", 0),
+    # Otherwise a new channel inherits the back-off of one whose server died.
+    ("grpc.use_local_subchannel_pool", 1),
+    # An error's text travels as metadata. Past this size gRPC would hide its code.
+    ("grpc.max_metadata_size", 2**20),
+)
+# A context that we fail to close expires by itself, so that is not worth a long wait.
+_CLOSE_SECONDS = 5.0
+# How gRPC words a stream that broke, under codes that an op may also fail with.
+_BROKEN_STREAM = ("Received RST_STREAM", "RST_STREAM", "Stream removed", "Channel closed")
+
+
+class Context:
+    """Lives until it is closed, or until a call's outcome is unknown.
+
+    Attributes:
+        loss: Why it has ended, once it has.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        context_id: int,
+        credentials: grpc.ChannelCredentials | None,
+        timeout: float,
+        keep_alive: float,
+    ) -> None:
+        self.address = address
+        self.loss: ContextLostError | None = None
+        self._id = context_id
+        self._timeout = timeout
+        self._keep_alive = keep_alive
+        self._ended = threading.Event()
+        self._channel = (
+            grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+            if credentials is None
+            else grpc.secure_channel(address, credentials, _CHANNEL_OPTIONS)
+        )
+        self._enqueue = self._method("Enqueue")
+        try:
+            self.devices = self._create()
+        except BaseException:
+            self._channel.close()
+            raise
+        self.cpu = next(device for device in self.devices if device.type == "CPU")
+        name = f"opwright keep-alive {address}"
+        threading.Thread(target=self._keep_up, name=name, daemon=True).start()
+
+    def new_request(self) -> service.EnqueueRequest:
+        return service.EnqueueRequest(context_id=self._id)
+
+    def enqueue(self, request: service.EnqueueRequest) -> service.EnqueueResponse:
+        """Sends a request, once. A plain `RemoteError` means that an item failed."""
+        try:
+            response: service.EnqueueResponse = self._enqueue(request, self._timeout)
+        except (grpc.RpcError, ValueError) as error:
+            raise self._explain(error) from None
+        return response
+
+    def holds(self, op_ids: Sequence[int]) -> list[bool]:
+        """For each operation, whether the server has its first output."""
+        try:
+            # A request each, since a failure hides the other answers in its request.
+            calls = [
+                self._enqueue.future(self._probe(op_id), self._timeout)
+                for op_id in op_ids
+            ]
+        except ValueError as error:
+            raise self._explain(error) from None
+        for call in calls:
+            if call.code().name not in ("OK", "INVALID_ARGUMENT"):
+                raise self._lose(call, self._timeout)
+        return [call.code().name == "OK" for call in calls]
+
+    def close(self) -> None:
+        if self.loss is None:
+            message = f"The Remote for {self.address} is closed."
+            self.loss = ContextLostError(message, "CANCELLED")
+            request = service.CloseContextRequest(context_id=self._id)
+            with suppress(grpc.RpcError, ValueError):
+                seconds = min(self._timeout, _CLOSE_SECONDS)
+                self._method("CloseContext")(request, seconds)
+        self._end()
+
+    def _method(self, name: str) -> Any:
+        return self._channel.unary_unary(
+            f"/tensorflow.eager.EagerService/{name}",
+            getattr(service, f"{name}Request").SerializeToString,
+            getattr(service, f"{name}Response").FromString,
+        )
+
+    def _create(self) -> tuple[Device, ...]:
+        request = service.CreateContextRequest(
+            context_id=self._id, keep_alive_secs=math.ceil(self._keep_alive)
+        )
+        # Otherwise all clients share variables by name, and a dead one's stay for ever.
+        request.server_def.default_session_config.isolate_session_state = True
+        seconds = min(self._timeout, self._keep_alive)
+        try:
+            response = self._method("CreateContext")(request, seconds)
+        except grpc.RpcError as error:
+            raise ContextLostError(
+                f"No TensorFlow server answers at {self.address} ({error.details()}). "
+                "Check the address and the credentials, and that the server runs.",
+                error.code().name,
+            ) from None
+        return tuple(
+            Device(d.name, d.device_type, d.memory_limit, d.incarnation)
+            for d in response.device_attributes
+        )
+
+    def _keep_up(self) -> None:
+        """Keeps the context from expiring, also during a long op."""
+        request = service.KeepAliveRequest(context_id=self._id)
+        while not self._ended.wait(self._keep_alive / 4):
+            try:
+                # A server that is out of reach for this long has dropped the context.
+                call = self._method("KeepAlive")
+                call(request, self._keep_alive, wait_for_ready=True)
+            except ValueError:
+                return  # The channel has been closed.
+            except grpc.RpcError as error:
+                if error.code().name in ("ABORTED", "DEADLINE_EXCEEDED"):
+                    self._lose(error, self._keep_alive, "keep_alive")
+
+    def _probe(self, op_id: int) -> service.EnqueueRequest:
+        request = self.new_request()
+        operation = request.queue.add().operation
+        operation.id, operation.name = -1, "Rank"
+        handle = operation.op_inputs.add().remote_handle
+        handle.op_id, handle.device = op_id, self.cpu.name
+        return request
+
+    def _explain(self, error: grpc.RpcError | ValueError) -> RemoteError:
+        if self.loss:
+            return self.loss._again()
+        if not isinstance(error, grpc.RpcError):
+            raise error
+        code, details = error.code().name, error.details() or ""
+        if (
+            code in ("UNAVAILABLE", "DEADLINE_EXCEEDED")
+            or (code == "ABORTED" and "context_id" in details)
+            or details.startswith(_BROKEN_STREAM)
+        ):
+            return self._lose(error, self._timeout)
+        return RemoteError(details, code)
+
+    def _lose(
+        self, error: grpc.RpcError, seconds: float, setting: str = "timeout"
+    ) -> ContextLostError:
+        code = error.code().name
+        if code == "DEADLINE_EXCEEDED":
+            cause = (
+                f"did not answer within {seconds:g} s (`{setting}`): it is frozen or "
+                "out of reach, or an op blocks or needs longer"
+            )
+        elif code == "ABORTED":
+            cause = "has no such context: it was restarted, or the context expired"
+        else:
+            cause = f"is out of reach, or has died ({error.details()})"
+        self.loss = self.loss or ContextLostError(
+            f"The server at {self.address} {cause}. Its values are lost, and the ops "
+            "since the last wait may or may not have run. Make a new Remote to go on.",
+            code,
+        )
+        self._end()
+        return self.loss._again()
+
+    def _end(self) -> None:
+        self._ended.set()
+        self._channel.close()  # This also ends the calls that other threads wait in.

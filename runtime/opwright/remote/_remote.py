@@ -1,0 +1,268 @@
+"""The environment that runs ops on TensorFlow servers."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from opwright import _origin
+from opwright._binding import Binding
+from opwright._dtypes import Resource
+from opwright._environment import Environment
+from opwright._errors import ArgumentError, brief
+from opwright._operand import Operand
+from opwright._operation import Operation
+from opwright.remote import _devices
+from opwright.remote._devices import Device
+from opwright.remote._errors import RemoteError
+from opwright.remote._steps import Call
+from opwright.remote._values import Constant, Handle
+
+if TYPE_CHECKING:
+    from grpc import ChannelCredentials
+    from numpy.typing import NDArray
+
+    from opwright.remote._worker import Worker
+
+_ADDRESS = re.compile(r"(?:grpc://)?((?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5}))", re.ASCII)
+# The shared name with which TensorFlow makes a resource that its handles own.
+_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
+
+class Remote(Environment):
+    """Runs ops on TensorFlow servers. It needs grpcio, and not TensorFlow.
+
+    A call queues its op and returns. Results stay on the server until `numpy` asks for
+    them, and an op's error is raised by the next call that waits for its server.
+
+    Args:
+        address: A `tf.distribute.Server`, as "host:port".
+        more: Further servers, among which `with_device` chooses.
+        credentials: For a server behind a proxy that speaks TLS.
+        timeout: The seconds that one request may take. It holds up to 500 ops.
+        keep_alive: The seconds of silence after which each side gives the other up.
+
+    Attributes:
+        context_id: The number under which the servers know this client.
+        devices: Those of all servers, in the order of the addresses.
+
+    Raises:
+        ContextLostError: If a server does not answer.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        *more: str,
+        credentials: ChannelCredentials | None = None,
+        timeout: float = 300.0,
+        keep_alive: float = 60.0,
+    ) -> None:
+        # Only here, so that importing opwright does not import gRPC.
+        from opwright.remote._context import Context
+        from opwright.remote._worker import Worker
+
+        addresses = [_checked_address(item) for item in (address, *more)]
+        _check_seconds("timeout", timeout)
+        _check_seconds("keep_alive", keep_alive)
+        self.context_id = int.from_bytes(os.urandom(8)) >> 1 | 1
+        self.devices: tuple[Device, ...] = ()
+        self._workers: list[Worker] = []
+        self._placements: dict[tuple[str, Worker], tuple[Worker, str]] = {}
+        stop = weakref.finalize(self, _stop, self._workers)
+        try:
+            for item in addresses:
+                context = Context(
+                    item, self.context_id, credentials, timeout, keep_alive
+                )
+                self._add(Worker(context))
+        except BaseException:
+            stop()
+            raise
+
+    def sync(self) -> None:
+        """Waits until every op so far has run.
+
+        Raises:
+            RemoteError: If one that this thread called has failed.
+        """
+        for worker in self._workers:
+            worker.wait()
+
+    def close(self) -> None:
+        """Waits for the ops so far, then frees all that the servers hold for us.
+
+        Raises:
+            RemoteError: If an op has failed, and that has not been raised yet.
+        """
+        if failures := self._finish():
+            for other in failures[1:]:
+                failures[0].add_note(f"Also: {other}")
+            raise failures[0]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: object
+    ) -> None:
+        if error is None:
+            self.close()
+            return
+        if isinstance(error, KeyboardInterrupt):
+            for worker in self._workers:
+                worker.context.close()
+            self._finish()
+            return
+        for failure in self._finish():
+            error.add_note(f"Before that: {failure}")
+
+    def __repr__(self) -> str:
+        return f"<Remote {', '.join(w.context.address for w in self._workers)}>"
+
+    def _add(self, worker: Worker) -> None:
+        twins = [other for other in self._workers if other.task == worker.task]
+        self._workers.append(worker)
+        self.devices += worker.context.devices
+        if twins:
+            raise ArgumentError(
+                f"The servers at {twins[0].context.address} and "
+                f"{worker.context.address} are both {worker.task}. Give each its own "
+                "job name or task index."
+            )
+
+    def _finish(self) -> list[RemoteError]:
+        _stop(self._workers)
+        return [failure for worker in self._workers for failure in worker.finish()]
+
+    def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
+        binding, scope = op._binding, op._scope
+        if binding.spec.name == "Const":
+            self._place(op, ())
+            return (Constant.of(binding),)
+        if Remote not in binding.prepared:
+            _check_runnable(binding)
+        worker, device = self._place(op, inputs)
+        if scope._control_inputs:
+            self._await_dependencies(op, worker)
+        for function in binding.functions:
+            worker.register(function)
+        op._origin = _origin.capture(3)
+        call = Call(op, [x._value.input_on(worker, x) for x in inputs], device)
+        count = call.outputs
+        worker.submit(call)
+        if count == 1:
+            return (Handle(worker, call, 0),)
+        return [Handle(worker, call, index) for index in range(count)]
+
+    def _place(
+        self, op: Operation, inputs: Sequence[Operand[Any]]
+    ) -> tuple[Worker, str]:
+        """The server for an op, and the device to ask it for."""
+        wanted, near, pinned = op._scope._device, self._workers[0], None
+        if len(self._workers) > 1:
+            pinned = _home_of_resources(op, inputs)
+            homes = (x._value.worker for x in inputs)
+            near = pinned or next(filter(None, homes), near)
+        placement = self._placements.get((wanted, near))
+        if placement is None:
+            placement = self._placements[wanted, near] = self._match(op, wanted, near)
+        if pinned and placement[0] is not pinned:
+            return pinned, pinned.task
+        return placement
+
+    def _match(self, op: Operation, wanted: str, near: Worker) -> tuple[Worker, str]:
+        for worker in (near, *self._workers):
+            for device in worker.context.devices:
+                if name := _devices.complete(wanted, device):
+                    return worker, name
+        names = ", ".join(device.name for device in self.devices)
+        hint = " Pass `Remote` the address of each server that is to run ops."
+        raise ArgumentError(
+            f"{op._binding.spec}: no device matches '{wanted}'. There are: {names}."
+            + (hint if _devices.names_a_task(wanted) else "")
+        )
+
+    def _await_dependencies(self, op: Operation, worker: Worker) -> None:
+        for dependency in op._scope._control_inputs:
+            if dependency._scope._environment is not self:
+                raise ArgumentError(
+                    f"{op._binding.spec}: the control dependency {dependency!r} "
+                    "does not belong to this Remote."
+                )
+        # One server runs its ops in order anyway.
+        for other in self._workers:
+            if other is not worker:
+                other.wait()
+
+    def _numpy(self, operand: Operand[Any]) -> NDArray[Any]:
+        if operand._dtype._kind == "opaque":
+            raise TypeError(f"{operand!r} has no NumPy form; only ops can read it.")
+        array: NDArray[Any] = operand._value.to_array(operand).copy()
+        return array
+
+    def _shape(self, operand: Operand[Any]) -> tuple[int, ...]:
+        shape: tuple[int, ...] = operand._value.shape(operand)
+        return shape
+
+    def _describe(self, operand: Operand[Any]) -> str:
+        worker = operand._value.worker
+        return f" on {worker.context.address}" if worker else ""
+
+    def _own_resource(self, handle: Operand[Any]) -> None:
+        # Only the server knows whether a dataset or another handle still needs the
+        # variable. It counts the references to an anonymous one, so we use that.
+        op, named = handle.op, handle.op._binding
+        op._binding = Binding(named.spec, {**named.attrs, "shared_name": _ANONYMOUS})
+        (handle._value,) = self._run(op, ())
+
+
+def _stop(workers: Sequence[Worker]) -> None:
+    for worker in workers:
+        worker.stop()
+
+
+def _checked_address(address: object) -> str:
+    match = _ADDRESS.fullmatch(address.strip()) if isinstance(address, str) else None
+    if not match or not 0 < int(match[2]) < 2**16:
+        raise ArgumentError(
+            f"{brief(address)} is not a server's address. Write it as HOST:PORT, such "
+            "as 'localhost:2222'."
+        )
+    return match[1]
+
+
+def _check_seconds(name: str, value: object) -> None:
+    if not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise ArgumentError(
+            f"Remote, argument '{name}': it must be a positive, finite number of "
+            f"seconds, but got {brief(value)}."
+        )
+
+
+def _check_runnable(binding: Binding) -> None:
+    spec = binding.spec
+    for arg in (*spec.inputs, *spec.outputs):
+        if arg.is_ref:
+            raise ArgumentError(
+                f"{spec} cannot run on a Remote, since '{arg.label}' is a reference. "
+                "Build it in an opwright.Graph, or use the op that takes a resource."
+            )
+    binding.prepared[Remote] = True
+
+
+def _home_of_resources(op: Operation, inputs: Sequence[Operand[Any]]) -> Worker | None:
+    homes: dict[Worker, Operand[Any]] = {
+        x._value.worker: x for x in inputs if x.dtype is Resource
+    }
+    if len(homes) > 1:
+        first, second, *_ = homes.values()
+        raise ArgumentError(
+            f"{op._binding.spec} runs on one server, but takes the resources {first!r} "
+            f"and {second!r}. Read one of them first, and pass its value."
+        )
+    return next(iter(homes), None)
