@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cache
+from itertools import chain
 from typing import Any
 
 import ml_dtypes
@@ -15,7 +17,13 @@ from opwright._attr_values import CHECKS
 from opwright._binding import Binding
 from opwright._dtypes import DType, Kind
 from opwright._errors import Misfit, brief, one_of
+from opwright._operand import Operand
 from opwright._tensors import Tensor, dtype_of, numpy_dtype
+
+_MOST_NESTED_LISTS = 32  # The most axes that NumPy 1 allows.
+_OBJECT_KINDS = "OSUT"  # NumPy's dtypes that may hold strings.
+_TENSORFLOW_METHODS = ("__tf_tensor__", "read_value")  # Of tensors and variables.
+_RAGGED = "the list is ragged: its rows differ in length"
 
 # A value may move up this ladder, never down: a float does not become an integer.
 _NUMBER_KINDS: tuple[Kind, ...] = ("int", "float", "complex")
@@ -62,7 +70,7 @@ class Literal:
         self.kind: Kind | None
         self.own_dtype: type[DType] | None = None
         self._array = _as_array(value)
-        if self._array.dtype.kind in "OSUT":
+        if self._array.dtype.kind in _OBJECT_KINDS:
             self._array = self._array.astype(object, copy=False)
             self.kind = _kind_of_objects(self._array)
             if not self._array.size and hasattr(value, "__array__"):
@@ -77,10 +85,10 @@ class Literal:
         return self.own_dtype or _NATURAL[self.kind]
 
     def to_tensor(self, dtype: type[DType]) -> Tensor:
-        """Floats may round; any other change of value is a `Misfit`."""
         return Tensor.of_array(self.to_array(dtype), dtype)
 
     def to_array(self, dtype: type[DType]) -> NDArray[Any]:
+        """Floats may round; any other change of value is a `Misfit`."""
         element = numpy_dtype(dtype)
         if dtype is self.own_dtype:
             return self._array.astype(element, copy=False)
@@ -95,11 +103,11 @@ class Literal:
             return self._array.astype(element)
         if dtype._kind in ("int", "quantized"):
             return _to_integers(self._array, dtype)
-        return _to_floats(self._array, dtype)
+        return _to_floats(self._array, dtype, may_round=self.kind != "int")
 
     def _describe(self) -> str:
         if self._array.ndim == 0:
-            return f"the {self.kind} {brief(self._array.item())}"
+            return f"the {self.kind} {_spell(self._array.item())}"
         return f"{self.own_dtype or self.kind} values"
 
 
@@ -129,22 +137,61 @@ def choose_dtype(
 
 
 def _as_array(value: object) -> NDArray[Any]:
+    """Python's values as objects, so that NumPy merges no kinds and drops no NULs."""
     if hasattr(value, "__array__"):
         return np.asarray(value)
-    try:
-        if _holds_arrays_of_one_dtype(value):
-            return np.array(value)
-        # As objects, so that NumPy merges no kinds and drops no trailing NULs.
-        return np.array(value, dtype=object)
-    except ValueError:
-        raise Misfit("the list is ragged: its rows differ in length") from None
+    _check_depth(value)
+    shape: list[int] = []
+    items: list[Any] = [value]
+    while items:
+        types = set(map(type, items))
+        if any(map(_is_array_type, types)):
+            arrays = [np.asarray(x) for x in items if _is_array_type(type(x))]
+            forms = {(array.dtype, array.shape) for array in arrays}
+            if len(arrays) == len(items) and len(forms) == 1:
+                return np.stack(arrays).reshape(*shape, *arrays[0].shape)
+            items = [_to_python(x) if _is_array_type(type(x)) else x for x in items]
+            types = set(map(type, items))
+        if not any(map(_is_list_type, types)):
+            break
+        if not all(map(_is_list_type, types)) or len(set(map(len, items))) > 1:
+            raise Misfit(_RAGGED)
+        shape.append(len(items[0]))
+        items = list(chain.from_iterable(items))
+    return np.fromiter(items, object, len(items)).reshape(shape)
 
 
-def _holds_arrays_of_one_dtype(value: object) -> bool:
-    if not isinstance(value, list | tuple) or not value:
-        return False
-    arrays = all(isinstance(item, np.ndarray | np.number) for item in value)
-    return arrays and len({item.dtype for item in value}) == 1
+def _check_depth(value: Any) -> None:
+    for _ in range(_MOST_NESTED_LISTS + 1):
+        if not _is_list_type(type(value)) or not len(value):
+            return
+        value = value[0]
+    raise Misfit(f"lists can nest at most {_MOST_NESTED_LISTS} deep")
+
+
+@cache
+def _is_list_type(item_type: type) -> bool:
+    return issubclass(item_type, Sequence) and not issubclass(item_type, str | bytes)
+
+
+@cache
+def _is_array_type(item_type: type) -> bool:
+    is_tensorflows = any(hasattr(item_type, name) for name in _TENSORFLOW_METHODS)
+    if is_tensorflows or issubclass(item_type, Operand):
+        # A copy of their values would cut them off from a graph or a gradient tape.
+        raise Misfit("a constant cannot hold operands; join them with `ops.stack`")
+    # A type checker takes `np.float64` in a list for a float, and so do we.
+    is_python = issubclass(item_type, float | complex | str | bytes)
+    return hasattr(item_type, "__array__") and not is_python
+
+
+def _to_python(value: object) -> object:
+    array = np.asarray(value)
+    if array.dtype.kind not in _OBJECT_KINDS:
+        dtype = dtype_of(array.dtype)
+        if dtype._kind == "quantized":
+            raise Misfit(f"the list mixes {dtype} and other values, or is ragged")
+    return array.tolist()
 
 
 def _kind_of_objects(array: NDArray[Any]) -> Kind | None:
@@ -168,12 +215,10 @@ def _kind_of_type(item_type: type) -> Kind:
     for base, kind in python_kinds:
         if issubclass(item_type, base):
             return kind
-    if issubclass(item_type, np.generic):
+    if issubclass(item_type, np.generic) and item_type is not np.void:
         return dtype_of(np.dtype(item_type))._kind
-    if issubclass(item_type, Sequence | np.ndarray):
-        raise Misfit("the list is ragged: its rows differ in length")
-    if hasattr(item_type, "expect"):
-        raise Misfit("a constant cannot hold operands; join them with `ops.stack`")
+    if _is_list_type(item_type) or _is_array_type(item_type):
+        raise Misfit(_RAGGED)
     raise Misfit(
         "expected an operand, a number, a string, a list of those or a NumPy array, "
         f"but got {item_type.__name__}"
@@ -187,29 +232,59 @@ def _to_integers(array: NDArray[Any], dtype: type[DType]) -> NDArray[Any]:
     for extreme in (int(array.min()), int(array.max())):
         if not limits.min <= extreme <= limits.max:
             raise Misfit(
-                f"{brief(extreme)} does not fit {dtype}, "
+                f"{_spell(extreme)} does not fit {dtype}, "
                 f"which holds {limits.min} to {limits.max}"
             )
     wide = array.astype(np.int64 if limits.min < 0 else np.uint64)
     return wide.astype(storage).view(element)
 
 
-def _to_floats(array: NDArray[Any], dtype: type[DType]) -> NDArray[Any]:
+def _to_floats(
+    array: NDArray[Any], dtype: type[DType], *, may_round: bool
+) -> NDArray[Any]:
     element = numpy_dtype(dtype)
-    try:
-        wide = array.astype(np.complex128 if dtype._kind == "complex" else np.float64)
-    except OverflowError:
-        raise Misfit(f"an integer is too large for {dtype}") from None
-    limits = ml_dtypes.finfo(element)  # type: ignore[no-untyped-call]
+    widest = np.complex128 if dtype._kind == "complex" else np.float64
     with np.errstate(all="ignore"):
+        try:
+            wide = array.astype(widest)
+        except OverflowError:
+            raise Misfit(f"an integer is too large for {dtype}") from None
         narrow = wide.astype(element)
-        back = narrow.astype(wide.dtype)
-    changed = (np.isnan(wide) != np.isnan(back)) | (np.isinf(wide) != np.isinf(back))
+        back = narrow.astype(widest)
+        _check_range(wide.ravel().view(float), back.ravel().view(float), dtype)
+    if not may_round:
+        _check_exact(array.ravel(), back.real.ravel(), dtype)
+    return narrow
+
+
+def _check_range(before: NDArray[Any], after: NDArray[Any], dtype: type[DType]) -> None:
+    limits = ml_dtypes.finfo(numpy_dtype(dtype))  # type: ignore[no-untyped-call]
+    largest = float(limits.max)
+    changed = np.isnan(before) != np.isnan(after)
+    changed |= np.isinf(before) != np.isinf(after)
     # The smallest floats have no infinity to overflow to, and saturate instead.
-    changed |= np.abs(wide.real) > np.abs(back.real) + float(limits.max) / 4
+    half_a_step = float(limits.eps) * 2.0 ** (limits.maxexp - 2)
+    changed |= np.isfinite(before) & (np.abs(before) > largest + half_a_step)
     if changed.any():
         raise Misfit(
-            f"{wide[changed].flat[0]} does not fit {dtype}, "
-            f"whose largest value is {float(limits.max):g}"
+            f"{before[changed][0]} does not fit {dtype}, "
+            f"whose largest value is {largest:g}"
         )
-    return narrow
+
+
+def _check_exact(ints: NDArray[Any], floats: NDArray[Any], dtype: type[DType]) -> None:
+    # NumPy compares as Float64, which itself rounds from 2**53 on. Python does not.
+    doubtful = (ints.astype(float) != floats) | (np.abs(floats) >= 2.0**53)
+    for before, after in zip(ints[doubtful], floats[doubtful], strict=True):
+        if int(before) != int(after):
+            raise Misfit(
+                f"the int {_spell(int(before))} would round to {_spell(int(after))} as "
+                f"{dtype}. Pass a float if it may round"
+            )
+
+
+def _spell(value: object) -> str:
+    # Python refuses to print an integer of thousands of digits.
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"2**{value.bit_length() - 1} or more in size"
+    return brief(value)

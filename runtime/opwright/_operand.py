@@ -123,6 +123,9 @@ class Operand(Generic[_T]):
         return self._environment._truth(self)
 
     if not TYPE_CHECKING:
+        # Hidden, or checkers would take an operand of any dtype for a literal.
+        __array__ = lambda self, dtype=None, copy=None: self.numpy()  # noqa: E731
+
         # Without it, Python would iterate by `__getitem__`, for ever.
         def __iter__(self):
             raise TypeError(
