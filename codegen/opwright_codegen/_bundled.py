@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from opwright_codegen._settings import Settings
+
 _PACKAGE = Path(__file__).parent
 # A wheel carries these folders inside the package; a checkout keeps them at its top.
 _ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parents[1]
@@ -11,3 +13,5 @@ OPS = _ROOT / "proto/registry/ops"
 TENSORFLOW_OPS = OPS / "tensorflow.pbtxt"
 API = _ROOT / "proto/registry/api"
 EXCLUDED = _ROOT / "proto/registry/excluded.txt"
+
+SETTINGS = Settings(ops=(str(OPS),), api=(str(API),))

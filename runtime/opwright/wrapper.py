@@ -7,19 +7,25 @@ change its meaning. Raise `FORMAT` when generated code starts to need something 
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright import _origin
 from opwright._build import build
+from opwright._likes import TensorLike
 from opwright._operation import Fields
 from opwright._ops import BaseOps, OpGroup
 from opwright._options import OpOptions
 from opwright._results import ListOutput, NoOutput, OneOutput, OpClass, Outputs
 from opwright._shapes import Shape
 from opwright._spec import OpSpec
+from opwright_proto.tensor_pb2 import TensorProto
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 __all__ = [
     "FORMAT",
+    "Array",
     "BaseOps",
     "Fields",
     "ListOutput",
@@ -31,6 +37,7 @@ __all__ = [
     "OpSpec",
     "Outputs",
     "Shape",
+    "TensorValue",
     "build",
     "find_op_class",
     "lazy_members",
@@ -38,6 +45,10 @@ __all__ = [
 ]
 
 FORMAT = 1
+
+# A tensor attr, as it is passed and as it is read back.
+TensorValue: TypeAlias = TensorLike | TensorProto
+Array: TypeAlias = "NDArray[Any]"
 
 
 def register_package(name: str, init_file: str, format_version: int) -> None:

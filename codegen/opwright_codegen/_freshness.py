@@ -1,0 +1,52 @@
+"""Tells, without parsing anything, that a run would change nothing."""
+
+import hashlib
+import os
+from importlib.metadata import version
+from pathlib import Path
+
+import opwright
+from opwright_codegen import _bundled
+from opwright_codegen._manifest import digest, read_manifest, read_unedited
+from opwright_codegen._settings import Settings
+from opwright_codegen.registry import source_files
+from opwright_codegen.registry._sources import is_library
+
+
+def inputs_digest(settings: Settings, *, formatted: bool) -> str:
+    """The digest of all that decides the package; empty where files do not show that."""
+    if "tensorflow" in settings.ops:
+        return ""
+    ops, api = source_files(settings.ops), source_files(settings.api)
+    code = [Path(__file__).parent, Path(opwright.__file__).parent]
+    generator = [file for folder in code for file in sorted(folder.rglob("*.py"))]
+    generator += sorted(_bundled.TEMPLATES.glob("*.j2"))
+    # A package finds an op library by its relative path.
+    libraries = [
+        os.path.relpath(file.resolve(), settings.package_folder.resolve())
+        for file in ops
+        if is_library(file)
+    ]
+    facts = (
+        len(ops),
+        len(api),
+        libraries,
+        settings.only,
+        formatted and version("black"),
+    )
+    return digest(ascii(facts).encode(), *map(_file_digest, [*ops, *api, *generator]))
+
+
+def is_up_to_date(folder: Path, inputs: str) -> bool:
+    manifest = read_manifest(folder) if inputs else None
+    if manifest is None or manifest.inputs != inputs:
+        return False
+    records = manifest.files.items()
+    return all(
+        read_unedited(folder, path, record) is not None for path, record in records
+    )
+
+
+def _file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

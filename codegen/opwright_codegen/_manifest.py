@@ -1,0 +1,102 @@
+"""The record, inside a generated package, of what we wrote there and from what."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from google.protobuf.message import Message
+
+from opwright_codegen._diagnostics import Diagnostic, InputError, Location
+
+NAME = "_manifest.json"
+FORMAT = 1
+
+_OUR_PATH = re.compile(r"(\w+/)*\w+\.(py|typed)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    """One file that we wrote.
+
+    Attributes:
+        digest: Of its bytes. Empty while a run that has claimed the path is under way.
+        parts: For each part, the digest of its unformatted text and its length in the
+            file. A later run takes unchanged parts from the file.
+    """
+
+    digest: str = ""
+    parts: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What the next `generate`, and `check`, need to know about the last run.
+
+    Attributes:
+        inputs: The digest of all that decided the package; empty if that is unknown.
+        only: The patterns that selected its ops.
+        entries: The digest of each op's registry entry.
+    """
+
+    inputs: str = ""
+    only: tuple[str, ...] = ()
+    entries: dict[str, str] = field(default_factory=dict)
+    files: dict[str, FileRecord] = field(default_factory=dict)
+
+    def to_bytes(self) -> bytes:
+        """JSON with a line for each op and file, so that it merges and diffs well."""
+        files = {path: [r.digest, r.parts] for path, r in self.files.items()}
+        head = {"format": FORMAT, "inputs": self.inputs, "only": self.only}
+        members = [f'"{key}": {json.dumps(value)}' for key, value in head.items()]
+        for key, table in (("entries", self.entries), ("files", files)):
+            rows = (f"{json.dumps(k)}: {json.dumps(table[k])}" for k in sorted(table))
+            members.append(f'"{key}": {{\n' + ",\n".join(rows) + "\n}")
+        return ("{\n" + ",\n".join(members) + "\n}\n").encode()
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    path = folder / NAME
+    if not path.is_file():
+        return None
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] > FORMAT:
+            message = "a newer opwright generated this package"
+            raise InputError(
+                Diagnostic(message, Location(str(path)), "upgrade opwright")
+            )
+        files = {
+            name: FileRecord(str(whole), tuple((str(d), int(n)) for d, n in parts))
+            for name, (whole, parts) in data["files"].items()
+        }
+        if not all(map(_OUR_PATH.fullmatch, files)):
+            raise ValueError("it lists a path that opwright does not write")
+        only = tuple(map(str, data["only"]))
+        return Manifest(data["inputs"], only, dict(data["entries"]), files)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        fix = f"move your own files out of {folder}, delete it, and generate again"
+        message = f"the manifest is damaged ({error})"
+        raise InputError(Diagnostic(message, Location(str(path)), fix)) from None
+
+
+def digest(*chunks: bytes) -> str:
+    hasher = hashlib.sha256()
+    for chunk in chunks:
+        hasher.update(b"%d:" % len(chunk))
+        hasher.update(chunk)
+    return hasher.hexdigest()[:20]
+
+
+def message_digest(*messages: Message) -> str:
+    return digest(*(m.SerializeToString(deterministic=True) for m in messages))
+
+
+def read_unedited(folder: Path, path: str, record: FileRecord | None) -> str | None:
+    """A file's text, if it is still what we wrote. Git may have changed its line ends."""
+    file = folder / path
+    if record is None or not file.is_file():
+        return None
+    content = file.read_bytes().replace(b"\r\n", b"\n")
+    return content.decode() if digest(content) == record.digest else None

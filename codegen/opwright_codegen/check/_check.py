@@ -1,0 +1,123 @@
+"""Finds every way in which a package differs from its registry."""
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import opwright as ow
+from opwright_codegen._diagnostics import Diagnostic, Location
+from opwright_codegen._manifest import Manifest, message_digest, read_unedited
+from opwright_codegen.check._importing import REGENERATE, describe, imported
+from opwright_codegen.check._nodes import Trial
+from opwright_codegen.check._signatures import Parameters, signature_faults
+from opwright_codegen.model import Op, Package
+from opwright_codegen.registry import without_prose
+
+
+def check_package(
+    package: Package, folder: Path, manifest: Manifest
+) -> list[Diagnostic]:
+    """A diagnostic for each fault. Its message starts with the fault's kind."""
+    modules = {f"{op.module_path.replace('.', '/')}.py": op for op in package.ops}
+    faults = list(_file_faults(modules, folder, manifest))
+    if (folder / "__init__.py").is_file():
+        with imported(folder) as root:
+            for path, op in modules.items():
+                if (folder / path).is_file():
+                    faults += [
+                        _fault(folder / path, f"{kind}: {op.graph_name}: {text}")
+                        for kind, text in op_faults(op, root, folder)
+                    ]
+    return faults
+
+
+def _fault(path: Path, message: str, fix: str = REGENERATE) -> Diagnostic:
+    return Diagnostic(message, Location(str(path)), fix)
+
+
+def _file_faults(
+    modules: Mapping[str, Op], folder: Path, manifest: Manifest
+) -> Iterator[Diagnostic]:
+    present = {file.relative_to(folder).as_posix() for file in folder.rglob("*.py")}
+    for path in sorted({*modules, *manifest.files, *present}):
+        file, op, record = folder / path, modules.get(path), manifest.files.get(path)
+        is_support = path == "py.typed" or file.name.startswith("_")
+        if not file.is_file():
+            if op or is_support:
+                what = f"the module of {op.graph_name}" if op else "this file"
+                yield _fault(file, f"missing: {what} is not there")
+        elif record is None:
+            fix = "move it out of the package"
+            yield _fault(file, "extra: opwright did not generate this file", fix)
+        elif op is None and not is_support:
+            yield _fault(file, "extra: the registry has no op for this module")
+        elif read_unedited(folder, path, record) is None:
+            yield _fault(file, "edited: it is not what opwright wrote")
+        elif op and manifest.entries.get(op.graph_name) != message_digest(
+            op.entry.op_def, op.entry.api_def
+        ):
+            yield _fault(file, f"stale: the registry's {op.graph_name} has changed")
+
+
+def op_faults(op: Op, root: ModuleType, folder: Path) -> Iterator[tuple[str, str]]:
+    """The kind and the text of each fault in one op's wrapper."""
+    try:
+        module = import_module(f".{op.module_path}", root.__name__)
+        op_class = getattr(module, op.home.class_name)
+        yield from (("registry", text) for text in _identity_faults(op, root, op_class))
+        parameters = Parameters(op)
+        signatures = list(_signature_faults(op, parameters, root, op_class))
+        yield from (("signature", text) for text in signatures)
+        if not signatures:
+            trial = Trial(op, parameters, op_class, root.Ops)
+            yield from (("node", text) for text in trial.faults())
+    except Exception as error:  # An edited module can raise anything.
+        yield "broken", describe(error, folder)
+
+
+def _identity_faults(op: Op, root: ModuleType, op_class: Any) -> Iterator[str]:
+    if op.graph_name != op_class.OP_NAME:
+        yield f"OP_NAME is {op_class.OP_NAME!r}"
+    found, expected = op_class.op_def(), without_prose(op.entry.op_def)
+    differing = [
+        name
+        for name in expected.DESCRIPTOR.fields_by_name
+        if getattr(found, name) != getattr(expected, name)
+        and str(getattr(found, name)) != str(getattr(expected, name))  # As for NaN.
+    ]
+    if differing:
+        yield f"op_def() differs from the registry in {', '.join(differing)}"
+    if root.op_class(op.graph_name) is not op_class:
+        yield "op_class() gives another class"
+    for endpoint in op.endpoints:
+        if _lookup(root, endpoint.class_path) is not op_class:
+            yield f"{endpoint.class_path} is not its class"
+
+
+def _signature_faults(
+    op: Op, parameters: Parameters, root: ModuleType, op_class: Any
+) -> Iterator[str]:
+    yield from signature_faults("create", op_class.create, parameters.of_factory())
+    if parameters.options:
+        yield from signature_faults(
+            "Options", op_class.Options, parameters.of_options()
+        )
+    ops = root.Ops(ow.Graph())
+    for endpoint in op.endpoints:
+        what, method = f"ops.{endpoint.method_path}", _lookup(ops, endpoint.method_path)
+        if op.is_hidden:
+            if method is not None:
+                yield f"{what} is there, but the op is hidden"
+        elif method is None:
+            yield f"{what} is not there"
+        else:
+            yield from signature_faults(what, method, parameters.of_method())
+
+
+def _lookup(start: object, dotted: str) -> Any:
+    return reduce(
+        lambda owner, name: getattr(owner, name, None), dotted.split("."), start
+    )

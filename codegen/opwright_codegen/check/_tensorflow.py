@@ -1,0 +1,51 @@
+"""Holds a package against the ops that the installed TensorFlow has."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from opwright_codegen import _bundled
+from opwright_codegen._diagnostics import Diagnostic, Location
+from opwright_codegen.check._check import op_faults
+from opwright_codegen.check._importing import imported
+from opwright_codegen.model import Package, resolve
+from opwright_codegen.registry import excluded_names, load_registry
+
+_FIX = "refresh the registry from this TensorFlow with `make registry`, and generate"
+
+
+def check_against_tensorflow(
+    package: Package, folder: Path, api: Sequence[str], *, is_partial: bool
+) -> tuple[int, list[Diagnostic]]:
+    """How many ops were compared, and the faults.
+
+    Excluded ops are left aside, and so are the ones that TensorFlow never had.
+
+    Args:
+        package: What the folder was generated from.
+        is_partial: Whether it holds a selection, which may lack any op.
+    """
+    own = {op.graph_name: op for op in package.ops}
+    excluded = excluded_names()
+    installed = load_registry(["tensorflow"], api)
+    faults, compared = [], 0
+
+    def report(message: str) -> None:
+        faults.append(Diagnostic(message, Location(str(folder)), _FIX))
+
+    with imported(folder) as root:
+        for op in resolve(installed).ops:
+            name = op.graph_name
+            if name in own:
+                compared += 1
+                # Where the op lives is our choice, not TensorFlow's.
+                ours = own[name]
+                op = replace(op, endpoints=ours.endpoints, is_hidden=ours.is_hidden)
+                for kind, text in op_faults(op, root, folder):
+                    report(f"{kind}: {name}, by the installed TensorFlow: {text}")
+            elif name not in excluded and not is_partial:
+                report(f"missing: TensorFlow has the op {name}, which has no wrapper")
+    stock = load_registry([str(_bundled.TENSORFLOW_OPS)]).entries
+    for name in sorted((own.keys() & stock.keys()) - installed.entries.keys()):
+        report(f"extra: the installed TensorFlow lacks the op {name}")
+    return compared, faults

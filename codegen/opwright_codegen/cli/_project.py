@@ -1,0 +1,71 @@
+"""The options that `generate` and `check` share."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from opwright_codegen._diagnostics import Diagnostic
+from opwright_codegen._settings import Settings, package_name_fault, resolve_settings
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
+
+def _checked_package(ctx: object, param: object, name: str | None) -> str | None:
+    if name is not None and (fault := package_name_fault(name)):
+        raise click.BadParameter(fault)
+    return name
+
+
+_OPTIONS = (
+    click.option(
+        "--ops",
+        metavar="SOURCE",
+        multiple=True,
+        help="OpDefs: a file, a folder, an op library, or the word tensorflow. "
+        "Without it, settings come from [tool.opwright] in pyproject.toml.",
+    ),
+    click.option(
+        "--api", metavar="SOURCE", multiple=True, help="ApiDefs. Later ones win."
+    ),
+    click.option(
+        "--package",
+        metavar="NAME",
+        callback=_checked_package,
+        help=f"The package's name.  [default: {Settings.package}]",
+    ),
+    click.option(
+        "--out",
+        metavar="DIR",
+        type=click.Path(file_okay=False, path_type=Path),
+        help=f"The folder that holds the package.  [default: {Settings.out}]",
+    ),
+    click.option(
+        "--only",
+        metavar="PATTERN",
+        multiple=True,
+        help="Keep only these ops: a name (TopKV2, nn.top_k), a glob or a group.",
+    ),
+)
+
+
+def project_options(command: _Command) -> _Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def settings_from(flags: dict[str, Any], fallback: Settings | None = None) -> Settings:
+    """The settings for the values of `project_options`."""
+    settings = resolve_settings(**flags, fallback=fallback)
+    if settings is None:
+        raise click.UsageError(
+            "No ops to work on. Pass --ops, or add [tool.opwright] to pyproject.toml."
+        )
+    return settings
+
+
+def report(diagnostics: Iterable[Diagnostic]) -> None:
+    for diagnostic in diagnostics:
+        click.echo(diagnostic, err=True)

@@ -1,0 +1,120 @@
+"""Puts a package's files in place without ever losing the earlier package."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from opwright_codegen import _manifest
+from opwright_codegen._diagnostics import Diagnostic, InputError, Location
+from opwright_codegen._manifest import FileRecord, Manifest, read_unedited
+
+
+@dataclass(frozen=True)
+class Changes:
+    written: int = 0
+    removed: int = 0
+    warnings: tuple[Diagnostic, ...] = ()
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[Manifest]:
+    """Waits for other runs to leave the folder, and gives what the last one wrote."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        manifest = _manifest.read_manifest(folder)
+        if manifest is None and folder.exists() and any(folder.iterdir()):
+            raise _not_ours(
+                folder, "choose another --out or --package, or move it away"
+            )
+        yield manifest or Manifest()
+
+
+def refuse_foreign_files(folder: Path, old: Manifest, paths: list[str]) -> None:
+    for path in paths:
+        if path not in old.files and os.path.lexists(folder / path):
+            raise _not_ours(folder / path, "move it away, since a module belongs there")
+
+
+def write(
+    folder: Path, old: Manifest, new: Manifest, texts: Mapping[str, str]
+) -> Changes:
+    """Writes the changed `texts` in their order, and removes the files of gone ops."""
+    gone = [p for p in old.files if p not in new.files and (folder / p).exists()]
+    edited = [
+        path
+        for path in gone
+        if old.files[path].digest
+        and read_unedited(folder, path, old.files[path]) is None
+    ]
+    removed = [path for path in gone if path not in edited]
+    if texts or gone or new != old:
+        # Claiming the new paths first lets a later run mend one that was killed.
+        claimed = {**dict.fromkeys(new.files, FileRecord()), **old.files}
+        steps = [
+            (_manifest.NAME, replace(old, inputs="", files=claimed).to_bytes()),
+            *((path, text.encode()) for path, text in texts.items()),
+        ]
+        _apply(folder, steps, removed, new.to_bytes())
+    message = "its op is gone, but it was edited, so it stays"
+    warnings = tuple(
+        Diagnostic(message, Location(str(folder / path)), "delete it", "warning")
+        for path in edited
+    )
+    return Changes(len(texts), len(removed), warnings)
+
+
+def _apply(
+    folder: Path, steps: list[tuple[str, bytes]], removed: list[str], manifest: bytes
+) -> None:
+    """Stages every file, so that a full disk fails early, and then only renames."""
+    staging = folder.with_name(f".{folder.name}.staging")
+
+    def commit() -> None:
+        _drop_bytecode(folder, [path for path, _ in steps] + removed)
+        for number, (path, _) in enumerate(steps):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (staging / str(number)).replace(folder / path)
+        for path in removed:
+            _remove(folder, folder / path)
+        (staging / "last").replace(folder / _manifest.NAME)
+
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir()
+    try:
+        for number, (_, content) in enumerate(steps):
+            (staging / str(number)).write_bytes(content)
+        (staging / "last").write_bytes(manifest)
+        # Ctrl-C reaches only the main thread, which then waits for this one.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(commit).result()
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _drop_bytecode(folder: Path, paths: list[str]) -> None:
+    # Python misses a change that keeps a file's size and falls within the same second.
+    files = {folder / path for path in paths}
+    for parent in {file.parent for file in files}:
+        for cached in parent.glob("__pycache__/*.pyc"):
+            if parent / f"{cached.name.partition('.')[0]}.py" in files:
+                cached.unlink(missing_ok=True)
+
+
+def _remove(folder: Path, file: Path) -> None:
+    file.unlink()
+    # An empty folder would still import, as a namespace package.
+    for parent in file.parents[: len(file.relative_to(folder).parts) - 1]:
+        for empty in (parent / "__pycache__", parent):
+            with suppress(OSError):
+                empty.rmdir()
+
+
+def _not_ours(path: Path, fix: str) -> InputError:
+    message = "opwright did not generate this, and will not write over it"
+    return InputError(Diagnostic(message, Location(str(path)), fix))

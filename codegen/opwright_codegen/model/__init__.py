@@ -1,0 +1,47 @@
+"""Ops in Python's names and types. Every decision about generated code is made here."""
+
+from opwright_codegen.model._docstrings import Docstrings
+from opwright_codegen.model._groups import group_module
+from opwright_codegen.model._modules import Facade, OpModule, facade, op_module
+from opwright_codegen.model._names import identifier, snake_case
+from opwright_codegen.model._namespace import Namespace, natural_order
+from opwright_codegen.model._op import (
+    CORE,
+    Arg,
+    Attr,
+    Endpoint,
+    Op,
+    Package,
+    Result,
+    Role,
+)
+from opwright_codegen.model._quoting import block_literal, python_literal
+from opwright_codegen.model._resolve import resolve, select
+from opwright_codegen.model._signatures import Signature, Signatures
+
+__all__ = [
+    "CORE",
+    "Arg",
+    "Attr",
+    "Docstrings",
+    "Endpoint",
+    "Facade",
+    "Namespace",
+    "Op",
+    "OpModule",
+    "Package",
+    "Result",
+    "Role",
+    "Signature",
+    "Signatures",
+    "block_literal",
+    "facade",
+    "group_module",
+    "identifier",
+    "natural_order",
+    "op_module",
+    "python_literal",
+    "resolve",
+    "select",
+    "snake_case",
+]

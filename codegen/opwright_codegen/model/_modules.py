@@ -1,0 +1,297 @@
+"""Everything that the templates lay out: an op's module, and a group's facade."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opwright_codegen.model import _annotations
+from opwright_codegen.model._docstrings import Docstrings
+from opwright_codegen.model._names import pascal_case
+from opwright_codegen.model._namespace import Namespace
+from opwright_codegen.model._op import CORE, Attr, Endpoint, Op, Package, Result
+from opwright_codegen.model._quoting import python_literal
+from opwright_codegen.model._signatures import Signature, Signatures, class_parameters
+from opwright_codegen.registry import format_op, without_prose
+
+_OPS_DOCSTRING = """Builds ops: a method for each, directly or in a group.
+
+Args:
+    environment: A `Graph`, `Eager` or `Remote`, or a `Scope` of one."""
+_TEXT_TOKEN = re.compile(r'(?:\w+: )?"(?:\\.|[^"\\])*",?|\S+')
+
+
+@dataclass(frozen=True)
+class Function:
+    """A factory or a facade method. Its body is `build(*arguments)`."""
+
+    name: str
+    overloads: Sequence[Signature]
+    signature: Signature
+    docstring: str
+    arguments: Sequence[str]
+    deprecation: str
+    # The runtime warns of a deprecated op by itself, but not of a deprecated alias.
+    warns: bool = False
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    shortcut: str
+    graph_name: str
+    annotation: str
+    docstring: str
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    annotation: str
+    value: str
+    docstring: str
+
+
+@dataclass(frozen=True)
+class FieldsClass:
+    """Types an op's inputs, or its attrs, as they are read back."""
+
+    property_name: str
+    name: str
+    type_arguments: str
+    fields: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class OpModule:
+    op: Op
+    ns: Namespace
+    own_name: str
+    op_def_text: str
+    spec_keywords: Mapping[str, str]
+    bases: Sequence[str]
+    docstrings: Docstrings
+    factory: Function
+    options: Sequence[Option]
+    outputs: Sequence[Output]
+    fields_classes: Sequence[FieldsClass]
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    name: str
+    class_name: str
+
+
+@dataclass(frozen=True)
+class Facade:
+    """The class behind `ops.<group>`; for `core`, `Ops` itself."""
+
+    group: tuple[str, ...]
+    ns: Namespace
+    class_name: str
+    base: str
+    docstring: str
+    subgroups: Sequence[Subgroup]
+    methods: Sequence[Function]
+
+
+def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
+    class_name = op.home.class_name
+    members = [attr.shortcut for attr in op.options] + [x.name for x in op.outputs]
+    ns = Namespace([class_name, "Options", "_SPEC", *members, *_parameter_names(op)])
+    # An arg or a member that is named like the class hides it.
+    is_hidden = class_name in (*members, *_parameter_names(op), "Options")
+    own_name = ns.define(f"_{class_name}") if is_hidden else class_name
+    signatures = Signatures(op, ns, own_name, is_facade=False)
+    elements = {
+        attr: ns.type_var(f"_{pascal_case(output)}T", None)
+        for attr, output in class_parameters(op).items()
+    }
+    outputs = [
+        Output(
+            name=arg.name,
+            annotation=_annotations.built_arg_type(ns, arg.spec, elements),
+            value=f"self[{index}]" if op.result is Result.TUPLE else "self",
+            docstring=docstrings.output(arg),
+        )
+        for index, arg in enumerate(op.outputs)
+    ]
+    overloads, signature = signatures.all()
+    arguments = _arguments(op, own_name, "scope", op.required + op.output_types)
+    return OpModule(
+        op=op,
+        ns=ns,
+        own_name=own_name,
+        op_def_text=_wrapped(format_op(without_prose(op.entry.op_def))),
+        spec_keywords=_spec_keywords(op, package_folder),
+        bases=_bases(op, ns, outputs),
+        docstrings=docstrings,
+        factory=Function(
+            "create",
+            overloads,
+            signature,
+            docstrings.factory,
+            arguments,
+            op.deprecation,
+        ),
+        options=[
+            Option(
+                attr.name,
+                attr.shortcut,
+                attr.spec.name,
+                _annotations.attr_type(ns, attr.spec, signatures.type_vars),
+                docstrings.option(attr),
+            )
+            for attr in op.options
+        ],
+        outputs=outputs,
+        fields_classes=_fields_classes(op, ns, elements),
+    )
+
+
+def facade(
+    package: Package, group: tuple[str, ...], docstrings: Mapping[str, Docstrings]
+) -> Facade:
+    members = [(e, op) for e, op in package.groups.get(group, []) if not op.is_hidden]
+    children = package.subgroups(() if group == CORE else group)
+    subgroups = [Subgroup(c[-1], _facade_name(c)) for c in children if c != CORE]
+    ns = Namespace(
+        [
+            _facade_name(group),
+            *(name for child in subgroups for name in (child.name, child.class_name)),
+            *(endpoint.method_name for endpoint, _ in members),
+            *(name for _, op in members for name in _parameter_names(op)),
+        ]
+    )
+    to_root = "." if group == CORE else "." * (len(group) + 1)
+    return Facade(
+        group=group,
+        ns=ns,
+        class_name=_facade_name(group),
+        base=ns["BaseOps" if group == CORE else "OpGroup"],
+        docstring=(
+            _OPS_DOCSTRING if group == CORE else f"The ops of `{'.'.join(group)}`."
+        ),
+        subgroups=subgroups,
+        methods=[
+            _method(op, endpoint, ns, to_root, docstrings[op.graph_name])
+            for endpoint, op in members
+        ],
+    )
+
+
+def _facade_name(group: tuple[str, ...]) -> str:
+    return "Ops" if group == CORE else f"{pascal_case('_'.join(group))}Ops"
+
+
+def _method(
+    op: Op, endpoint: Endpoint, ns: Namespace, to_root: str, docstrings: Docstrings
+) -> Function:
+    # A group loads a class on first use, and after that costs less than a local import.
+    *parents, group = op.home.group
+    alias = "_" + "_".join(op.home.group)
+    op_class = (
+        f"{ns.use(to_root + '.'.join(parents), group, alias)}.{op.home.class_name}"
+    )
+    overloads, signature = Signatures(op, ns, op_class, is_facade=True).all()
+    attrs = op.required + op.output_types + op.options
+    arguments = [*_arguments(op, op_class, "self._scope", attrs), "name=name"]
+    alias_advice = ""
+    if endpoint.is_deprecated and not op.deprecation:
+        current = [e.method_path for e in op.endpoints if not e.is_deprecated]
+        alias_advice = f"Use `{current[0]}`." if current else "This name is deprecated."
+    return Function(
+        endpoint.method_name,
+        overloads,
+        signature,
+        docstrings.facade,
+        arguments,
+        deprecation=op.deprecation or alias_advice,
+        warns=bool(alias_advice),
+    )
+
+
+def _parameter_names(op: Op) -> list[str]:
+    return [arg.name for arg in op.inputs] + [attr.name for attr in op.attrs]
+
+
+def _arguments(op: Op, op_class: str, scope: str, attrs: Sequence[Attr]) -> list[str]:
+    arguments = [op_class, scope]
+    if op.inputs:
+        arguments.append(f"[{', '.join(arg.label for arg in op.spec.inputs)}]")
+    if attrs:
+        pairs = ((attr.spec.name, attr.name) for attr in attrs)
+        arguments.append(f"attrs={_dict(pairs)}")
+    return [*arguments, "options=options"] if op.options else arguments
+
+
+def _dict(pairs: Iterable[tuple[str, str]]) -> str:
+    return "{" + ", ".join(f"{python_literal(k)}: {v}" for k, v in pairs) + "}"
+
+
+def _spec_keywords(op: Op, package_folder: Path) -> dict[str, str]:
+    keywords = {"path": python_literal(op.home.class_path)}
+    specs = (*op.spec.inputs, *op.spec.attrs.values())
+    names = {spec.name: spec.label for spec in specs if spec.label != spec.name}
+    for keyword, texts in (("names", names), ("defaults", op.changed_defaults)):
+        if texts:
+            keywords[keyword] = _dict((k, python_literal(v)) for k, v in texts.items())
+    if op.deprecation:
+        keywords["deprecation"] = python_literal(op.deprecation)
+    if op.entry.library:
+        # Relative, so that the package and its library can move together.
+        folder = package_folder.joinpath(*op.home.group).resolve()
+        path = Path(os.path.relpath(op.entry.library.resolve(), folder)).as_posix()
+        keywords["library"] = f"(__file__, {python_literal(path)})"
+    return keywords
+
+
+def _bases(op: Op, ns: Namespace, outputs: Sequence[Output]) -> list[str]:
+    base = ns[op.result.value]
+    if op.result is Result.OPERAND:
+        return [outputs[0].annotation.replace(ns["Operand"], base, 1)]
+    if op.result is Result.TUPLE:
+        return [base, f"{ns['tuple']}[{', '.join(x.annotation for x in outputs)}]"]
+    return [base, *(output.annotation for output in outputs)]
+
+
+def _fields_classes(
+    op: Op, ns: Namespace, elements: Mapping[str, str]
+) -> list[FieldsClass]:
+    inputs = {
+        x.name: _annotations.built_arg_type(ns, x.spec, elements) for x in op.inputs
+    }
+    attrs = {
+        x.name: _annotations.built_attr_type(ns, x.spec, elements) for x in op.attrs
+    }
+    in_inputs = {arg.type_attr for arg in op.spec.inputs}
+    classes = []
+    for name, fields, used in (
+        ("inputs", inputs, in_inputs),
+        ("attrs", attrs, elements),
+    ):
+        if fields:
+            arguments = ", ".join(var for attr, var in elements.items() if attr in used)
+            class_name = ns.define(f"_{name.title()}")
+            classes.append(
+                FieldsClass(name, class_name, arguments and f"[{arguments}]", fields)
+            )
+    return classes
+
+
+def _wrapped(op_def_text: str, width: int = 84) -> str:
+    """Breaks the long lines of an OpDef's text, never inside a string."""
+    lines = []
+    for line in op_def_text.strip("\n").split("\n"):
+        if len(line) <= width:
+            lines.append(line)
+            continue
+        first, *tokens = _TEXT_TOKEN.findall(line)
+        lines.append(first)
+        for token in tokens:
+            if len(lines[-1]) + 1 + len(token) > width:
+                lines.append("   ")
+            lines[-1] += f" {token}"
+    return "\n".join(lines)

@@ -1,0 +1,68 @@
+"""Every rule that turns a registry's name into a Python identifier.
+
+The reserved lists are closed: a name that a release gave must never shift.
+"""
+
+import keyword
+import re
+from collections.abc import Collection
+from functools import cache
+
+from opwright._ops import HELPER_NAMES
+
+KEYWORDS = frozenset(keyword.kwlist)
+RESERVED_PARAMETERS = KEYWORDS | {"self", "scope", "options", "name"}
+RESERVED_ON_OPS = KEYWORDS | HELPER_NAMES
+RESERVED_TOP_GROUPS = RESERVED_ON_OPS | {"op_class"}
+
+# Shortcuts and outputs live on the op class, whose base depends on its outputs.
+_ON_EVERY_CLASS = RESERVED_PARAMETERS | {
+    *("create", "op_def", "op", "numpy", "expect", "inputs", "attrs"),
+    *("OP_NAME", "Options"),
+}
+RESERVED_ON_OPERAND = _ON_EVERY_CLASS | {"dtype", "shape"}
+RESERVED_ON_OUTPUTS = _ON_EVERY_CLASS | {"count", "index"}
+RESERVED_ON_LIST = RESERVED_ON_OPERAND | RESERVED_ON_OUTPUTS
+RESERVED_ON_OPERATION = RESERVED_ON_OPERAND | {
+    *("type", "device", "outputs", "control_inputs")
+}
+
+# Single words whose capitals would otherwise split them.
+_VOCABULARY = ("DTensor", "NGrams", "WebP")
+_WORD = re.compile(
+    rf"""(?: {"|".join(_VOCABULARY)}
+        | [A-Z]?[a-z]+
+        | [A-Z]+? (?= V\d | [A-Z][a-z] | [^A-Z] | $)  # An acronym.
+        | (?=\d)
+    )
+    (?: \d+ (?: D(?![a-z]) | [a-z]* ) )*  # Digits stay with their word: conv2d, log1p.
+    """,
+    re.VERBOSE | re.ASCII,
+)
+
+
+@cache
+def snake_case(name: str) -> str:
+    """`TopKV1` gives `top_k_v1`."""
+    snake = "_".join(_WORD.findall(name)).lower()
+    return snake if snake[:1].isalpha() else f"op{snake}"
+
+
+@cache
+def pascal_case(name: str) -> str:
+    """`erfinv` gives `Erfinv`, and `Lab>Twice` gives `LabTwice`."""
+    pascal = "".join(w[0].upper() + w[1:] for w in re.findall("[A-Za-z0-9]+", name))
+    return pascal if pascal[:1].isalpha() else f"Op{pascal}"
+
+
+@cache
+def identifier(name: str) -> str:
+    """An arg's own name, where that is a public ASCII identifier."""
+    safe = re.sub("[^A-Za-z0-9_]", "_", name).lstrip("_")
+    return safe if safe[:1].isalpha() else f"arg{safe}"
+
+
+def free_name(name: str, *taken: Collection[str]) -> str:
+    while any(name in names for names in taken):
+        name += "_"
+    return name

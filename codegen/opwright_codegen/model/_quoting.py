@@ -1,0 +1,46 @@
+"""The one place where users' text becomes Python source, always as a literal."""
+
+import math
+import re
+
+from opwright._dtypes import is_dtype
+from opwright._shapes import UnknownRank
+
+_NEEDS_A_LOOK = re.compile(r'[^ -~\n]|\\|"(?=""|\Z)|\A"')
+
+
+def python_literal(value: object) -> str:
+    """Source for text, a number, a dtype, a shape, or a list of those."""
+    if isinstance(value, str | bytes):
+        text = repr(value)
+        prefix, _, rest = text.partition("'")
+        # Double quotes where they cost nothing, as black would choose.
+        return text if '"' in text or "\\'" in text else f'{prefix}"{rest[:-1]}"'
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(python_literal, value))}]"
+    if value is None or isinstance(value, int | float | UnknownRank) or is_dtype(value):
+        return repr(value)
+    raise TypeError(f"{type(value).__name__} has no literal")
+
+
+def block_literal(text: str, indent: int) -> str:
+    """A triple-quoted string, for a statement at `indent`, as for a docstring.
+
+    Lines after the first are indented; nothing else about the text changes.
+    """
+    escaped = _NEEDS_A_LOOK.sub(_escape, text)
+    if "\n" not in escaped:
+        return f'"""{escaped}"""'
+    margin = " " * indent
+    first, *rest = escaped.split("\n")
+    lines = [first, *(margin + line if line else "" for line in rest)]
+    return '"""' + "\n".join(lines) + f'\n{margin}"""'
+
+
+def _escape(match: re.Match[str]) -> str:
+    character = match[0]
+    if character in '\\"':
+        return "\\" + character
+    return character if character.isprintable() else repr(character)[1:-1]
