@@ -96,7 +96,7 @@ def _made_up(op: OpDef, attr: OpDef.AttrDef, default: AttrValue | None) -> AttrV
     counts = any(a.number_attr == attr.name for a in (*op.input_arg, *op.output_arg))
     if (counts or is_list_attr) and attr.minimum > _LONGEST_LIST:
         raise NoSampleError
-    choices: list[Any] = {
+    by_kind: dict[str, list[Any]] = {
         "string": [b"a", b"b"],
         "int": [max(attr.minimum, 2), min(max(attr.minimum, 2) + 1, 2**63 - 1)],
         "float": [0.5, 0.25],
@@ -105,7 +105,8 @@ def _made_up(op: OpDef, attr: OpDef.AttrDef, default: AttrValue | None) -> AttrV
         "shape": [{"dim": [{"size": 2}]}],
         "tensor": [{"dtype": DT_FLOAT, "tensor_shape": {}, "float_val": [1.0]}],
         "func": [{"name": "f"}],
-    }[kind]
+    }
+    choices = by_kind[kind]
     if attr.HasField("allowed_values") and kind in ("type", "string"):
         choices = list(getattr(attr.allowed_values.list, field))
     if not choices:

@@ -33,7 +33,7 @@ def format_parts(parts: Sequence[str]) -> Iterator[str]:
 def _format(part: str) -> str:
     import black  # Slow to import, and a run that changes nothing has no use for it.
 
-    mode = black.Mode(target_versions={black.TargetVersion.PY311})
+    mode = black.Mode(target_versions={black.mode.TargetVersion.PY311})
     if not part.startswith(" "):
         return black.format_str(part, mode=mode)
     return black.format_str(_CLASS_HEAD + part, mode=mode).removeprefix(_CLASS_HEAD)

@@ -9,6 +9,7 @@ import jinja2
 
 from opwright import wrapper
 from opwright_codegen import _bundled, model
+from opwright_codegen.emit import _layout
 from opwright_codegen.model import CORE, Package
 
 
@@ -68,5 +69,11 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.filters.update(literal=model.python_literal, block=model.block_literal)
+    templates.filters.update(
+        literal=model.python_literal,
+        block=model.block_literal,
+        call=_layout.call,
+        dictionary=_layout.dictionary,
+        import_line=_layout.import_line,
+    )
     return templates

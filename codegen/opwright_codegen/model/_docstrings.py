@@ -225,7 +225,7 @@ def _item(name: str, text: str) -> str:
 @cache
 def _wrap(text: str, width: int, first: int = 0) -> str:
     """Breaks long lines at spaces. The first line starts `first` columns further in."""
-    lines = []
+    lines: list[str] = []
     is_code = False
     for line in text.split("\n"):
         line = line.rstrip(" ")

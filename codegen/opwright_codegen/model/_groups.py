@@ -27,9 +27,7 @@ def group_module(package: Package, group: tuple[str, ...]) -> GroupModule:
         name, alias = op.home.class_name, endpoint.class_name
         members[alias] = f"{module}:{name}"
         imports.append((module, name if alias == name else f"{name} as {alias}"))
-    imports.sort(
-        key=lambda item: (not item[0].startswith(".."), natural_order(item[0]))
-    )
+    imports.sort(key=lambda item: (item[0][:2] != "..", natural_order(" ".join(item))))
     return GroupModule(
         group=group,
         exported=sorted(members, key=lambda n: (not n.isupper(), natural_order(n))),

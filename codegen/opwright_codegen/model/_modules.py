@@ -24,13 +24,18 @@ _TEXT_TOKEN = re.compile(r'(?:\w+: )?"(?:\\.|[^"\\])*",?|\S+')
 
 @dataclass(frozen=True)
 class Function:
-    """A factory or a facade method. Its body is `build(*arguments)`."""
+    """A factory or a facade method.
+
+    Its body calls `build` with `arguments`, then `attrs` as a dict, then `keywords`.
+    """
 
     name: str
     overloads: Sequence[Signature]
     signature: Signature
     docstring: str
     arguments: Sequence[str]
+    attrs: Mapping[str, str]
+    keywords: Sequence[str]
     deprecation: str
     # The runtime warns of a deprecated op by itself, but not of a deprecated alias.
     warns: bool = False
@@ -43,6 +48,10 @@ class Option:
     graph_name: str
     annotation: str
     docstring: str
+
+    @property
+    def keyword(self) -> str:
+        return f"{self.name}: {self.annotation} | None = None"
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,7 @@ class OpModule:
     docstrings: Docstrings
     factory: Function
     options: Sequence[Option]
+    options_by_graph_name: Mapping[str, str]
     outputs: Sequence[Output]
     fields_classes: Sequence[FieldsClass]
 
@@ -119,7 +129,6 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
         for index, arg in enumerate(op.outputs)
     ]
     overloads, signature = signatures.all()
-    arguments = _arguments(op, own_name, "scope", op.required + op.output_types)
     return OpModule(
         op=op,
         ns=ns,
@@ -129,12 +138,14 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
         bases=_bases(op, ns, outputs),
         docstrings=docstrings,
         factory=Function(
-            "create",
-            overloads,
-            signature,
-            docstrings.factory,
-            arguments,
-            op.deprecation,
+            name="create",
+            overloads=overloads,
+            signature=signature,
+            docstring=docstrings.factory,
+            arguments=[own_name, "scope", *_inputs(op)],
+            attrs=_by_graph_name(op.required + op.output_types),
+            keywords=["options=options"] if op.options else [],
+            deprecation=op.deprecation,
         ),
         options=[
             Option(
@@ -146,6 +157,7 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
             )
             for attr in op.options
         ],
+        options_by_graph_name=_by_graph_name(op.options),
         outputs=outputs,
         fields_classes=_fields_classes(op, ns, elements),
     )
@@ -196,18 +208,18 @@ def _method(
         f"{ns.use(to_root + '.'.join(parents), group, alias)}.{op.home.class_name}"
     )
     overloads, signature = Signatures(op, ns, op_class, is_facade=True).all()
-    attrs = op.required + op.output_types + op.options
-    arguments = [*_arguments(op, op_class, "self._scope", attrs), "name=name"]
     alias_advice = ""
     if endpoint.is_deprecated and not op.deprecation:
         current = [e.method_path for e in op.endpoints if not e.is_deprecated]
         alias_advice = f"Use `{current[0]}`." if current else "This name is deprecated."
     return Function(
-        endpoint.method_name,
-        overloads,
-        signature,
-        docstrings.facade,
-        arguments,
+        name=endpoint.method_name,
+        overloads=overloads,
+        signature=signature,
+        docstring=docstrings.facade,
+        arguments=[op_class, "self._scope", *_inputs(op)],
+        attrs=_by_graph_name(op.required + op.output_types + op.options),
+        keywords=["options=options", "name=name"] if op.options else ["name=name"],
         deprecation=op.deprecation or alias_advice,
         warns=bool(alias_advice),
     )
@@ -217,14 +229,12 @@ def _parameter_names(op: Op) -> list[str]:
     return [arg.name for arg in op.inputs] + [attr.name for attr in op.attrs]
 
 
-def _arguments(op: Op, op_class: str, scope: str, attrs: Sequence[Attr]) -> list[str]:
-    arguments = [op_class, scope]
-    if op.inputs:
-        arguments.append(f"[{', '.join(arg.label for arg in op.spec.inputs)}]")
-    if attrs:
-        pairs = ((attr.spec.name, attr.name) for attr in attrs)
-        arguments.append(f"attrs={_dict(pairs)}")
-    return [*arguments, "options=options"] if op.options else arguments
+def _inputs(op: Op) -> list[str]:
+    return [f"[{', '.join(arg.label for arg in op.spec.inputs)}]"] if op.inputs else []
+
+
+def _by_graph_name(attrs: Sequence[Attr]) -> dict[str, str]:
+    return {python_literal(attr.spec.name): attr.name for attr in attrs}
 
 
 def _dict(pairs: Iterable[tuple[str, str]]) -> str:
@@ -233,8 +243,9 @@ def _dict(pairs: Iterable[tuple[str, str]]) -> str:
 
 def _spec_keywords(op: Op, package_folder: Path) -> dict[str, str]:
     keywords = {"path": python_literal(op.home.class_path)}
-    specs = (*op.spec.inputs, *op.spec.attrs.values())
-    names = {spec.name: spec.label for spec in specs if spec.label != spec.name}
+    labels = {arg.spec.name: arg.name for arg in op.inputs}
+    labels.update((attr.spec.name, attr.name) for attr in op.attrs)
+    names = {name: label for name, label in labels.items() if label != name}
     for keyword, texts in (("names", names), ("defaults", op.changed_defaults)):
         if texts:
             keywords[keyword] = _dict((k, python_literal(v)) for k, v in texts.items())

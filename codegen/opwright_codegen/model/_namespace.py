@@ -10,6 +10,7 @@ import opwright
 from opwright import _dtypes
 from opwright._dtypes import DType
 from opwright_codegen.model._names import free_name
+from opwright_codegen.model._quoting import python_literal
 
 _RUNS = re.compile(r"\d+|\D")
 _STANDARD = {
@@ -31,7 +32,7 @@ class Namespace:
 
     def __init__(self, taken: Iterable[str]) -> None:
         self.taken = set(taken)
-        self.type_vars: dict[str, str] = {}
+        self.type_vars: dict[str, list[str]] = {}  # The arguments of each.
         self._imports: dict[tuple[str, str], str] = {}
         self._spellings: dict[str, str] = {}
 
@@ -58,7 +59,7 @@ class Namespace:
         name = self.define(wanted)
         members = ("DType",) if allowed is None else _union(frozenset(allowed))
         bound = " | ".join(self[member] for member in members)
-        self.type_vars[name] = f'{self["TypeVar"]}("{name}", bound={bound})'
+        self.type_vars[name] = [python_literal(name), f"bound={bound}"]
         return name
 
     @property
@@ -67,16 +68,21 @@ class Namespace:
         return not self.taken.isdisjoint(("l", "I", "O"))
 
     @property
-    def import_sections(self) -> list[dict[str, list[str]]]:
-        """From modules to names: the standard library's, other packages', and ours."""
-        sections: list[defaultdict[str, list[str]]] = [
-            defaultdict(list) for _ in range(4)
-        ]
+    def import_sections(self) -> list[list[tuple[str, list[str]]]]:
+        """Each statement's module and names, in the sections and order of isort."""
+        sections: defaultdict[int, list[tuple[str, list[str]]]] = defaultdict(list)
+        plain: dict[str, list[str]] = {}
         for module, name in sorted(self._imports, key=_import_order):
             alias = self._imports[module, name]
-            names = sections[_section(module)][module]
-            names.append(name if alias == name else f"{name} as {alias}")
-        return [dict(section) for section in sections if section]
+            statements = sections[_section(module)]
+            if alias != name:
+                statements.append((module, [f"{name} as {alias}"]))
+            elif module in plain:
+                plain[module].append(name)
+            else:
+                plain[module] = [name]
+                statements.append((module, plain[module]))
+        return [sections[number] for number in sorted(sections)]
 
 
 def _home(helper: str) -> str:
@@ -95,6 +101,7 @@ def _section(module: str) -> int:
     return 1 if module == "typing_extensions" else 0
 
 
+@cache
 def _import_order(item: tuple[str, str]) -> tuple[object, ...]:
     module, name = item
     dots = len(module) - len(module.lstrip("."))
