@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from opwright_codegen._diagnostics import Location
+from opwright_codegen.registry._documents import Document
+from opwright_codegen.registry._faults import FieldPath
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.node_def_pb2 import NodeDef
@@ -21,12 +25,14 @@ class Model:
         message: Its content. Binary fields that our schemas lack are still in it.
         folder: The SavedModel folder, if that was given rather than its file.
         text: The source, if the file is text.
+        document: Knows the lines of that text.
     """
 
     path: Path
     message: Container = field(repr=False)
     folder: Path | None = None
     text: str | None = field(default=None, repr=False)
+    document: Document[Any] | None = field(default=None, repr=False)
 
     @property
     def meta_graphs(self) -> tuple[MetaGraphDef, ...]:
@@ -41,6 +47,16 @@ class Model:
         if isinstance(self.message, GraphDef):
             return (self.message,)
         return tuple(meta_graph.graph_def for meta_graph in self.meta_graphs)
+
+    def locate(self, graph: int, path: FieldPath) -> Location:
+        """The place of a field, such as `("node", 3)`, of one of the `graphs`."""
+        if self.document is None:
+            return Location(str(self.path))
+        if isinstance(self.message, SavedModel):
+            path = ("meta_graphs", graph, "graph_def", *path)
+        elif isinstance(self.message, MetaGraphDef):
+            path = ("graph_def", *path)
+        return self.document.locate(path)
 
 
 def all_nodes(graph: GraphDef) -> Iterator[NodeDef]:

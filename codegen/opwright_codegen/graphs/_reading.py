@@ -76,7 +76,7 @@ def _read_text(file: Path, folder: Path | None, form: type[Container]) -> Model:
         if text.count("{") > text.count("}"):
             errors += _cut_short(file).diagnostics
         raise InputError(*errors)
-    model = Model(file, document.message, folder, text)
+    model = Model(file, document.message, folder, text, document)
     if not any(graph.ListFields() for graph in model.graphs):
         raise file_error(file, "not a model: it holds no graph", _WHAT_A_MODEL_IS)
     return model

@@ -1,0 +1,47 @@
+"""`opwright lint`."""
+
+from pathlib import Path
+
+import click
+
+from opwright_codegen import _bundled
+from opwright_codegen._settings import project_settings
+from opwright_codegen.graphs import read_model, write_model
+from opwright_codegen.graphs.lint import json_report, lint, mend, text_report
+from opwright_codegen.registry import load_registry
+
+
+@click.command()
+@click.argument("path", metavar="MODEL", type=click.Path(path_type=Path))
+@click.option(
+    "--ops",
+    metavar="SOURCE",
+    multiple=True,
+    help="The runtime's ops; may be repeated. Default: the project's, else our own.",
+)
+@click.option(
+    "--fix",
+    "out",
+    metavar="OUT",
+    type=click.Path(path_type=Path),
+    help="Write the model without its mendable attrs to this new path.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+def command(path: Path, ops: tuple[str, ...], out: Path | None, as_json: bool) -> None:
+    """Report all that would stop a model from loading on a runtime.
+
+    MODEL is a GraphDef or a MetaGraphDef, binary or text, or a SavedModel folder.
+    A SOURCE is a file, a folder, an op library, or the word `tensorflow`.
+
+    Exits with 1 if there is a fault, or a mendable attr and no --fix.
+    """
+    model = read_model(path)
+    sources = ops or (project_settings() or _bundled.SETTINGS).ops
+    findings = lint(model, load_registry(sources))
+    if out:
+        mend(model, findings)
+        write_model(model, out)
+    click.echo((json_report if as_json else text_report)(model, findings, out))
+    blocking = {"fault"} if out else {"fault", "mendable"}
+    if any(finding.problem.severity in blocking for finding in findings):
+        raise SystemExit(1)
