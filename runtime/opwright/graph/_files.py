@@ -31,7 +31,7 @@ def read_graph(
     if file is None:
         raise FileNotFoundError(f"{path} is no SavedModel: it has no {MODEL_FILE}.")
     if file.name in _MODEL_FILES:
-        meta_graph = _tagged(read_message(file, SavedModel), tags, path)
+        meta_graph = tagged(read_message(file, SavedModel), tags, path)
         return meta_graph.graph_def, meta_graph
     if file.suffix == ".meta":
         return read_message(file, MetaGraphDef).graph_def, None
@@ -75,9 +75,7 @@ def _holds_a_graph(message: GraphDef | MetaGraphDef | SavedModel) -> bool:
     return has_content and all(n.op and n.op.isprintable() for n in graph.node)
 
 
-def _tagged(
-    model: SavedModel, tags: Collection[str] | None, path: Path
-) -> MetaGraphDef:
+def tagged(model: SavedModel, tags: Collection[str] | None, path: Path) -> MetaGraphDef:
     choices = [sorted(each.meta_info_def.tags) for each in model.meta_graphs]
     if tags is None and len(choices) == 1:
         return model.meta_graphs[0]

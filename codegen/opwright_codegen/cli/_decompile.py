@@ -1,0 +1,71 @@
+"""`opwright decompile`."""
+
+from pathlib import Path
+
+import click
+
+from opwright_codegen import _bundled
+from opwright_codegen._settings import Settings, resolve_settings
+from opwright_codegen.cli._project import _checked_package
+from opwright_codegen.graphs import read_model
+from opwright_codegen.graphs.decompile import decompile, write_module
+from opwright_codegen.model import Package, resolve, select
+from opwright_codegen.registry import load_registry
+
+
+@click.command()
+@click.argument("path", metavar="MODEL", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The module to write. Large constants go to an .npz beside it.",
+)
+@click.option("--force", is_flag=True, help="Replace files that have other content.")
+@click.option(
+    "--tag",
+    "tags",
+    metavar="TAG",
+    multiple=True,
+    help="Which graph of a SavedModel that has several.  [default: serve]",
+)
+@click.option(
+    "--ops",
+    metavar="SOURCE",
+    multiple=True,
+    help="Custom ops, as given to `generate`. Default: those of [tool.opwright].",
+)
+@click.option("--api", metavar="SOURCE", multiple=True, help="Their ApiDefs.")
+@click.option(
+    "--package", metavar="NAME", callback=_checked_package, help="Their package."
+)
+def command(
+    path: Path,
+    output: Path,
+    force: bool,
+    tags: tuple[str, ...],
+    ops: tuple[str, ...],
+    api: tuple[str, ...],
+    package: str | None,
+) -> None:
+    """Write a typed Python module whose build(ops) makes a model's graph.
+
+    MODEL is a GraphDef or a MetaGraphDef, binary or text, or a SavedModel folder.
+    """
+    if output.suffix != ".py":
+        raise click.BadParameter("it must end in .py", param_hint="--output")
+    if ops and not package:
+        raise click.UsageError("--ops needs --package: the name of their wrappers.")
+    model = read_model(path)
+    own = resolve_settings(ops, api, package, None, ()) or _bundled.SETTINGS
+    sources = {each.package: each for each in (_bundled.SETTINGS, own)}
+    packages = {name: _package(settings) for name, settings in sources.items()}
+    written = write_module(
+        decompile(model, packages, tags or None), output, replace=force
+    )
+    click.echo(f"Wrote {' and '.join(map(str, written))}.")
+
+
+def _package(settings: Settings) -> Package:
+    return select(resolve(load_registry(settings.ops, settings.api)), settings.only)

@@ -1,0 +1,6 @@
+"""Turns a model's graph into a typed Python module that builds it again."""
+
+from opwright_codegen.graphs.decompile._decompile import Decompiled, decompile
+from opwright_codegen.graphs.decompile._output import write_module
+
+__all__ = ["Decompiled", "decompile", "write_module"]

@@ -1,0 +1,177 @@
+"""Functions whose names, signatures and control edges are given, not derived."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias, get_args, get_type_hints
+
+from google.protobuf import text_format
+
+from opwright import _builtin_ops, _dtypes
+from opwright._build import build
+from opwright._dtypes import DType
+from opwright._errors import ArgumentError, blaming, brief
+from opwright._operand import Operand
+from opwright._operation import Operation
+from opwright._ops import BaseOps
+from opwright._spec import OpSpec
+from opwright.exact._nodes import AnnotatedBinding, Value, write_attrs
+from opwright.graph._body import FunctionBody
+from opwright.graph._graph import Graph
+from opwright_proto.attr_value_pb2 import NameAttrList
+from opwright_proto.function_pb2 import FunctionDef
+from opwright_proto.graph_pb2 import GraphDef
+from opwright_proto.node_def_pb2 import NodeDef
+from opwright_proto.op_def_pb2 import OpDef
+
+# A name, or a name and the rest of the `ArgDef`.
+_Arg: TypeAlias = str | tuple[str, str]
+_Body: TypeAlias = Callable[..., Sequence[Operand[Any]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A function of a graph's library. `function` makes one, and `begin` adds it."""
+
+    _body: _Body
+    # All but the nodes and what refers to them.
+    _outline: FunctionDef
+
+    @property
+    def name(self) -> str:
+        return self._outline.signature.name
+
+    @cached_property
+    def _op_class(self) -> Any:
+        return _builtin_ops.op_class_for(OpSpec(self._outline.signature))
+
+    def _trace(self, ops: BaseOps) -> tuple[FunctionDef, Mapping[str, FunctionDef]]:
+        """The definition, and those of any `ops.function` that its body uses."""
+        signature = self._outline.signature
+        body = FunctionBody(ops.scope)
+        inputs = [
+            body.add_parameter(_dtypes.BY_ENUM[arg.type], arg.name)
+            for arg in signature.input_arg
+        ]
+        results: Any = body.run(self._body, type(ops)(body.scope))
+        declared = [_dtypes.BY_ENUM[arg.type] for arg in signature.output_arg]
+        if [result.dtype for result in results] != declared:
+            raise ArgumentError(f"{self.name} must return {declared}, as annotated.")
+        with blaming("begin", "functions"):
+            pairs = zip(signature.output_arg, results, strict=True)
+            outputs = {arg.name: body.own(result) for arg, result in pairs}
+        if body._stand_ins:
+            raise ArgumentError(f"{self.name} uses an operand from outside its body.")
+        definition = body.write(inputs, outputs)
+        definition.ClearField("signature")
+        definition.MergeFrom(self._outline)
+        for index, parameter in enumerate(inputs):
+            if isinstance(binding := parameter.op._binding, AnnotatedBinding):
+                attrs = NodeDef.FromString(binding.extra).attr
+                definition.arg_attr[index].attr.MergeFrom(attrs)
+        return definition, body._functions
+
+
+def function(
+    name: str,
+    *,
+    inputs: Sequence[_Arg] | None = None,
+    outputs: Sequence[_Arg] = (),
+    control_outputs: Sequence[str] = (),
+    is_stateful: bool = False,
+    attrs: Mapping[str, Value] | None = None,
+    rest: str = "",
+) -> Callable[[_Body], Definition]:
+    """Decorates a function of an `Ops` and operands, annotated with their dtypes.
+
+    Unlike `ops.function` it adds no node and no control edge, and captures nothing.
+
+    Args:
+        name: Its name in the library.
+        inputs: The names of its inputs, if not those of its parameters.
+        outputs: The names of the operands in the tuple that it returns.
+        control_outputs: The nodes that must run whether or not a result needs them.
+        is_stateful: Whether TensorFlow must keep calls apart, and not fold them.
+        attrs: The function's own attrs, as for `annotate`.
+        rest: More of the `FunctionDef`.
+    """
+
+    def define(body: _Body) -> Definition:
+        hints = get_type_hints(body)
+        results = get_args(hints.pop("return", None))
+        parameters = dict([*hints.items()][1:])
+        outline = text_format.Parse(rest, FunctionDef())
+        signature = outline.signature
+        signature.name, signature.is_stateful = name, is_stateful
+        input_args = [*parameters] if inputs is None else inputs
+        signature.input_arg.extend(_args(name, input_args, [*parameters.values()]))
+        signature.output_arg.extend(_args(name, outputs, results))
+        signature.control_output.extend(control_outputs)
+        outline.control_ret.update({node: node for node in control_outputs})
+        write_attrs("function", attrs or {}, outline.attr)
+        return Definition(body, outline)
+
+    return define
+
+
+def _args(owner: str, args: Sequence[_Arg], hints: Sequence[Any]) -> list[OpDef.ArgDef]:
+    dtypes: list[type[DType]] = [d for hint in hints for d in get_args(hint)]
+    if len(args) != len(dtypes) or not all(map(_dtypes.is_dtype, dtypes)):
+        raise ArgumentError(
+            f"{owner}: each of {brief(args)} needs an annotation like Operand[Float32]."
+        )
+    protos = []
+    for arg, dtype in zip(args, dtypes, strict=True):
+        name, rest = (arg, "") if isinstance(arg, str) else arg
+        protos.append(text_format.Merge(rest, OpDef.ArgDef(name=name, type=dtype.enum)))
+    return protos
+
+
+def begin(
+    ops: BaseOps, *, producer: int, functions: Sequence[Definition] = (), rest: str = ""
+) -> None:
+    """Sets a graph's version, and adds functions to its library, called or not.
+
+    Args:
+        ops: Builds in the graph.
+        producer: The GraphDef version, which decides how some old attrs are read.
+        functions: They may call each other, in any order.
+        rest: More of the `GraphDef`, but no nodes.
+    """
+    graph = ops.scope.environment
+    if not isinstance(graph, Graph) or isinstance(graph, FunctionBody):
+        raise ArgumentError(f"A decompiled model builds in a Graph, not in {graph!r}.")
+    header = text_format.Parse(rest, GraphDef())
+    if header.node:
+        raise ArgumentError("begin, argument 'rest': it cannot hold nodes.")
+    graph._base.MergeFrom(header)
+    graph._base.versions.producer = producer
+    for each in functions:
+        definition, callees = each._trace(ops)
+        graph._functions.update({**callees, each.name: definition})
+
+
+def ref(function: Definition | str, rest: str = "") -> NameAttrList:
+    """A function, or the name of one or of an op, as the value of a `func` attr."""
+    name = function if isinstance(function, str) else function.name
+    return text_format.Merge(rest, NameAttrList(name=name))
+
+
+@dataclass(frozen=True)
+class _Call:
+    op: Operation
+
+    def __getitem__(self, index: int) -> Operand[Any]:
+        return self.op.outputs[index]
+
+
+def call(
+    ops: BaseOps, function: Definition, inputs: Sequence[Operand[Any]], *, name: str
+) -> _Call:
+    """Builds a node whose op is the function itself. Index the result for outputs."""
+    count = len(function._outline.signature.input_arg)
+    if len(inputs) != count:
+        raise ArgumentError(f"{function.name} takes {count} inputs, not {len(inputs)}.")
+    return _Call(build(function._op_class, ops.scope, inputs, name=name).op)
