@@ -2,22 +2,24 @@
 
 from opwright_codegen.registry._arg_builder import ArgDefBuilder
 from opwright_codegen.registry._docs import with_tensorflow_docs
-from opwright_codegen.registry._documents import read_message
+from opwright_codegen.registry._documents import TEXT_SUFFIXES, read_message
 from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._format import format_op, format_ops, without_prose
 from opwright_codegen.registry._load import load_registry
 from opwright_codegen.registry._op_builder import OpDefBuilder
-from opwright_codegen.registry._saving import retire_ops, save_ops
+from opwright_codegen.registry._saving import add_op, retire_ops, save_ops
 from opwright_codegen.registry._sources import excluded_names, source_files
 from opwright_codegen.registry._specs import OpDefError, arg_spec, attr_spec
 from opwright_codegen.registry._tensorflow import installed_graph_version
 
 __all__ = [
+    "TEXT_SUFFIXES",
     "ArgDefBuilder",
     "Entry",
     "OpDefBuilder",
     "OpDefError",
     "Registry",
+    "add_op",
     "arg_spec",
     "attr_spec",
     "excluded_names",

@@ -15,14 +15,9 @@ from opwright_proto.op_def_pb2 import OpDef, OpList
 _SECTIONS = re.compile(r"(.*)^Args:\n(.*)^Returns:\n(.*)", re.DOTALL | re.MULTILINE)
 _ITEM = re.compile(r"^  (\w+): (.*(?:\n(?:   .*|$))*)", re.MULTILINE)
 # The sentences about types and defaults that TensorFlow puts before an item's own text.
+_SENTENCE = r"(?:`[^`]*`|[^`.])*\.?"
 _BOILERPLATE = re.compile(
-    r"""(?:\s*(?:
-        (?:A|An\ optional)\ (?:mutable\ )?(?:`|list\ of\ (?:`|\d|at\ least|shapes|func|tensors)
-            |list\ with\ the\ same|function\ decorated)
-        | Must\ be\ one\ of\ the\ following | (?:Must\ have|Has)\ the\ same\ type
-        | Defaults\ to\ `
-    )(?:`[^`]*`|[^`.])*(?:`[^`]*`|\.)?)*""",
-    re.VERBOSE,
+    rf"{_SENTENCE}(?:\s+(?:Must be one of the|Must have the same|Has the same|Defaults to){_SENTENCE})*"
 )
 
 

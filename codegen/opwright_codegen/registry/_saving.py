@@ -1,11 +1,20 @@
 """Writes registry files, each whole or not at all."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from opwright_codegen.registry._documents import BINARY_SUFFIXES, read_message
+from opwright_codegen._diagnostics import Diagnostic, InputError
+from opwright_codegen.registry._documents import (
+    BINARY_SUFFIXES,
+    file_error,
+    read_message,
+)
+from opwright_codegen.registry._faults import quoted
 from opwright_codegen.registry._format import format_ops
+from opwright_codegen.registry._sources import is_library, read_op_lists
+from opwright_codegen.registry._tensorflow import TENSORFLOW
 from opwright_proto.op_def_pb2 import OpDef, OpList
 
 _HEADER = "# Written by `opwright dump`, which will replace any edit.\n"
@@ -17,6 +26,31 @@ def save_ops(path: Path, ops: Iterable[OpDef]) -> None:
         _replace(path, OpList(op=ops).SerializeToString(deterministic=True))
     else:
         _replace(path, (_HEADER + format_ops(ops)).encode())
+
+
+def add_op(path: Path, op: OpDef, sources: Sequence[str]) -> None:
+    """Appends an op to a text file, unless it or one of `sources` has that name already."""
+    if is_library(path) or path.suffix.lower() in BINARY_SUFFIXES:
+        raise file_error(
+            path, "an op can only be added to a text file", "name a .pbtxt"
+        )
+    before = path.read_bytes() if path.is_file() else b""
+    if before.startswith(_HEADER.encode()):
+        raise file_error(path, "the next dump would drop the op", "name another file")
+    present = [s for s in (*sources, str(path)) if s == TENSORFLOW or Path(s).exists()]
+    errors: list[Diagnostic] = []
+    for document, _ in read_op_lists(present, errors):
+        for index, other in enumerate(document.message.op):
+            if other.name == op.name:
+                message = f"op {quoted(op.name)} is already defined"
+                place = document.locate(("op", index))
+                errors.append(
+                    Diagnostic(message, place, "edit it, or pick another name")
+                )
+    if errors:
+        raise InputError(*errors)
+    gap = b"" if not before else b"\n" if before.endswith(b"\n") else b"\n\n"
+    _replace(path, before + gap + format_ops([op]).encode())
 
 
 def retire_ops(
@@ -59,6 +93,8 @@ def _replace(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.write_bytes(data)
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,0 +1,35 @@
+"""`opwright validate`."""
+
+from dataclasses import replace
+
+import click
+
+from opwright_codegen._diagnostics import InputError
+from opwright_codegen._settings import resolve_settings
+from opwright_codegen.cli._project import report
+from opwright_codegen.model import resolve
+from opwright_codegen.registry import load_registry
+
+
+@click.command()
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@click.option("--api", metavar="SOURCE", multiple=True, help="ApiDefs. Later ones win.")
+@click.option("--strict", is_flag=True, help="Count warnings as errors.")
+def command(sources: tuple[str, ...], api: tuple[str, ...], strict: bool) -> None:
+    """Report every fault in OpDefs and ApiDefs.
+
+    A SOURCE is a file, a folder, an op library, or the word `tensorflow`. Without one,
+    the sources come from [tool.opwright] in pyproject.toml.
+    """
+    settings = resolve_settings(sources, api, package=None, out=None, only=())
+    if settings is None:
+        raise click.UsageError(
+            "Name a SOURCE, or add [tool.opwright] to pyproject.toml."
+        )
+    registry = load_registry(settings.ops, settings.api, itemize=True)
+    warnings = (*registry.warnings, *resolve(registry).warnings)
+    if strict and warnings:
+        raise InputError(*(replace(warning, severity="error") for warning in warnings))
+    report(warnings)
+    count = len(registry.entries)
+    click.echo("1 op is valid." if count == 1 else f"{count} ops are valid.")
