@@ -34,7 +34,12 @@ _CHANNEL_OPTIONS = (
 # A context that we fail to close expires by itself, so that is not worth a long wait.
 _CLOSE_SECONDS = 5.0
 # How gRPC words a stream that broke, under codes that an op may also fail with.
-_BROKEN_STREAM = ("Received RST_STREAM", "RST_STREAM", "Stream removed", "Channel closed")
+_BROKEN_STREAM = (
+    "Received RST_STREAM",
+    "RST_STREAM",
+    "Stream removed",
+    "Channel closed",
+)
 
 
 class Context:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # A tensor on a server: the step that makes it, and its place among that step's outputs.
 Output: TypeAlias = "tuple[Step, int]"
-# A small constant travels with each op that takes it, as a serialized `TensorProto`.
+# A scalar constant travels with each op that takes it, as a serialized `TensorProto`.
 Input: TypeAlias = "Output | bytes"
 
 

@@ -125,7 +125,9 @@ class Constant(Value):
         if tensor.dtype is _dtypes.String:
             self._size += sum(map(len, array.flat))
         self._inline = b""
-        if self._size <= _MOST_INLINE_BYTES:
+        # A kernel may overwrite an inline input, and some then give wrong results
+        # (LSTMBlockCellGrad does). Only for a scalar is an upload worth avoiding.
+        if not array.ndim and self._size <= _MOST_INLINE_BYTES:
             tensor.write(proto := TensorProto())
             self._inline = proto.SerializeToString()
 
@@ -141,7 +143,7 @@ class Constant(Value):
                 constant = cls(tensor)
             except Misfit as misfit:
                 raise binding.spec.error("value", misfit) from None
-            # A large one has copies on servers, which a shared binding must not pin.
+            # The others have copies on servers, which a shared binding must not pin.
             if constant._inline:
                 binding.prepared[cls] = constant
         return constant
