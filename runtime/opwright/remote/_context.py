@@ -31,6 +31,7 @@ _CHANNEL_OPTIONS = (
     # An error's text travels as metadata. Past this size gRPC would hide its code.
     ("grpc.max_metadata_size", 2**20),
 )
+_CREATE_SECONDS = 60.0
 # A context that we fail to close expires by itself, so that is not worth a long wait.
 _CLOSE_SECONDS = 5.0
 # How gRPC words a stream that broke, under codes that an op may also fail with.
@@ -127,7 +128,7 @@ class Context:
         )
         # Otherwise all clients share variables by name, and a dead one's stay for ever.
         request.server_def.default_session_config.isolate_session_state = True
-        seconds = min(self._timeout, self._keep_alive)
+        seconds = min(self._timeout, _CREATE_SECONDS)
         try:
             response = self._method("CreateContext")(request, seconds)
         except grpc.RpcError as error:

@@ -5,7 +5,6 @@ import signal
 import ssl
 import subprocess
 import threading
-import time
 import warnings
 from contextlib import suppress
 
@@ -30,6 +29,13 @@ def _block(ops):
     """A value that the server waits for, for ever."""
     queue = op_class("FIFOQueueV2").create(ops.scope, [ow.Int32])
     return op_class("QueueDequeueV2").create(ops.scope, queue, [ow.Int32])[0]
+
+
+def _sleep(ops, seconds):
+    types = {"output_types": [ow.Int64], "output_shapes": [[]]}
+    one = ops.data.range_dataset(0, 1, 1, **types)
+    slow = op_class("SleepDataset").create(ops.scope, one, seconds * 10**6, **types)
+    op_class("DatasetToSingleElement").create(ops.scope, slow, **types)
 
 
 def test_an_absent_server():
@@ -102,13 +108,15 @@ def test_an_op_that_never_ends(own_server):
 
 
 def test_a_context_expires_only_when_nothing_keeps_it_alive(server, monkeypatch):
-    with ow.Remote(server.address, keep_alive=3) as kept:
+    with ow.Remote(server.address, keep_alive=4) as kept:
         monkeypatch.setattr(_context.Context, "_keep_up", lambda self: None)
-        with ow.Remote(server.address, keep_alive=3) as silent:
+        with ow.Remote(server.address, keep_alive=4) as silent:
             x, y = Ops(kept).identity(1), Ops(silent).identity(1)
             kept.sync()
             silent.sync()
-            time.sleep(5.5)  # The server looks once a second.
+            # The server looks once a second. Meanwhile it is busy with one long op.
+            _sleep(Ops(kept), 6)
+            kept.sync()
             assert x.numpy() == 1
             with pytest.raises(ContextLostError, match="expired") as caught:
                 y.numpy()
