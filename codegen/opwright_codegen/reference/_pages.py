@@ -1,0 +1,90 @@
+"""The op reference of the manual: an index, and a page for each group.
+
+The pages are Markdown, but a registry's prose is only ever in them as escaped HTML on
+a single line, where Markdown leaves it alone.
+"""
+
+import html
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from opwright_codegen.reference._catalog import Listing
+
+_SECTION = re.compile(r"^(Args|Returns|Example):\n(?=    )", re.MULTILINE)
+_ITEM_START = re.compile(r"\n(?=\S)")
+_ITEM = re.compile(r"(\*?\w+): (.*)", re.DOTALL)
+_FENCED = re.compile(r"^```\w*\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
+_LAID_OUT = re.compile(r"^(?:\s|>>> |[-*] )", re.MULTILINE)
+_BACKTICKED = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+_INTRODUCTION = """\
+# Op reference
+
+Each op is listed under its method on `Ops`. One that has no such method is listed under
+its class, and is built with `create`. The signatures admit every call; the argument lists
+give the exact dtypes.
+
+| Group | Ops |
+|---|---|"""
+
+
+def reference_pages(listings: Sequence[Listing]) -> dict[str, tuple[str, str]]:
+    """By file name, each page's title and its Markdown. The index is first."""
+    groups: dict[str, list[Listing]] = {}
+    for listing in listings:
+        groups.setdefault(".".join(listing.op.home.group), []).append(listing)
+    rows, pages = [], {}
+    for group, members in sorted(groups.items()):
+        # The prefix keeps a group that is named `index` off the index.
+        file = f"ops.{group}.md"
+        rows.append(f"| [`{group}`]({file}) | {len(members)} |")
+        members.sort(key=lambda listing: (listing.op.is_hidden, listing.name))
+        sections = [f"# `{group}`", *map(_op_section, members)]
+        pages[file] = (group, "\n\n".join(sections))
+    return {"index.md": ("All groups", "\n".join([_INTRODUCTION, *rows])), **pages}
+
+
+def _op_section(listing: Listing) -> str:
+    prose, *sections = _SECTION.split(listing.docstring)
+    summary, _, description = prose.partition("\n\n")
+    parts = [
+        *_paragraphs(summary),
+        _code(f"{listing.import_line}\n\n{listing.signature}"),
+        *_paragraphs(description),
+    ]
+    if listing.aliases:
+        parts += _paragraphs(f"Also named: {', '.join(listing.aliases)}.")
+    for title, indented in zip(sections[::2], sections[1::2], strict=True):
+        body = textwrap.dedent(indented).strip("\n")
+        parts.append(f"<p><strong>{title}</strong></p>")
+        parts += [_code(body)] if title == "Example" else _items(body)
+    one_line = "\n".join(parts).replace("\n", "&#10;").replace("\t", "&#9;")
+    # The heading is a Python name, and so holds nothing that could end its backticks.
+    return f"## `{listing.name}`\n\n<div>{one_line}</div>"
+
+
+def _items(body: str) -> Iterator[str]:
+    for text in _ITEM_START.split(body):
+        if item := _ITEM.fullmatch(text):
+            meaning = "\n".join(_paragraphs(item[2].replace("\n    ", "\n")))
+            name = f'<dt class="col-sm-3 text-break"><code>{item[1]}</code></dt>'
+            yield f'<dl class="row mb-0">{name} <dd class="col-sm-9 mb-0">{meaning}</dd></dl>'
+        else:
+            yield from _paragraphs(text)
+
+
+def _paragraphs(text: str) -> Iterator[str]:
+    for index, part in enumerate(_FENCED.split(text)):
+        if index % 2:
+            yield _code(part)
+            continue
+        for paragraph in filter(None, (x.strip("\n") for x in part.split("\n\n"))):
+            escaped = html.escape(paragraph, quote=False)
+            marked = _BACKTICKED.sub(r"<code>\1</code>", escaped)
+            keeps_lines = _LAID_OUT.search(paragraph)
+            style = ' style="white-space: pre-wrap"' if keeps_lines else ""
+            yield f'<p class="mb-2"{style}>{marked}</p>'
+
+
+def _code(text: str) -> str:
+    return f"<pre><code>{html.escape(text, quote=False)}</code></pre>"

@@ -1,0 +1,77 @@
+"""Makes one manual of the README, the pages under docs/ and the op reference.
+
+The sources are written to be read in the repository, so their links and code blocks
+are adapted here.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
+
+from opwright_codegen import _bundled
+from opwright_codegen._settings import project_settings
+from opwright_codegen.reference import listings, reference_pages
+
+_HOME = "index.md"
+_REFERENCE = "reference"
+# Code comes first, so that what only looks like a link in it stays as it is.
+_CODE_OR_LINK = re.compile(
+    r'^(?P<fence>`{3,})(?P<language>\w*)(?: title="(?P<title>[^"\n]+)")?'
+    r"(?P<code>\n.*?^(?P=fence)$)"
+    r"|`[^`\n]+`"
+    r"|\[(?P<label>[^\[\]]+)\]\((?P<target>[^):#\s]+)(?P<anchor>#[^)\s]*)?\)",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    readme = _readme(config).read_text(encoding="utf-8-sig")
+    # In the order in which the README first names them; any others follow.
+    guides = sorted(
+        (file.src_uri for file in files.documentation_pages()),
+        key=lambda uri: (f"docs/{uri}" not in readme, readme.find(f"docs/{uri}"), uri),
+    )
+    files.append(File.generated(config, _HOME, content=readme))
+    reference = []
+    ops = listings(project_settings() or _bundled.SETTINGS)
+    for name, (title, markdown) in reference_pages(ops).items():
+        files.append(File.generated(config, f"{_REFERENCE}/{name}", content=markdown))
+        reference.append({title: f"{_REFERENCE}/{name}"})
+    config.nav = [{"Home": _HOME}, {"Guides": guides}, {"Op reference": reference}]
+    return files
+
+
+def on_page_markdown(
+    markdown: str, page: Page, config: MkDocsConfig, files: Files
+) -> str:
+    if page.file.src_uri.startswith(f"{_REFERENCE}/"):
+        return markdown
+    docs, readme = Path(config.docs_dir).resolve(), _readme(config)
+    in_manual = docs / page.file.src_uri
+    source = readme if page.file.src_uri == _HOME else in_manual
+
+    def adapted(match: re.Match[str]) -> str:
+        if match["title"]:
+            opening = match["fence"] + match["language"]
+            return f"**`{match['title']}`**\n\n{opening}{match['code']}"
+        if not match["target"]:
+            return match[0]
+        target = (source.parent / match["target"]).resolve()
+        if not target.exists():
+            return match[0]  # MkDocs reports it.
+        if target == readme:
+            target = docs / _HOME
+        elif docs not in target.parents:
+            return match["label"]  # Code and other files are not in the manual.
+        link = Path(os.path.relpath(target, in_manual.parent)).as_posix()
+        return f"[{match['label']}]({link}{match['anchor'] or ''})"
+
+    return _CODE_OR_LINK.sub(adapted, markdown)
+
+
+def _readme(config: MkDocsConfig) -> Path:
+    return Path(config.config_file_path).resolve().with_name("README.md")
