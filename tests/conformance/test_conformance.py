@@ -1,0 +1,55 @@
+import warnings
+
+import pytest
+
+import opwright as ow
+from tests.conformance.cases import PRELUDE, RUN_TIME_KINDS, STATIC_KINDS, all_cases
+from tests.conformance.scoring import score
+
+# Python itself refuses these, before any code of ours runs.
+SIGNATURE_KINDS = ("misspelt option", "missing required attr")
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return all_cases()
+
+
+def test_every_kind_of_constraint_has_cases(cases):
+    assert {case.kind for case in cases} == {"right", *STATIC_KINDS, *RUN_TIME_KINDS}
+
+
+def test_mypy_catches_every_wrong_call_with_no_false_alarm(cases, tmp_path):
+    result = score("mypy", cases, tmp_path)
+    assert (result.missed, result.false_alarms) == ([], [])
+    assert len(result.caught) > 5000
+
+
+def test_pyright_does_too_on_a_sample(cases, tmp_path):
+    result = score("pyright", cases[::23], tmp_path)
+    assert (result.missed, result.false_alarms) == ([], [])
+    assert {case.kind for case in result.caught} == set(STATIC_KINDS)
+
+
+def test_right_calls_run_and_wrong_calls_raise(cases):
+    namespace = {}
+    exec(PRELUDE, namespace)
+    surprises = []
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        for case in cases:
+            try:
+                exec(case.code, namespace)
+                outcome = None
+            except TypeError as error:
+                outcome = error
+            if case.kind == "right":
+                is_expected = outcome is None
+            elif case.kind in SIGNATURE_KINDS:
+                is_expected = type(outcome) is TypeError
+            else:
+                is_expected = type(outcome) is ow.ArgumentError and case.op in str(
+                    outcome
+                )
+            if not is_expected:
+                surprises.append((case.kind, case.code, outcome))
+    assert surprises == []

@@ -1,0 +1,138 @@
+"""Each fault that `check` reports, planted."""
+
+import json
+
+import pytest
+
+from opwright_codegen._manifest import NAME, digest
+
+
+def plant(project, path, old, new):
+    """A fault as a broken generator would leave it, with a manifest that agrees."""
+    project.edit(project.package / path, old, new)
+    manifest = json.loads((project.package / NAME).read_text())
+    manifest["files"][path][0] = digest((project.package / path).read_bytes())
+    (project.package / NAME).write_text(json.dumps(manifest))
+
+
+def test_a_fresh_package_is_clean(generated):
+    assert "Checked 2 ops" in generated.run("check")
+
+
+def test_no_package(project):
+    assert "no generated package is here" in project.run("check", status=1)
+
+
+@pytest.mark.parametrize("path", ["core/scale.py", "_index.py", "py.typed"])
+def test_a_missing_file(generated, path):
+    (generated.package / path).unlink()
+    assert f"{path}: error: missing" in generated.run("check", status=1)
+
+
+def test_an_op_that_was_added_since(generated):
+    generated.ops.write_text(generated.ops.read_text() + 'op { name: "Later" }')
+    assert "missing: the module of Later" in generated.run("check", status=1)
+
+
+def test_a_file_of_the_users(generated):
+    (generated.package / "core/mine.py").touch()
+    assert "mine.py: error: extra" in generated.run("check", status=1)
+
+
+def test_an_op_that_was_removed_since(generated):
+    generated.ops.write_text(generated.ops.read_text().partition("}\nop")[0] + "}")
+    generated.api.write_text("")
+    assert "halves.py: error: extra" in generated.run("check", status=1)
+
+
+def test_changed_docs_make_a_module_stale(generated):
+    generated.edit(generated.api, "endpoint", 'summary: "New." endpoint')
+    output = generated.run("check", status=1)
+    assert "halves.py: error: stale" in output
+    assert "scale.py" not in output
+
+
+def test_an_edited_module(generated):
+    generated.edit(generated.package / "core/scale.py", "Builds a", "Makes a")
+    assert "scale.py: error: edited" in generated.run("check", status=1)
+
+
+def test_windows_line_ends_are_no_edit(generated):
+    file = generated.package / "core/scale.py"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert "all agree" in generated.run("check")
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "report"),
+    [
+        (
+            "core/scale.py",
+            "bias",
+            "offset",
+            "op_def() differs from the registry in input_arg",
+        ),
+        ("core/scale.py", 'OP_NAME = "Scale"', 'OP_NAME = "S"', "OP_NAME is 'S'"),
+        (
+            "core/scale.py",
+            "bias: Operand",
+            "b: Operand",
+            "create takes (scope, x, b, *options)",
+        ),
+        ("core/scale.py", "int | None = None", "int = 0", "Options takes (factor=0)"),
+        ("_ops.py", "factor: int | None = None,", "", "ops.scale takes"),
+        ("_ops.py", "def scale(", "def scaled(", "ops.scale is not there"),
+        ("core/scale.py", "{ i: 7 }", "{ i: 8 }", "the default {i: 8}, not {i: 7}"),
+        ("core/scale.py", "[x, bias]", "[bias, x]", "inputs in another order"),
+        (
+            "core/scale.py",
+            '_with("factor", value)',
+            '_with("factor", None)',
+            "create with setters",
+        ),
+        (
+            "core/scale.py",
+            "Options(factor=value)",
+            "Options()",
+            "create with shortcuts",
+        ),
+        ("_ops.py", '{"factor": factor}', "{}", "ops.scale gives the attr factor"),
+        ("parts/halves.py", "self[1]", "self[0]", "gives the output high as"),
+        ("parts/halves.py", "def low(", "def lower(", "gives no output low"),
+        (
+            "parts/halves.py",
+            '"high" type: DT_FLOAT',
+            '"high" type: DT_HALF',
+            "as ['DT_HALF:1']",
+        ),
+        (
+            "parts/halves.py",
+            "class Halves",
+            "klass Halves",
+            "broken: Halves: SyntaxError",
+        ),
+        (
+            "_index.py",
+            "parts.halves:Halves",
+            "core.scale:Scale",
+            "op_class() gives another",
+        ),
+        ("parts/__init__.py", '"Halves": ', '"H": ', "parts.Halves is not its class"),
+        (
+            "__init__.py",
+            "format_version=1",
+            "format_version=99",
+            "newer opwright runtime",
+        ),
+    ],
+)
+def test_a_wrapper_that_disagrees(generated, path, old, new, report):
+    plant(generated, path, old, new)
+    output = generated.run("check", status=1)
+    assert report in output
+    assert "edited" not in output
+
+
+def test_a_method_for_a_hidden_op(generated):
+    generated.edit(generated.api, "endpoint", "visibility: HIDDEN endpoint")
+    assert "is there, but the op is hidden" in generated.run("check", status=1)

@@ -1,0 +1,91 @@
+"""Three wrappers, as text and in each of their forms. `make golden` updates the text."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import opwright as ow
+import opwright_tf
+from opwright_tf import Ops
+from opwright_tf.dtypes import AsString
+from opwright_tf.io import FixedLengthRecordReader
+from opwright_tf.tpu import RetrieveTPUEmbeddingFrequencyEstimatorParameters as Retrieve
+
+GOLDEN = Path(__file__).parent / "golden"
+PACKAGE = Path(opwright_tf.__file__).parent
+MODULES = [
+    "dtypes/as_string.py",
+    "io/fixed_length_record_reader.py",
+    "tpu/retrieve_tpu_embedding_frequency_estimator_parameters.py",
+]
+
+
+@pytest.mark.parametrize("path", MODULES)
+def test_the_module_is_as_reviewed(path):
+    assert (PACKAGE / path).read_text() == (GOLDEN / Path(path).name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("op_class", "graph_op", "method", "arguments", "options"),
+    [
+        (
+            AsString,
+            "AsString",
+            lambda ops: ops.dtypes.as_string,
+            {"input": 1.5},
+            {
+                "precision": 2,
+                "scientific": True,
+                "shortest": True,
+                "width": 8,
+                "fill": "0",
+            },
+        ),
+        (
+            FixedLengthRecordReader,
+            "FixedLengthRecordReaderV2",
+            lambda ops: ops.io.fixed_length_record_reader,
+            {"record_bytes": 4},
+            {
+                "header_bytes": 1, "footer_bytes": 2, "hop_bytes": 3,
+                "container": "c", "shared_name": "s", "encoding": "GZIP",
+            },
+        ),
+        (
+            Retrieve,
+            "RetrieveTPUEmbeddingFrequencyEstimatorParameters",
+            lambda ops: ops.tpu.retrieve_tpu_embedding_frequency_estimator_parameters,
+            {"num_shards": 2, "shard_id": 1},
+            {"table_id": 3, "table_name": "t", "config": "c"},
+        ),
+    ],
+)
+def test_every_form_builds_the_same_node(
+    op_class, graph_op, method, arguments, options
+):
+    ops, values = Ops(ow.Graph()), arguments.values()
+    chained = op_class.Options()
+    for name, value in options.items():
+        chained = getattr(chained, name)(value)
+    shortcuts = [getattr(op_class, name)(value) for name, value in options.items()]
+    for result in (
+        method(ops)(**arguments, **options),
+        method(ops)(*values, op_class.Options(**options)),
+        op_class.create(ops.scope, *values, chained),
+        op_class.create(ops.scope, *values, *shortcuts),
+    ):
+        assert type(result) is op_class is opwright_tf.op_class(graph_op)
+        assert result.op.type == op_class.OP_NAME == op_class.op_def().name == graph_op
+        assert {name: getattr(result.attrs, name) for name in options} == options
+
+
+def test_several_outputs_have_names_and_unpack():
+    result = Retrieve.create(ow.Scope(ow.Graph()), 2, 1)
+    assert tuple(result) == (result.parameters, result.last_hit_step)
+    assert result.last_hit_step.name == f"{result.op.name}:1"
+
+
+if __name__ == "__main__":
+    for module in MODULES:
+        shutil.copy(PACKAGE / module, GOLDEN)

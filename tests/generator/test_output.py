@@ -1,0 +1,185 @@
+"""What a run does to the output folder."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+from tests.support.command import OPWRIGHT, python
+
+USE = "import opwright as ow, my_ops; print(my_ops.Ops(ow.Graph()).scale(1, 2).dtype)"
+
+
+def add_ops(project, count):
+    fields = 'input_arg { name: "x" type: DT_FLOAT } attr { name: "a" type: "int" }'
+    more = "".join(f'op {{ name: "Extra{n}" {fields} }}\n' for n in range(count))
+    project.ops.write_text(project.ops.read_text() + more)
+
+
+def stamps(project):
+    stats = {path: (project.package / path).stat() for path in project.files()}
+    return {path: (stat.st_ino, stat.st_mtime_ns) for path, stat in stats.items()}
+
+
+def test_the_same_input_gives_the_same_bytes(project):
+    results = []
+    for seed in "12":
+        project.package = project.root / seed / "my_ops"
+        environment = {**os.environ, "PYTHONHASHSEED": seed}
+        subprocess.run(
+            [OPWRIGHT, "generate", "--out", seed], env=environment, check=True
+        )
+        results.append(project.files())
+    assert results[0] == results[1]
+
+
+def test_a_run_after_a_change_equals_a_first_run(generated):
+    generated.edit(generated.ops, "i: 7", "i: 8")
+    generated.run("generate")
+    updated = generated.files()
+    generated.run("generate", "--out", "fresh")
+    generated.package = generated.root / "fresh/my_ops"
+    assert generated.files() == updated
+
+
+def test_only_changed_files_are_rewritten(generated):
+    before = stamps(generated)
+    assert "up to date" in generated.run("generate")
+    assert stamps(generated) == before
+    generated.edit(generated.ops, "i: 7", "i: 8")
+    generated.run("generate")
+    changed = {
+        path for path, stamp in stamps(generated).items() if stamp != before[path]
+    }
+    assert changed == {"core/scale.py", "_ops.py", "_manifest.json"}
+
+
+def test_python_sees_a_change_of_the_same_size_at_once(generated):
+    program = "import my_ops; print(my_ops.core.Scale.op_def().attr[1].default_value.i)"
+    module = generated.package / "core/scale.py"
+    assert python(program, cwd="out") == "7\n"
+    stamp = module.stat().st_mtime_ns
+    generated.edit(generated.ops, "i: 7", "i: 8")
+    generated.run("generate")
+    os.utime(module, ns=(stamp, stamp))
+    assert python(program, cwd="out") == "8\n"
+
+
+def test_an_edited_or_deleted_module_is_restored(generated):
+    before = generated.files()
+    (generated.package / "core/scale.py").write_text("oops")
+    (generated.package / "parts/halves.py").unlink()
+    generated.run("generate")
+    assert generated.files() == before
+
+
+def test_a_removed_op_takes_its_module_and_group_along(generated):
+    generated.run("check")  # Leaves bytecode behind.
+    generated.run("generate", "--only", "Scale")
+    assert not (generated.package / "parts").exists()
+    assert "Checked 1 ops" in generated.run("check")
+
+
+def test_files_that_we_did_not_write_stay(generated):
+    notes, edited = (
+        generated.package / "parts/notes.txt",
+        generated.package / "parts/halves.py",
+    )
+    notes.write_text("mine")
+    edited.write_text("my work")
+    assert "it was edited, so it stays" in generated.run("generate", "--only", "Scale")
+    assert (notes.read_text(), edited.read_text()) == ("mine", "my work")
+
+
+def test_a_foreign_folder_is_refused(project):
+    project.package.mkdir(parents=True)
+    (project.package / "__init__.py").write_text("mine")
+    assert "did not generate" in project.run("generate", status=1)
+    assert project.files() == {"__init__.py": b"mine"}
+
+
+def test_a_foreign_file_in_a_modules_place_is_refused(generated):
+    (generated.package / "core/extra0.py").write_text("mine")
+    before = generated.files()
+    add_ops(generated, 1)
+    assert "extra0.py: error: opwright did not" in generated.run("generate", status=1)
+    assert generated.files() == before
+
+
+@pytest.mark.parametrize(
+    ("change", "report"),
+    [
+        ({"files": {"../../ops.py": ["", []]}}, "damaged"),
+        ({"files": 3}, "damaged"),
+        ({"format": 99}, "a newer opwright"),
+    ],
+)
+def test_a_manifest_that_cannot_be_trusted_is_refused(generated, change, report):
+    (generated.root / "ops.py").touch()
+    manifest = generated.package / "_manifest.json"
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), **change}))
+    assert report in generated.run("generate", status=1)
+    assert (generated.root / "ops.py").exists()
+
+
+def test_bad_input_leaves_the_package_whole(generated):
+    before = generated.files()
+    generated.edit(generated.ops, "DT_INT32", "DT_INT33")
+    assert "ops.pbtxt:7:" in generated.run("generate", status=1)
+    assert generated.files() == before
+
+
+@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGINT"])
+@pytest.mark.parametrize("renames", [0, 2, 5])
+def test_an_interrupted_run_leaves_a_usable_package(generated, signal_name, renames):
+    add_ops(generated, 3)
+    program = f"""if True:
+        import itertools, os, signal, sys
+        from opwright_codegen.cli import main
+        count = itertools.count()
+        def interrupt(event, arguments):
+            if event == "os.rename" and "my_ops" in str(arguments[1]):
+                if next(count) == {renames}:
+                    os.kill(os.getpid(), signal.{signal_name})
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(interrupt)
+        main(["generate", "--no-format"])"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True
+    )
+    assert done.returncode == (-signal.SIGKILL if signal_name == "SIGKILL" else 1)
+    assert "Traceback" not in done.stderr
+    assert python(USE, cwd="out") == "Int32\n"
+    if signal_name == "SIGKILL":
+        generated.run("generate")
+    assert "Checked 5 ops" in generated.run("check")
+
+
+def test_two_runs_at_once_leave_one_whole_package(project):
+    add_ops(project, 30)
+    runs = [
+        subprocess.Popen([OPWRIGHT, "generate", "--only", pattern])
+        for pattern in ("Extra1*", "Extra2*", "*")
+    ]
+    assert [run.wait() for run in runs] == [0, 0, 0]
+    assert "all agree" in project.run("check")
+
+
+def test_a_long_run_shows_progress_on_a_terminal_only(project):
+    add_ops(project, 100)
+    reader, terminal = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm"}
+    run = subprocess.Popen([OPWRIGHT, "generate"], stderr=terminal, env=environment)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError), open(reader, "rb", buffering=0) as screen:
+        while chunk := screen.read(4096):
+            shown += chunk
+    assert run.wait() == 0
+    assert b"Formatting" in shown
+    assert project.run("generate", "--no-format").count("\n") == 1
