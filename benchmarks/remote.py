@@ -4,19 +4,20 @@ Run it as `python -m benchmarks.remote`. It moves itself into a network namespac
 """
 
 import os
-import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import opwright as ow
+from benchmarks.harness import at_least, interleave
 from opwright_tf import Ops
 from tests.support.servers import Server, Servers, is_isolated, run_isolated
 
 ROUNDS = 15
 CHAIN = 1000
-FETCHES = 200
+FETCHES = 100
 DROPPED = 100_000
 MIB = 2**20
 
@@ -47,30 +48,27 @@ def compare_speed(server: Server) -> None:
         their_zero = tf.identity(0.0)
         assert their_zero.backing_device == remote.devices[0].name
         clients = {
-            "Remote": (lambda x: ops.math.add(x, one), ops.identity(0.0)),
-            "TensorFlow": (lambda x: tf.raw_ops.AddV2(x=x, y=their_one), their_zero),
+            "ours": (lambda x: ops.math.add(x, one), ops.identity(0.0)),
+            "peer": (lambda x: tf.raw_ops.AddV2(x=x, y=their_one), their_zero),
         }
-        for title, work, count, target in (
-            (f"A chain of {CHAIN:,} small ops", chain, CHAIN, 5),
+        for title, work, count, factor in (
+            (f"Each op of a chain of {CHAIN:,}", chain, CHAIN, 5),
             ("One op with its fetch", fetches, FETCHES, 2),
         ):
-            times: dict[str, list[float]] = {name: [] for name in clients}
-            for _ in range(1 + ROUNDS):
-                for name, client in clients.items():
-                    time.sleep(0.05)  # Lets the other client finish freeing its values.
-                    start = time.perf_counter()
-                    work(*client)
-                    times[name].append((time.perf_counter() - start) / count * 1e6)
-            report(title, {name: runs[1:] for name, runs in times.items()}, target)
+            rivals = {
+                name: partial(seconds_for_each, count, partial(work, *client))
+                for name, client in clients.items()
+            }
+            interleave(rivals, 1)  # Warms up.
+            (ours,), (peer,) = interleave(rivals, ROUNDS).values()
+            at_least(title, ours, peer, factor)
 
 
-def report(title: str, times: dict[str, list[float]], target: int) -> None:
-    print(f"{title}, in µs an op: median (least to most) of {ROUNDS} rounds")
-    for name, runs in times.items():
-        median = statistics.median(runs)
-        print(f"  {name:<11}{median:8.1f} ({min(runs):.1f} to {max(runs):.1f})")
-    ours, theirs = map(statistics.median, times.values())
-    print(f"  Remote is {theirs / ours:.1f} times as fast; the target is {target}")
+def seconds_for_each(count: int, work: Callable[[], None]) -> list[float]:
+    time.sleep(0.05)  # Lets the other client finish freeing its values.
+    start = time.perf_counter()
+    work()
+    return [(time.perf_counter() - start) / count]
 
 
 def watch_memory(server: Server) -> None:
