@@ -9,6 +9,9 @@ theme:
   highlightjs: false # It would be fetched from another host.
   navigation_depth: 2
 
+extra_css:
+  - manual.css
+
 plugins:
   - search:
       # At dots too, so that "top_k" finds "nn.top_k".

@@ -3,6 +3,7 @@
 Names say little: `tf.io.write_graph` writes text by default, often to a `.pb` file.
 """
 
+import codecs
 import re
 from os import PathLike
 from pathlib import Path
@@ -53,7 +54,10 @@ def read_model(path: str | PathLike[str]) -> Model:
         problem = "not a regular file" if file.exists() else "no such file or folder"
         raise file_error(file, problem, _WHAT_A_MODEL_IS)
     with file.open("rb") as stream:
-        first_field = _FIRST_FIELD.match(stream.read(_HEAD_BYTES))
+        head = stream.read(_HEAD_BYTES)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise file_error(file, "the file is UTF-16 text", "save it as UTF-8")
+    first_field = _FIRST_FIELD.match(head)
     if first_field and first_field[1] in _FORM_WITH_FIELD:
         return _read_text(file, folder, _FORM_WITH_FIELD[first_field[1]])
     return _read_binary(file, folder)

@@ -27,7 +27,7 @@ def write_model(model: Model, out: Path) -> None:
     Raises:
         InputError: If `out` is in the way. Nothing is replaced, or left half written.
     """
-    check_destination(model, out)
+    _check_destination(model, out)
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".opwright-", dir=out.parent) as scratch:
         draft = Path(scratch, "model")
@@ -38,7 +38,7 @@ def write_model(model: Model, out: Path) -> None:
         draft.rename(out)
 
 
-def check_destination(model: Model, out: Path) -> None:
+def _check_destination(model: Model, out: Path) -> None:
     """Raises `InputError` unless `out` is new, and outside the model."""
     if model.folder and out.resolve().is_relative_to(model.folder.resolve()):
         raise file_error(out, "the output is within the model", "name a path beside it")

@@ -32,7 +32,7 @@ class _Body(ABC):
         self,
         nodes: Sequence[NodeDef],
         checker: NodeChecker,
-        placeholders: Collection[str] = (),
+        placeholders: frozenset[str] = frozenset(),
         parameters: Collection[str] = (),
     ) -> None:
         self._nodes = nodes
@@ -144,7 +144,7 @@ class FunctionBody(_Body):
         signature = function.signature
         self._function = function
         self._inputs = Args(tensors_of(signature.input_arg, {})).by_name
-        placeholders = {attr.name for attr in signature.attr}
+        placeholders = frozenset(attr.name for attr in signature.attr)
         super().__init__(function.node_def, checker, placeholders, self._inputs)
 
     def result_problems(self) -> Iterator[Problem]:

@@ -1,8 +1,7 @@
 """Checks each node by itself: its op, its attrs and its device."""
 
 import re
-from collections.abc import Collection, Iterator
-from functools import cache
+from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
 from opwright_codegen.graphs.lint._findings import Problem
@@ -43,11 +42,22 @@ class NodeChecker:
             function.signature.name: function.signature
             for function in graph.library.function
         }
-        # Most nodes have the same few signatures, which they can share.
-        self._args = cache(Args)
+        self._verdicts: dict[Hashable, CheckedNode] = {}
 
-    def check(self, node: NodeDef, placeholders: Collection[str]) -> CheckedNode:
+    def check(self, node: NodeDef, placeholders: frozenset[str]) -> CheckedNode:
         """`placeholders` are the attrs of the function that the node is in."""
+        # Most nodes are alike but for their wiring, their shapes and their constants.
+        attrs = node.attr
+        values = [
+            (name, _identity(attrs[name])) for name in attrs if name != "_output_shapes"
+        ]
+        key = (node.op, node.device, placeholders, frozenset(values))
+        checked = self._verdicts.get(key) or self._check(node, placeholders)
+        if not checked.problems:
+            self._verdicts[key] = checked
+        return checked
+
+    def _check(self, node: NodeDef, placeholders: Collection[str]) -> CheckedNode:
         problems = []
         if not _DEVICE.fullmatch(node.device):
             message = f"{quoted(node.device)} is not a device, such as /device:CPU:0"
@@ -80,11 +90,11 @@ class NodeChecker:
                 message = f"the attr {quoted(name)} is missing, and has no default"
                 problems.append(Problem("missing-attr", message, name))
         problems += removal_problems(op, self._producer)
-        outputs = self._args(tensors_of(op.output_arg, values))
+        outputs = Args(tensors_of(op.output_arg, values))
         if (outputs.total or 0) > _MOST_TENSORS:
             message = f"the attrs ask for {outputs.total} outputs, which is too many"
             problems.append(Problem("bad-attr", message))
-        inputs = self._args(tensors_of(op.input_arg, values))
+        inputs = Args(tensors_of(op.input_arg, values))
         return CheckedNode(tuple(problems), inputs, outputs)
 
     def _reference_problems(
@@ -115,6 +125,11 @@ class NodeChecker:
     def _is_callable(self, name: str) -> bool:
         # Ops whose function is optional take the empty name for none.
         return not name or name in self._functions or name in self._runtime.ops
+
+
+def _identity(value: AttrValue) -> bytes | None:
+    """What the checks can tell of a value. They never look into a tensor."""
+    return None if value.HasField("tensor") else value.SerializeToString()
 
 
 def _value_problems(value: AttrValue, attr: OpDef.AttrDef) -> Iterator[Problem]:
