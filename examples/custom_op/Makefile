@@ -8,4 +8,4 @@ run: twice.so
 	python main.py
 
 twice.so: twice.cc
-	g++ -shared -fPIC -O2 $< -o $@ $(FLAGS)
+	g++ -shared -fPIC -O2 -Wno-deprecated-declarations $< -o $@ $(FLAGS)

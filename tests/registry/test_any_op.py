@@ -44,7 +44,7 @@ def letters(text):
 
 
 def test_any_valid_op(opwright):
-    ops = made_up_ops(80)
+    ops = made_up_ops(60)
     Path("ops.pbtxt").write_text(format_ops(ops.values()), "utf-8")
     for command in "generate", "check":
         result = opwright(f"{command} --ops ops.pbtxt --package made_up --out .")

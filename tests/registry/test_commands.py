@@ -35,7 +35,8 @@ def test_a_fault_shows_its_line_and_a_fix(opwright):
             'op { graph_op_name: "A" attr { name: "k" } }',
             "no attr 'k'",
         ),
-        ('op { name: "Fft" } op { name: "FFT" }', "", "both claim core/fft.py"),
+        ('op { name: "Fft" } op { name: "FFT" }', "#", "both claim core/fft.py"),
+        ('op { name: "A" }', "", "the file is empty"),
     ],
 )
 def test_strict_makes_errors_of_warnings(opwright, ops, api, phrase):

@@ -25,9 +25,10 @@ M = TypeVar("M", bound=Message)
 class Document(Generic[M]):
     """A message and the source that it came from."""
 
-    def __init__(self, name: str, message: M) -> None:
+    def __init__(self, name: str, message: M, is_empty: bool = False) -> None:
         self.name = name
         self.message = message
+        self.is_empty = is_empty
 
     def locate(self, path: FieldPath) -> Location:
         """The place of a field, or of the nearest message around it."""
@@ -53,7 +54,7 @@ class TextDocument(Document[M]):
     def __init__(
         self, name: str, text: str, message_type: type[M], skip_unknown: bool = False
     ) -> None:
-        super().__init__(name, message_type())
+        super().__init__(name, message_type(), not text)
         self._text = text
         self._skip_unknown = skip_unknown
         self._parsed = parse_text(text, self.message, skip_unknown=skip_unknown)
@@ -130,7 +131,7 @@ def read_document(
         return TextDocument(str(path), text, message_type, skip_unknown)
     data = _read_bytes(path, max_bytes)
     try:
-        return Document(str(path), message_type.FromString(data))
+        return Document(str(path), message_type.FromString(data), not data)
     except DecodeError:
         raise file_error(
             path,

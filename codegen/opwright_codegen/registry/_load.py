@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen.registry._api_defs import (
@@ -47,18 +48,20 @@ def load_registry(
     for entry in loader.entries.values():
         rename_in_docs(entry.api_def)
     warnings = loader.each_unapplied() if itemize else loader.all_unapplied()
-    return Registry(dict(sorted(loader.entries.items())), tuple(warnings))
+    return Registry(dict(sorted(loader.entries.items())), (*loader.warnings, *warnings))
 
 
 class _Loader:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self.errors: list[Diagnostic] = []
+        self.warnings: list[Diagnostic] = []
         # The name that an ApiDef misses, its file and index, and a fault if it is an arg's.
         self._unapplied: list[tuple[str, Document[ApiDefs], int, Fault | None]] = []
 
     def add_ops(self, sources: Sequence[str]) -> None:
         for document, library in read_op_lists(sources, self.errors):
+            self._warn_if_empty(document)
             # Fields from a later TensorFlow, in a binary file, could not be written as text.
             document.message.DiscardUnknownFields()
             for index, op in enumerate(document.message.op):
@@ -81,13 +84,14 @@ class _Loader:
             self.errors.append(
                 Diagnostic(
                     f"found no ops in {', '.join(sources) or 'the sources'}",
-                    fix="a folder gives the .pbtxt and .pb files directly in it; name a library itself",
+                    fix="add one with `opwright new`; note that a folder gives only the .pbtxt and .pb files directly in it",
                 )
             )
 
     def apply_api_defs(self, sources: Sequence[str]) -> None:
         rank = 0
         for document in read_api_defs(sources, self.errors):
+            self._warn_if_empty(document)
             for index, layer in enumerate(document.message.op):
                 name = layer.graph_op_name
                 if not name:
@@ -110,6 +114,12 @@ class _Loader:
                     self.entries[name] = replace(
                         entry, endpoint_location=place, endpoint_rank=rank
                     )
+
+    def _warn_if_empty(self, document: Document[Any]) -> None:
+        if document.is_empty:  # As a failed export leaves it.
+            fix = "write it again, or put a comment in it if that is meant"
+            place = Location(document.name)
+            self.warnings.append(Diagnostic("the file is empty", place, fix, "warning"))
 
     def all_unapplied(self) -> list[Diagnostic]:
         names = list(dict.fromkeys(name for name, *_ in self._unapplied))

@@ -10,12 +10,18 @@ not do, as libraries print to it. FOLDER/ready shows that TensorFlow could be im
 import json
 import os
 import sys
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 
 
 def main(folder: Path, requests: list[str]) -> None:
+    spec = find_spec("tensorflow")
+    if spec and all(map(os.path.isabs, requests)):
+        # Libraries need only the C API. The package's __init__ takes most of the time.
+        sys.modules["tensorflow"] = module_from_spec(spec)
     import tensorflow as tf
     from tensorflow.python.client import pywrap_tf_session as c_api
+    from tensorflow.python.framework.errors_impl import OpError
 
     # Taken now, before a library adds its own.
     builtin_ops = c_api.TF_GetBuffer(c_api.TF_GetAllOpList())
@@ -33,7 +39,7 @@ def main(folder: Path, requests: list[str]) -> None:
         else:
             try:
                 answer.write_bytes(c_api.TF_GetOpList(c_api.TF_LoadLibrary(request)))
-            except tf.errors.OpError as error:
+            except OpError as error:
                 answer.with_suffix(".error").write_bytes(error.message.encode())
 
 
