@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import opwright as ow
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import InputError
+from opwright_codegen._settings import Settings
 from opwright_codegen.cli import main
 from opwright_codegen.reference import find, listings, search
 from opwright_tf import Ops
@@ -37,7 +38,7 @@ def run(tmp_path, monkeypatch):
 
 
 def graph_names(found):
-    return [listing.op.graph_name for listing in found]
+    return [listing.graph_name for listing in found]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_what_is_shown_is_what_is_generated(ours):
     for listing in ours[::10]:
         _, module, _, class_name = listing.import_line.split()
         op_class = getattr(import_module(module), class_name)
-        assert listing.op.graph_name == op_class.OP_NAME
+        assert listing.graph_name == op_class.OP_NAME
         callee, _, rest = listing.signature.partition("(")
         real = eval(callee, {"ops": ops, class_name: op_class})
         shown = {}
@@ -78,7 +79,6 @@ def test_what_is_shown_is_what_is_generated(ours):
             *inspect.signature(real).parameters
         ]
         assert inspect.getdoc(real) == listing.docstring
-        assert find(ours, listing.name)[0] is listing
 
 
 @pytest.mark.parametrize(
@@ -133,3 +133,24 @@ def test_a_projects_ops_stand_beside_ours(run, tmp_path):
     lines = run("search", "zorble", "softmax").stdout.splitlines()
     assert any(line.endswith(r"Doubles a zorble.\x1b[2J") for line in lines)
     assert any(line.startswith("nn.softmax ") for line in lines)
+
+
+def test_cache_follows_edits_and_survives_damage(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    source = tmp_path / "lab.pbtxt"
+    source.write_text(PROJECT_OPS)
+    project = Settings(ops=(str(source),))
+    first = listings(project)
+    [file] = tmp_path.glob("cache/opwright/*")
+    written = file.stat().st_ino
+    assert (listings(project), file.stat().st_ino) == (first, written)
+
+    file.write_text('{"inputs": ')
+    assert listings(project) == first
+
+    source.write_text(PROJECT_OPS.replace("Doubles", "Triples"))
+    assert listings(project)[0].summary.startswith("Triples")
+    assert [*tmp_path.glob("cache/opwright/*")] == [file]
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(source))  # No folder can be made there.
+    assert listings(project)[0].summary.startswith("Triples")

@@ -1,7 +1,8 @@
 """Ops for people to read: finding one, and describing it in a terminal or a manual."""
 
-from opwright_codegen.reference._catalog import Listing, catalog, listings
+from opwright_codegen.reference._catalog import catalog, listings
 from opwright_codegen.reference._finding import find, search
+from opwright_codegen.reference._listing import Listing
 from opwright_codegen.reference._pages import reference_pages
 from opwright_codegen.reference._terminal import describe, overview
 

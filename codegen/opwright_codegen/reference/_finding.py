@@ -6,12 +6,12 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from opwright_codegen._diagnostics import Diagnostic, InputError
-from opwright_codegen.model import snake_case
-from opwright_codegen.reference._catalog import Listing
+from opwright_codegen.reference._listing import Listing
 
 # What stands around a name that is pasted from code.
 _PASTED = re.compile(r"\A(?:ops\.|(?:tf\.)?raw_ops\.)|(?:\.create)?(?:\(\))?\Z")
 _WORD = re.compile(r"\d+|[^\W\d_]+")
+_SEPARATORS = re.compile(r"[\W_]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|(?<!s)s)\Z")
 _MOST_NAME_LENGTH = 200
 _LEAST_PART_LENGTH = 3
@@ -32,7 +32,7 @@ def find(catalog: Sequence[Listing], name: str) -> list[Listing]:
     matches = [
         listing
         for listing in catalog
-        if loose in map(_squashed, (*_full_names(listing), *_short_names(listing)))
+        if loose in map(_squashed, (*listing.full_names, *listing.short_names))
     ]
     if not matches:
         raise InputError(
@@ -40,8 +40,8 @@ def find(catalog: Sequence[Listing], name: str) -> list[Listing]:
         )
     matches.sort(
         key=lambda listing: (
-            wanted != listing.op.graph_name,
-            wanted not in _full_names(listing),
+            wanted != listing.graph_name,
+            wanted not in listing.full_names,
             _is_obscure(listing),
         )
     )
@@ -68,9 +68,9 @@ class _Rank(NamedTuple):
 
 
 def _rank(listing: Listing, words: set[str], loose: str) -> _Rank:
-    names = [listing.name, *listing.aliases, *_short_names(listing)]
+    names = [listing.name, *listing.aliases, *listing.short_names]
     whole_names = {_squashed(name) for name in names}
-    name_words = _stems(" ".join([*names, snake_case(listing.op.graph_name)]))
+    name_words = _stems(listing.name_words)
     summary_words = _stems(listing.summary)
 
     def weight(word: str) -> int:
@@ -89,7 +89,7 @@ def _rank(listing: Listing, words: set[str], loose: str) -> _Rank:
     weights = [weight(word) for word in words]
     is_named = loose in whole_names
     # Each further word in a name makes the op a more special case of what was asked for.
-    score = sum(weights) - 2 * listing.op.home.method_name.count("_")
+    score = sum(weights) - 2 * listing.name.count("_")
     return _Rank(
         len(words) if is_named else sum(map(bool, weights)),
         is_named,
@@ -106,12 +106,12 @@ def _abbreviates(part: str, word: str) -> bool:
 def _advice(catalog: Sequence[Listing], loose: str) -> str:
     spellings: dict[str, list[Listing]] = {}
     for listing in catalog:
-        for name in (listing.name, *_short_names(listing)):
+        for name in (listing.name, *listing.short_names):
             spellings.setdefault(_squashed(name), []).append(listing)
     near = get_close_matches(loose[:_MOST_NAME_LENGTH], spellings, 10, cutoff=0.7)
     candidates = (x for name in near for x in sorted(spellings[name], key=_is_obscure))
     choices = [
-        f"{listing.name} ({listing.op.graph_name})"
+        f"{listing.name} ({listing.graph_name})"
         for listing in _each_op_once(candidates)[:_SUGGESTIONS]
     ]
     if choices:
@@ -119,32 +119,20 @@ def _advice(catalog: Sequence[Listing], loose: str) -> str:
     return "`opwright search WORDS` looks through names and summaries"
 
 
-def _full_names(listing: Listing) -> list[str]:
-    names = [listing.op.module_path]
-    for endpoint in listing.op.endpoints:
-        names += [endpoint.class_path, endpoint.method_path]
-    return [*names, *(f"{listing.package}.{name}" for name in names)]
-
-
-def _short_names(listing: Listing) -> list[str]:
-    op = listing.op
-    return [op.graph_name, *(endpoint.class_name for endpoint in op.endpoints)]
-
-
 def _is_obscure(listing: Listing) -> bool:
-    return listing.op.is_hidden or bool(listing.op.deprecation)
+    return listing.is_hidden or listing.is_deprecated
 
 
 def _each_op_once(listings: Iterable[Listing]) -> list[Listing]:
     """A project may wrap the same graph op as we do. The first listing stays."""
     first: dict[str, Listing] = {}
     for listing in listings:
-        first.setdefault(listing.op.graph_name, listing)
+        first.setdefault(listing.graph_name, listing)
     return list(first.values())
 
 
 def _squashed(name: str) -> str:
-    return "".join(_WORD.findall(name.casefold()))
+    return _SEPARATORS.sub("", name.casefold())
 
 
 def _stems(text: str) -> set[str]:

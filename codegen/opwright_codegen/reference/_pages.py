@@ -9,7 +9,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from opwright_codegen.reference._catalog import Listing
+from opwright_codegen.reference._listing import Listing
 
 _SECTION = re.compile(r"^(Args|Returns|Example):\n(?=    )", re.MULTILINE)
 _ITEM_START = re.compile(r"\n(?=\S)")
@@ -32,13 +32,13 @@ def reference_pages(listings: Sequence[Listing]) -> dict[str, tuple[str, str]]:
     """By file name, each page's title and its Markdown. The index is first."""
     groups: dict[str, list[Listing]] = {}
     for listing in listings:
-        groups.setdefault(".".join(listing.op.home.group), []).append(listing)
+        groups.setdefault(listing.group, []).append(listing)
     rows, pages = [], {}
     for group, members in sorted(groups.items()):
         # The prefix keeps a group that is named `index` off the index.
         file = f"ops.{group}.md"
         rows.append(f"| [`{group}`]({file}) | {len(members)} |")
-        members.sort(key=lambda listing: (listing.op.is_hidden, listing.name))
+        members.sort(key=lambda listing: (listing.is_hidden, listing.name))
         sections = [f"# `{group}`", *map(_op_section, members)]
         pages[file] = (group, "\n\n".join(sections))
     return {"index.md": ("All groups", "\n".join([_INTRODUCTION, *rows])), **pages}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from opwright_codegen.reference._catalog import Listing
+from opwright_codegen.reference._listing import Listing
 
 _WIDEST_COLUMN = 44
 
@@ -23,10 +23,10 @@ def overview(listings: Sequence[Listing]) -> str:
     width = min(max(map(len, labels), default=0), _WIDEST_COLUMN)
     lines = []
     for label, listing in zip(labels, listings, strict=True):
-        mark = "Deprecated. " if listing.op.deprecation else ""
+        mark = "Deprecated. " if listing.is_deprecated else ""
         lines.append(f"{label:{width}}  {mark}{listing.summary}".rstrip())
     return "\n".join(lines)
 
 
 def _label(listing: Listing) -> str:
-    return f"{listing.name} ({listing.op.graph_name})"
+    return f"{listing.name} ({listing.graph_name})"
