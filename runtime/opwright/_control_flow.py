@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args, get_origin
 
 from opwright import _builtin_ops, _dtypes, _inputs, _layouts
@@ -13,6 +13,8 @@ from opwright._dtypes import Bool, DType
 from opwright._errors import ArgumentError, Misfit, blaming, brief
 from opwright._function import Function
 from opwright._operand import Operand
+from opwright._replay import replay_if_recorded
+from opwright._scope import Scope
 from opwright._shapes import UNKNOWN_RANK
 from opwright.graph._body import Trace, captures_of
 
@@ -40,15 +42,13 @@ def call(ops: Any, callee: Function, args: Sequence[object]) -> Any:
     for index, dtype in enumerate(callee.input_dtypes):
         with blaming("call", f"args[{index}]"):
             operands.append(_inputs.to_operand(ops._scope, args[index], dtype))
-    outputs = build(
-        _builtin_ops.get(
-            "StatefulPartitionedCall" if callee.is_stateful else "PartitionedCall"
-        ),
+    return _apply(
+        "StatefulPartitionedCall" if callee.is_stateful else "PartitionedCall",
         ops._scope,
         ([*operands, *callee.captures],),
         {"f": callee, "Tout": callee.output_dtypes},
+        callee._layout,
     )
-    return _layouts.put_together(callee._layout, outputs)
 
 
 def cond(
@@ -68,13 +68,13 @@ def cond(
     then, otherwise = true_trace.to_function(captures), false_trace.to_function(
         captures
     )
-    outputs = build(
+    return _apply(
         _op_for("If", then, otherwise),
         ops._scope,
         (pred, captures),
         {"then_branch": then, "else_branch": otherwise, "Tout": then.output_dtypes},
+        true_trace.layout,
     )
-    return _layouts.put_together(true_trace.layout, outputs)
 
 
 def while_loop(
@@ -101,18 +101,34 @@ def while_loop(
     step = body_trace.to_function(captures, returns_captures=True)
     # Left empty, this would promise TensorFlow that no value changes its shape.
     shapes = [UNKNOWN_RANK] * len(step.output_dtypes)
-    outputs = build(
+    return _apply(
         _op_for("While", test, step),
         ops._scope,
         ([*values, *captures],),
         {"cond": test, "body": step, "output_shapes": shapes},
+        layout,
     )
-    return _layouts.put_together(layout, outputs)
 
 
-def _op_for(name: str, *functions: Function) -> Any:
+def _apply(
+    op_name: str,
+    scope: Scope,
+    inputs: Sequence[Any],
+    attrs: Mapping[str, object],
+    layout: object,
+) -> Any:
+    """Builds an op whose last input is a list, and arranges its outputs."""
+    if outputs := replay_if_recorded(
+        scope, op_name, attrs, [*inputs[:-1], *inputs[-1]]
+    ):
+        return _layouts.put_together(layout, outputs, outputs[0].op)
+    result = build(_builtin_ops.get(op_name), scope, inputs, attrs)
+    return _layouts.put_together(layout, result, result.op)
+
+
+def _op_for(name: str, *functions: Function) -> str:
     is_stateful = any(function.is_stateful for function in functions)
-    return _builtin_ops.get(name if is_stateful else f"Stateless{name}")
+    return name if is_stateful else f"Stateless{name}"
 
 
 def _trace(ops: Any, fn: Callable[..., object], dtypes: Sequence[type[DType]]) -> Trace:

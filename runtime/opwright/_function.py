@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -13,6 +13,10 @@ from opwright_proto.function_pb2 import FunctionDef
 
 if TYPE_CHECKING:
     from opwright._operand import Operand
+    from opwright._operation import Operation
+
+    # A trace's inputs, its operations in order, and its outputs.
+    Steps = tuple[Sequence[Operand[Any]], Sequence[Operation], Sequence[Operand[Any]]]
 
 _P = ParamSpec("_P", default=...)
 _R_co = TypeVar("_R_co", covariant=True, default=Any)
@@ -32,6 +36,7 @@ class Function(Generic[_P, _R_co]):
         definitions: Mapping[str, FunctionDef],
         captures: tuple[Operand[Any], ...] = (),
         layout: object = (),
+        steps: Steps | None = None,
     ) -> None:
         self.name = name
         self.captures = captures
@@ -39,6 +44,7 @@ class Function(Generic[_P, _R_co]):
         self._definitions = definitions
         # How a call's outputs are arranged: see `_layouts`.
         self._layout = layout
+        self._steps = steps
 
     @cached_property
     def input_dtypes(self) -> tuple[type[DType], ...]:

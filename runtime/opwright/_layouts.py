@@ -5,7 +5,7 @@ A layout is a dtype for an operand, None for no result, or a `Nest` for a tuple 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,7 +43,7 @@ def take_apart(result: object) -> tuple[object, list[Operand[Any]]]:
     return None if is_nothing else layout_of(result), operands
 
 
-def put_together(layout: object, outputs: Any) -> Any:
+def put_together(layout: object, outputs: Iterable[Operand[Any]], op: Operation) -> Any:
     """The outputs of a call in a layout. With no result, the call's operation."""
 
     def fill(part: object, operands: Iterator[Operand[Any]]) -> Any:
@@ -54,7 +54,7 @@ def put_together(layout: object, outputs: Any) -> Any:
             return items
         nest = tuple.__new__(part.kind, items)
         if isinstance(nest, Outputs):
-            nest.op = outputs.op
+            nest.op = op
         return nest
 
-    return outputs.op if layout is None else fill(layout, iter(outputs))
+    return op if layout is None else fill(layout, iter(outputs))

@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 
 from opwright_codegen.graphs import read_model
+from tests.support.checkers import mypy_flags
 from tests.support.decompiling import assert_same_graph, decompile_to, rebuild
 from tests.support.models import (
     EVERY_MODEL,
@@ -43,7 +44,7 @@ def test_the_module_rebuilds_the_graph(name, module_of, tmp_path_factory):
 def test_the_modules_pass_strict_type_checking(module_of, tmp_path):
     names = [*EXPORTED_MODELS, *(REFERENCE_MODELS if REFERENCE.is_dir() else ())]
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent"]
-    command += [f"--cache-dir={tmp_path}", *map(module_of, names)]
+    command += [*mypy_flags(tmp_path), *map(module_of, names)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
 

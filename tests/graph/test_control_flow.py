@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -154,6 +155,34 @@ def test_datasets_take_functions_and_their_captures(run):
         ops.data.map_dataset(data, [], scaled, **kinds)
     with pytest.raises(ow.ArgumentError, match="cannot pass them on"):
         ops.data.one_shot_iterator(ops.function(lambda _: data), **kinds)
+
+
+def test_a_tape_differentiates_through_nested_control_flow():
+    ops = Ops(ow.Eager())
+    x, steps = tf.Variable(3.0), ops.variable(0)
+
+    def step(ops, i, y):
+        steps.assign_add(1)
+        return i + 1, ops.cond(i < 2, lambda ops: ops.call(times, y), lambda _: y * 2)
+
+    with tf.GradientTape() as tape:
+        factor = ops.identity(x)
+        times = ops.function(lambda _, y: y * factor, (ow.Float32,))
+        _, y = ops.while_loop(lambda _, i, y: i < 3, step, [0, 1.0])
+    assert (y.numpy(), steps.read().numpy()) == (2 * 3 * 3, 3)
+    assert tape.gradient(y, x).numpy() == 2 * 2 * 3
+
+
+def test_control_flow_traces_under_tf_function():
+    ops = Ops(ow.Eager())
+
+    @tf.function(jit_compile=True, autograph=False)
+    def power(tensor):
+        x = ops.math.abs(tensor)
+        step = lambda _, i, y: (i + 1, y * x)  # noqa: E731
+        return ops.while_loop(lambda _, i, y: i < 3, step, [0, 1.0])[1]
+
+    assert power(tf.constant(-2.0)).numpy() == 8
 
 
 def test_the_stateless_op_is_chosen_where_the_body_allows(ops):

@@ -163,8 +163,9 @@ class Trace(FunctionBody):
             results = [build(identity, after, (result,)) for result in results]
         if returns_captures:
             results = results + stand_ins
+        inputs = self._parameters + stand_ins
         definition = self.write(
-            self._parameters + stand_ins,
+            inputs,
             {f"output_{index}": result for index, result in enumerate(results)},
         )
         if effect is not None:
@@ -175,7 +176,8 @@ class Trace(FunctionBody):
         digest = hashlib.sha256(_size.serialize(definition))
         name = definition.signature.name = f"{self._stem}_{digest.hexdigest()[:20]}"
         definitions = {**self._functions, name: definition}
-        return Function(name, definitions, captures, self.layout)
+        steps = inputs, self.operations, results
+        return Function(name, definitions, captures, self.layout, steps)
 
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
         binding = op._binding

@@ -15,13 +15,16 @@ def write_node(
 ) -> None:
     """Fills an empty node. `reference` names an input, if not as a graph does."""
     op._binding.write_node(node)
-    node.name = op.name
+    # A graph has settled every `_name`, and the property costs a call.
+    node.name = op._name or ""
     scope = op._scope
     if op._inputs:
         if reference:
             node.input.extend(map(reference, op._inputs))
         else:
-            node.input.extend([x.name if x._index else x.op.name for x in op._inputs])
+            node.input.extend(
+                [x.name if x._index else x.op._name or "" for x in op._inputs]
+            )
     if scope._control_inputs:
         node.input.extend([f"^{control.name}" for control in scope._control_inputs])
     if scope._device:

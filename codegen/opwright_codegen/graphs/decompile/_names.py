@@ -11,7 +11,18 @@ _LONGEST = 32
 RESERVED = frozenset(
     [
         *keyword.kwlist,
-        *("after", "build", "complex", "dict", "exact", "float", "np", "ops", "tuple"),
+        *(
+            "after",
+            "build",
+            "complex",
+            "dict",
+            "exact",
+            "float",
+            "np",
+            "ops",
+            "str",
+            "tuple",
+        ),
     ]
 )
 

@@ -17,7 +17,7 @@ from opwright._errors import ArgumentError, Misfit
 from opwright._literals import Literal
 from opwright._operation import as_text
 from opwright._shapes import UnknownRank
-from opwright._tensors import decode
+from opwright._tensors import _header, decode
 from opwright.exact._nodes import write_attrs
 from opwright_codegen.graphs.decompile._layout import (
     Group,
@@ -111,6 +111,7 @@ class Values:
         return self._array(array, owner) if is_native and size else None
 
     def tensor_proto(self, proto: TensorProto, owner: str) -> Source:
+        _header(proto)  # The wrapper would refuse it with the same `Misfit`.
         if proto.ByteSize() <= _MOST_BYTES_AS_TEXT:
             text = as_one_line(proto)
             if text_format.Parse(text, TensorProto()) == proto:
