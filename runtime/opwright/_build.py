@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from opwright import _inputs
-from opwright._binding import bind
+from opwright import _constants, _inputs
+from opwright._binding import _MOST_BINDINGS_PER_OP, Binding, bind
 from opwright._errors import ArgumentError, brief
 from opwright._operand import Operand
 from opwright._options import OpOptions
@@ -16,6 +16,17 @@ from opwright._spec import OpSpec
 
 _OpClassT = TypeVar("_OpClassT", bound=OpClass)
 _new = object.__new__
+
+
+class Shortcut(Protocol):
+    """Does the rest of `build` for one binding in a single step, or declines with None.
+
+    It is kept under this class in `Binding.prepared`.
+    """
+
+    def __call__(
+        self, op_class: Any, scope: Scope, inputs: Sequence[Any], name: str | None, /
+    ) -> Any: ...
 
 
 def build(
@@ -48,26 +59,70 @@ def build(
     environment = scope._environment
     given = _given_attrs(spec, attrs, options) if attrs or options else None
 
-    # Most calls pass only this environment's operands, with dtypes seen before.
+    # Most calls pass one or two of this environment's operands, with dtypes seen
+    # before. Beside a small op, each further step here shows in the time.
     binding = None
-    if spec.has_plain_inputs:
-        dtypes: tuple[Any, ...] = ()
-        for value in inputs:
-            if not isinstance(value, Operand) or value._environment is not environment:
-                break
-            dtypes += (value.dtype,)
-        else:
-            binding = None if given else spec.bindings.get(dtypes)
-            if binding is None:
-                binding = bind(spec, dtypes, given or {})
+    if spec.has_plain_inputs and not given:
+        try:
+            if len(inputs) == 2:
+                x, y = inputs
+                if x._environment is y._environment is environment:
+                    binding = spec.bindings[x.dtype, y.dtype]
+            elif len(inputs) == 1 and inputs[0]._environment is environment:
+                binding = spec.bindings[inputs[0].dtype,]
+        except (AttributeError, KeyError):
+            pass
     if binding is None:
-        binding, inputs = _inputs.resolve(spec, scope, inputs, given or {}, name)
+        binding, inputs = _bind(spec, scope, inputs, given or {}, name)
+    if (shortcut := binding.prepared.get(Shortcut)) is not None:
+        result: _OpClassT | None = shortcut(op_class, scope, inputs, name)
+        if result is not None:
+            return result
 
     op = _new(op_class._operation_class)
     op._binding = binding
     op._scope = scope
     op._name = name
     return op_class._result(op, environment._run(op, inputs))
+
+
+def _bind(
+    spec: OpSpec,
+    scope: Scope,
+    inputs: Sequence[Any],
+    given: Mapping[str, Any],
+    name: str | None,
+) -> tuple[Binding, Sequence[Operand[Any]]]:
+    """What `_inputs.resolve` gives, but sooner for operands and Python's numbers."""
+    if not spec.has_plain_inputs:
+        return _inputs.resolve(spec, scope, inputs, given, name)
+    key: tuple[Any, ...] = ()
+    has_numbers = False
+    for value in inputs:
+        if isinstance(value, Operand) and value._environment is scope._environment:
+            key += (value.dtype,)
+        elif type(value) in _constants._SCALARS and not given:
+            key += (_constants.literal(value),)
+            has_numbers = True
+        else:
+            return _inputs.resolve(spec, scope, inputs, given, name)
+    if not has_numbers:
+        return bind(spec, key, given), inputs
+
+    binding = spec.bindings.get(key)
+    if binding is None:
+        binding, operands = _inputs.resolve(spec, scope, inputs, {}, name)
+        if len(spec.bindings) >= _MOST_BINDINGS_PER_OP:
+            spec.bindings.clear()
+        spec.bindings[key] = binding
+        return binding, operands
+    operands = list(inputs)
+    for index, arg in enumerate(spec.inputs):
+        if not isinstance(operands[index], Operand):
+            constant = key[index].constants[arg.dtype or binding.attrs[arg.type_attr]]
+            own_name = _inputs._constant_name(name or scope._name or spec.name, arg)
+            operands[index] = _constants.emit(scope, constant, own_name)
+    return binding, operands
 
 
 def _given_attrs(

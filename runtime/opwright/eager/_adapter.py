@@ -21,51 +21,110 @@ from tensorflow.python.framework import (
     ops,
     type_spec,
 )
+from tensorflow.python.ops import handle_data_util
 from tensorflow.python.saved_model import nested_structure_coder
 
-# Takes the tensors of each input arg, and returns an item for each output arg, or the
-# item itself where there is one.
-Kernel = Callable[[Sequence[Any]], Any]
+from opwright._binding import Binding
+from opwright._build import Shortcut
+from opwright._environment import Environment
+from opwright._operation import Operation, group
+from opwright._scope import Scope
 
-EagerTensor = ops.EagerTensor
+_new = object.__new__
+_fast_path = pywrap_tfe.TFE_Py_FastPathExecute
+_ANONYMOUS = context.anonymous_name()
 
 
-class Tracing(Exception):
-    """Says that this thread is building a graph, where no op can run at once."""
-
-
-def kernel(op_name: str, attrs: tuple[Any, ...]) -> Kernel:
+def run_eagerly(op_name: str, arguments: Sequence[Any]) -> Any:
     """Runs an op by the fast path, which also records it on any gradient tape.
 
     Args:
         op_name: A registered op with no reference args.
-        attrs: Names and values in turn, for every attr that the inputs do not imply.
-    """
-    fast_path = pywrap_tfe.TFE_Py_FastPathExecute
+        arguments: An eager tensor, or a tuple of them, for each input arg. Then names
+            and values in turn, for every attr that the inputs do not imply.
 
-    def run(inputs: Sequence[Any]) -> Any:
-        current = context._context or context.context()
-        if not current._thread_local_data.is_eager:
-            raise Tracing
+    Returns:
+        An item for each output arg, or the item itself where there is one.
+    """
+    current = context.context()
+    current.ensure_initialized()
+    try:
+        return _fast_path(current, op_name, None, *arguments)
+    except core._NotOkStatusException as status:
+        raise core._status_to_exception(status) from None
+
+
+def shortcut(binding: Binding, attrs: tuple[Any, ...], eager: Environment) -> Shortcut:
+    """`run_eagerly` and its result with the least Python, for ops with one output.
+
+    Its parts are not functions of their own, since each call shows in a small op's time.
+    """
+    op_name, (dtype,) = binding.spec.name, binding.output_dtypes
+    sizes = binding.input_sizes
+    is_unary, is_binary = (sizes == (None,) * n and not attrs for n in (1, 2))
+    has_lists = not binding.spec.has_plain_inputs
+
+    def run(
+        op_class: Any, scope: Scope, inputs: Sequence[Any], name: str | None
+    ) -> Any:
+        current = context._context
+        if (
+            scope._environment is not eager
+            or scope._device
+            or scope._control_inputs
+            or not current._thread_local_data.is_eager
+        ):
+            return None
         try:
-            return fast_path(current, op_name, None, *inputs, *attrs)
+            if is_binary:
+                x, y = inputs
+                tensor = _fast_path(current, op_name, None, x._value, y._value)
+            elif is_unary:
+                tensor = _fast_path(current, op_name, None, inputs[0]._value)
+            else:
+                tensors = [operand._value for operand in inputs]
+                if has_lists:
+                    tensors = group(tensors, sizes)
+                tensor = _fast_path(current, op_name, None, *tensors, *attrs)
         except core._NotOkStatusException as status:
             raise core._status_to_exception(status) from None
         except core._FallbackException:
-            if current._initialized:
-                # Of what we pass it, the fast path refuses only symbolic tensors.
-                raise Tracing from None
-        current.ensure_initialized()
-        return run(inputs)
+            return None
+        op = Operation()
+        op._binding = binding
+        op._scope = scope
+        op._name = name
+        result = _new(op_class)
+        result.op = op
+        result.dtype = dtype
+        result._index = 0
+        result._value = tensor
+        result._environment = eager
+        return result
 
+    context.context()  # Sets `context._context`.
     return run
+
+
+def is_recording(tensors: Sequence[Any]) -> bool:
+    """Whether a gradient tape would record an op on these tensors."""
+    return bool(pywrap_tfe.TFE_Py_TapeSetPossibleGradientTypes(tensors))
+
+
+def counted_variable_handle(dtype: Any, shape: Any) -> Any:
+    """A handle whose variable is freed with the last copy of that handle."""
+    handle = tf.raw_ops.VarHandleOp(dtype=dtype, shape=shape, shared_name=_ANONYMOUS)
+    # Traces and gradients read a variable's dtype and shape from its handle.
+    data = handle_data_util.create_handle_data(shape, dtype)
+    handle_data_util.set_handle_data(handle, data)
+    return handle
 
 
 def eager_tensor(array: NDArray[Any], dtype_enum: int) -> Any:
     """A tensor that may share the array's memory, so the array must never change."""
     current = context.context()
     current.ensure_initialized()
-    return EagerTensor(array, current.device_name, dtype_enum)
+    return ops.EagerTensor(array, current.device_name, dtype_enum)
 
 
 def record_gradient(traced: Any, attrs: tuple[Any, ...]) -> None:
@@ -90,6 +149,10 @@ def has_eager_function(name: str) -> bool:
 
 def add_eager_function(serialized: bytes) -> None:
     context.context().add_function_def(function_pb2.FunctionDef.FromString(serialized))
+
+
+def eager_function(name: str) -> Any:
+    return context.context().get_function_def(name)
 
 
 def has_function(graph: Any, name: str) -> bool:
@@ -167,6 +230,8 @@ def make_composite(
 
         def can_decode(self, value: Any) -> bool:
             return False
+
+        do_decode = None
 
     def spec_of(value: Any) -> Any:
         tensor = unwrap(value)

@@ -9,38 +9,64 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from opwright._binding import Binding
+from opwright._build import Shortcut
+from opwright._environment import Environment
 from opwright._errors import ArgumentError
 from opwright._operand import Operand
 from opwright._operation import Operation, group
-from opwright._shapes import UNKNOWN_RANK
+from opwright._shapes import UNKNOWN_RANK, Shape
 from opwright._spec import AttrSpec
-from opwright.eager import _adapter, _registration
+from opwright.eager import _adapter, _differentiable, _registration
 from opwright_proto.node_def_pb2 import NodeDef
 
 Run: TypeAlias = Callable[[Operation, Sequence[Operand[Any]]], Sequence[Any]]
 
 
-def prepare(binding: Binding) -> Run:
-    """What `Eager` calls for each use of the binding."""
-    if binding.spec.name == "Const":
-        return _run_constant
-    return _Call(binding).run
+def prepare(binding: Binding, eager: Environment) -> Run:
+    """What `Eager` calls for each use of the binding that takes no shortcut."""
+    spec = binding.spec
+    if spec.name == "Const":
+        return _constant(binding)
+    call = _Call(binding)
+    is_shared = spec.attr_kinds.isdisjoint(("tensor", "func"))
+    if is_shared and binding.output_sizes == (None,):
+        binding.prepared[Shortcut] = _adapter.shortcut(binding, call.stated, eager)
+    return call.run
 
 
-def _run_constant(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-    """TensorFlow has no eager kernel for Const.
-
-    Each use gets a tensor of its own, since a gradient tape goes by identity.
-    """
-    if not tf.executing_eagerly():
-        return _Call(op._binding).run(op, inputs)
-    value, dtype = op._binding.attrs["value"], op._binding.attrs["dtype"]
+def _constant(binding: Binding) -> Run:
+    """Const, for which TensorFlow has no eager kernel."""
+    value, dtype = binding.attrs["value"], binding.attrs["dtype"]
     if value.dtype is not dtype:
         problem = f"it must be {value.dtype} like 'value', but got {dtype}"
-        raise op._binding.spec.error("dtype", problem)
-    _check_control_inputs(op)
+        raise binding.spec.error("dtype", problem)
+    array = value.to_array()
+
+    # Each use gets a tensor of its own, since a gradient tape goes by identity.
+    def run(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
+        if not tf.executing_eagerly():
+            return _Call(op._binding).run(op, inputs)
+        if op._scope._control_inputs:
+            _check_control_inputs(op)
+        if not op._scope._device:
+            return (_adapter.eager_tensor(array, dtype.enum),)
+        with _device(op):
+            return (_adapter.eager_tensor(array, dtype.enum),)
+
+    return run
+
+
+def count_references(handle: Operand[Any]) -> None:
+    """Swaps a new variable's handle for one that frees it with its last use.
+
+    A trace or a tape may hold the tensor long after the operand has gone.
+    """
+    op = handle.op
+    attrs = op._binding.attrs
     with _device(op):
-        return (_adapter.eager_tensor(value.to_array(), dtype.enum),)
+        handle._value = _adapter.counted_variable_handle(
+            tf.as_dtype(attrs["dtype"].enum), _shape(attrs["shape"])
+        )
 
 
 class _Call:
@@ -54,13 +80,6 @@ class _Call:
                 "Build it on opwright.Graph(), and run that with opwright.Session."
             )
         _registration.load_library(spec)
-        # The binding holds us; holding it in turn would leave its tensors to the GC.
-        self._input_sizes, self._output_sizes = (
-            binding.input_sizes,
-            binding.output_sizes,
-        )
-        self._has_list_inputs = any(arg.is_list for arg in spec.inputs)
-        self._has_one_output = binding.output_sizes == (None,)
         self._attrs = _known_attrs(binding)
         self._functions = [
             definition
@@ -71,24 +90,25 @@ class _Call:
         values = {a.name: _attr_value(a, binding.attrs[a.name]) for a in self._attrs}
         self._tape_attrs = tuple(x for item in values.items() for x in item)
         stated = [item for item in values.items() if item[0] not in spec.inferred]
-        self._kernel = _adapter.kernel(spec.name, tuple(x for i in stated for x in i))
+        self.stated = tuple(x for item in stated for x in item)
+        self._is_control_flow = _differentiable.applies_to(binding)
         self._needs_graph = any(_needs_graph(a, binding) for a in self._attrs)
 
     def run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-        tensors = [operand._value for operand in inputs]
+        binding, tensors = op._binding, [operand._value for operand in inputs]
         _check_control_inputs(op)
         with _device(op):
             if not tf.executing_eagerly():
                 return self._trace(op, tensors)
+            if any(map(tf.is_symbolic_tensor, tensors)):
+                raise _left_its_trace(op, inputs)
+            if self._is_control_flow and _adapter.is_recording(tensors):
+                return _differentiable.as_function(binding)(*tensors)
             if self._needs_graph:
                 return self._run_as_function(op, tensors)
-            try:
-                results = self._kernel(group(tensors, self._input_sizes))
-            except _adapter.Tracing:
-                raise _left_its_trace(op, inputs) from None
-        if self._has_one_output:
-            return (results,)
-        return tf.nest.flatten(results) if op._binding.output_dtypes else ()
+            arguments = [*group(tensors, binding.input_sizes), *self.stated]
+            results = _adapter.run_eagerly(binding.spec.name, arguments)
+        return _flat(results) if binding.output_dtypes else ()
 
     def _run_as_function(self, op: Operation, tensors: list[Any]) -> Sequence[Any]:
         traced = tf.function(lambda *xs: self._trace(op, list(xs)), autograph=False)
@@ -98,22 +118,36 @@ class _Call:
 
     def _trace(self, op: Operation, tensors: list[Any]) -> Sequence[Any]:
         graph = tf.compat.v1.get_default_graph()
+        # A dependency that ran eagerly is done, and TensorFlow orders outer traces.
+        traced = (vars(control).get("_traced") for control in op.control_inputs)
+        with graph.control_dependencies([c for c in traced if c and c.graph is graph]):
+            if self._is_control_flow:
+                # Whether a tape will see the trace is not known yet.
+                with tf.name_scope(op.name):
+                    outputs = _differentiable.as_function(op._binding)(*tensors)
+                added = outputs[0].op
+            else:
+                added = self._add_node(graph, op, tensors)
+                outputs = list(added.outputs)
+        vars(op)["_traced"] = added
+        return outputs
+
+    def _add_node(self, graph: Any, op: Operation, tensors: list[Any]) -> Any:
         _registration.add_to_graph(graph, self._functions)
         node = NodeDef()
         op._binding.write_node(node)
         protos = tf.compat.v1.NodeDef.FromString(node.SerializeToString()).attr
-        # A dependency that ran eagerly is done, and TensorFlow orders outer traces.
-        traced = (vars(control).get("_traced") for control in op.control_inputs)
-        with graph.control_dependencies([c for c in traced if c and c.graph is graph]):
-            added = graph.create_op(
-                op.type,
-                [tf.convert_to_tensor(tensor) for tensor in tensors],
-                name=op.name,
-                attrs={attr.name: protos[attr.name] for attr in self._attrs},
-            )
-        vars(op)["_traced"] = added
+        attrs = {attr.name: protos[attr.name] for attr in self._attrs}
+        inputs = [tf.convert_to_tensor(tensor) for tensor in tensors]
+        added = graph.create_op(op.type, inputs, name=op.name, attrs=attrs)
         _adapter.record_gradient(added, self._tape_attrs)
-        return list(added.outputs)
+        return added
+
+
+def _flat(results: Any) -> list[Any]:
+    if isinstance(results, list | tuple):
+        return [tensor for item in results for tensor in _flat(item)]
+    return [results]
 
 
 def _device(op: Operation) -> Any:
@@ -171,7 +205,12 @@ def _attr_value(attr: AttrSpec, value: Any) -> Any:
         if attr.kind == "type":
             return item.enum
         if attr.kind == "shape":
-            return tf.TensorShape(None if item is UNKNOWN_RANK else item)
+            return _shape(item)
         return item.name if attr.kind == "func" else item
 
     return [convert(item) for item in value] if attr.is_list else convert(value)
+
+
+def _shape(shape: Shape) -> Any:
+    # A bare None would stand for the attr's default.
+    return tf.TensorShape(None if shape is UNKNOWN_RANK else shape)

@@ -33,11 +33,11 @@ class Eager(Environment):
         _load()
 
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-        try:
-            run = op._binding.prepared[Eager]
-        except KeyError:
-            run = op._binding.prepared[Eager] = _calls.prepare(op._binding)
-        return run(op, inputs)  # type: ignore[no-any-return]
+        prepared = op._binding.prepared
+        if Eager not in prepared:
+            prepared[Eager] = _calls.prepare(op._binding, self)
+        run: _calls.Run = prepared[Eager]
+        return run(op, inputs)
 
     def _numpy(self, operand: Operand[Any]) -> NDArray[Any]:
         return _operands.to_array(operand)
@@ -53,6 +53,9 @@ class Eager(Environment):
 
     def _adopt(self, value: object, scope: Scope) -> Operand[Any] | None:
         return _operands.adopt(value, scope)
+
+    def _own_resource(self, handle: Operand[Any]) -> None:
+        _calls.count_references(handle)
 
     def __repr__(self) -> str:
         return "<Eager>"

@@ -41,7 +41,18 @@ def introduce_to_tensorflow(scope: Scope) -> None:
     def convert(operand: Operand[Any], dtype: Any = None, **_: object) -> Any:
         return tf.convert_to_tensor(unwrap(operand), dtype)
 
+    def pack(items: Any, dtype: Any = None, **_: object) -> Any:
+        types = set(map(type, tf.nest.flatten(items)))
+        if not any(issubclass(item_type, Operand) for item_type in types):
+            return NotImplemented
+        return tf.convert_to_tensor(tf.nest.map_structure(as_tensor, items), dtype)
+
+    def as_tensor(item: object) -> object:
+        return unwrap(item) if isinstance(item, Operand) else item
+
     tf.register_tensor_conversion_function(Operand, convert)
+    # Before TensorFlow's own, which stacks a list of tensors at priority 99.
+    tf.register_tensor_conversion_function((list, tuple), pack, priority=98)
     _adapter.make_composite(Operand, unwrap, lambda tensor: _wrap(tensor, scope))
     _adapter.keep_autograph_out(
         lambda module: _origin._is_library(getattr(module, "__file__", None) or "")

@@ -54,13 +54,13 @@ def add_to_context(functions: Iterable[FunctionDef]) -> None:
             _adapter.add_eager_function(function.SerializeToString())
 
 
-def add_to_graph(graph: Any, functions: Iterable[FunctionDef]) -> None:
-    """Lets the nodes of a `tf.Graph` call these functions."""
+def add_to_graph(graph: Any, functions: Iterable[Any]) -> None:
+    """Lets the nodes of a `tf.Graph` call these `FunctionDef`s, ours or its own."""
     new = GraphDef()
     new.versions.producer = graph.graph_def_versions.producer
-    new.library.function.extend(
-        f for f in functions if not _adapter.has_function(graph, f.signature.name)
-    )
+    for function in functions:
+        if not _adapter.has_function(graph, function.signature.name):
+            new.library.function.add().ParseFromString(function.SerializeToString())
     if new.library.function:
         import_graph(graph, new)
 

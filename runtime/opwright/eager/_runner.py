@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
@@ -58,7 +59,14 @@ class Runner:
                 self._initialized += 1
         wanted = [*map(self._tensor, fetches), *(self._nodes[t.name] for t in targets)]
         values = self._execute(wanted, fed)
-        return [_operands.as_array(values[i], x.dtype) for i, x in enumerate(fetches)]
+        arrays = [
+            _operands.as_array(values[i], x._dtype) for i, x in enumerate(fetches)
+        ]
+        # TensorFlow hands a fed array back as it is, or as a view.
+        return [
+            a.copy() if any(np.may_share_memory(a, b) for b in feeds.values()) else a
+            for a in arrays
+        ]
 
     def _tensor(self, operand: Operand[Any]) -> Any:
         return self._nodes[operand.op.name].outputs[operand._index]
