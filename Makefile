@@ -2,18 +2,30 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: generate test lint clean
+.PHONY: generate test lint golden typecheck-matrix bench clean
 
 generate: .venv/.installed
 	$(BIN)/opwright generate
 	$(BIN)/opwright check
 
-test: .venv/.test-tools generate lint
+test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
 
-lint: .venv/.test-tools
+lint: generate .venv/.test-tools
 	$(BIN)/ruff check . generated/opwright_tf
+	$(BIN)/black --check --quiet . generated/opwright_tf
+	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+# Takes the generator's present output as the expected one. Read the diff.
+golden: generate .venv/.test-tools
+	$(BIN)/python -m tests.generator.test_golden
+
+typecheck-matrix: generate .venv/.test-tools
+	$(BIN)/python -m tests.conformance.matrix
+
+bench: generate .venv/.test-tools
+	$(BIN)/python -m benchmarks $(PARTS)
 
 clean:
 	rm -rf .venv build dist site generated/opwright_proto generated/opwright_tf

@@ -42,13 +42,15 @@ def build_tensorflows(op, sample):
         return tf.raw_ops.Placeholder(dtype=dtype)
 
     with tf.Graph().as_default() as graph:
-        arguments = grouped(op, sample, tensor)
+        # None asks for TensorFlow's own default.
+        arguments = {attr.spec.name: None for attr in op.options + op.output_types}
+        arguments.update(grouped(op, sample, tensor))
         for attr in op.entry.op_def.attr:
             if attr.name in sample.arguments:
                 arguments[attr.name] = as_tensorflow_value(
                     attr, sample.attrs[attr.name]
                 )
-        # It expects a trailing underscore on the names that Python keeps for itself.
+        # `name` is the node's, so an arg of that name takes an underscore.
         arguments = {k + "_" * (k == "name"): v for k, v in arguments.items()}
         op_def_library.apply_op(op.graph_name, **arguments)
     built = graph.get_operations()[-1]
@@ -96,7 +98,8 @@ def assert_fits_tensorflows_op_def(node, dtypes):
 
 
 def comparable(node):
-    return {name: str(value) for name, value in node.attr.items()}
+    # `_class` is a placement hint that TensorFlow's Python adds for ref inputs.
+    return {name: str(value) for name, value in node.attr.items() if name != "_class"}
 
 
 def test_every_wrapper_builds_tensorflows_node(capsys):

@@ -48,8 +48,12 @@ def test_the_module_is_as_reviewed(path):
             lambda ops: ops.io.fixed_length_record_reader,
             {"record_bytes": 4},
             {
-                "header_bytes": 1, "footer_bytes": 2, "hop_bytes": 3,
-                "container": "c", "shared_name": "s", "encoding": "GZIP",
+                "header_bytes": 1,
+                "footer_bytes": 2,
+                "hop_bytes": 3,
+                "container": "c",
+                "shared_name": "s",
+                "encoding": "GZIP",
             },
         ),
         (

@@ -1,0 +1,138 @@
+"""Installs the project outside the checkout, in each way that a user would."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.support.paths import ROOT
+
+UV = Path(sys.executable).with_name("uv")
+TWICE = """op {
+  name: "Twice"
+  input_arg { name: "x" type: DT_FLOAT }
+  output_arg { name: "y" type: DT_FLOAT }
+  summary: "Doubles each element."
+}"""
+USE = """if True:
+    import importlib.resources, importlib.util
+    import opwright as ow, opwright_tf, my_ops
+    graph = ow.Graph()
+    ops = opwright_tf.Ops(graph)
+    x = ops.placeholder(ow.Float32)
+    ops.dtypes.as_string(my_ops.Ops(ops.scope).twice(x + 1), precision=2)
+    ops.constant([1.5], ow.Float4E2M1FN)
+    print(*(node.op for node in graph.to_graph_def().node))
+    for package in ("opwright", "opwright_tf", "opwright_proto", "opwright_codegen"):
+        assert importlib.resources.files(package).joinpath("py.typed").is_file()
+    assert not any(map(importlib.util.find_spec, ("tensorflow", "grpc_tools")))
+    assert "site-packages" in ow.__file__"""
+
+
+def run(*command, cwd, **environment):
+    outer = {
+        k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))
+    }
+    done = subprocess.run(
+        command, cwd=cwd, env={**outer, **environment}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def copy_of_the_checkout(folder):
+    listed = run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT)
+    for name in filter(None, listed.split("\0")):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return folder
+
+
+def install_and_use(folder, version, *requirements):
+    # Where pyenv holds the other Pythons, its shims answer only for the chosen one.
+    run(UV, "venv", "--python", version, "env", cwd=folder, PYENV_VERSION=version)
+    python, opwright = folder / "env/bin/python", folder / "env/bin/opwright"
+    run(UV, "pip", "install", "--python", python, *requirements, cwd=folder)
+    (folder / "twice.pbtxt").write_text(TWICE)
+    flags = ["--ops", "twice.pbtxt", "--package", "my_ops", "--out", "."]
+    run(opwright, "generate", *flags, cwd=folder)
+    assert "Checked 1 ops" in run(opwright, "check", *flags, cwd=folder)
+    assert run(python, "-V", cwd=folder).startswith(f"Python {version}.")
+    nodes = run(python, "-c", USE, cwd=folder)
+    assert nodes == "Placeholder Const AddV2 Twice AsString Const\n"
+    return opwright
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from an sdist, so that it also shows that the sdist installs."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(UV, "build", "--out-dir", folder, ROOT, cwd=folder)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13"])
+def test_the_wheel(wheel, version, tmp_path):
+    install_and_use(tmp_path, version, wheel)
+
+
+def test_the_wheel_with_the_lowest_dependencies(wheel, tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = project["dependencies"] + project["optional-dependencies"]["remote"]
+    lowest = [requirement.replace(">=", "==") for requirement in wanted]
+    opwright = install_and_use(tmp_path, "3.11", wheel, *lowest)
+    # The registry travels in the wheel.
+    assert "nn.top_k" in run(opwright, "show", "TopKV2", cwd=tmp_path)
+
+
+def test_the_wheel_holds_the_package_that_make_generates(wheel, tmp_path):
+    """The build starts from nothing, so this also shows that updates lose no step."""
+    shutil.unpack_archive(wheel, tmp_path, "zip")
+
+    def modules(folder):
+        return {f.relative_to(folder): f.read_bytes() for f in folder.rglob("*.py")}
+
+    built, made = modules(tmp_path / "opwright_tf"), modules(
+        ROOT / "generated/opwright_tf"
+    )
+    assert built.keys() == made.keys()
+    assert [path for path in built if built[path] != made[path]] == []
+
+
+@pytest.fixture(scope="module")
+def git_url(tmp_path_factory):
+    repository = copy_of_the_checkout(tmp_path_factory.mktemp("repository"))
+    # The wheel covers the whole registry; a few ops keep this second build short.
+    settings = repository / "pyproject.toml"
+    only = '[tool.opwright]\nonly = ["Placeholder", "AsString"]'
+    settings.write_text(settings.read_text().replace("[tool.opwright]", only))
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
+        run("git", *command, cwd=repository)
+    return f"git+{repository.as_uri()}"
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+def test_a_git_url(git_url, version, tmp_path):
+    install_and_use(tmp_path, version, git_url)
+
+
+def test_make_generate_on_a_fresh_clone_with_one_more_op(tmp_path):
+    clone = copy_of_the_checkout(tmp_path)
+    (clone / "proto/registry/ops/mine.pbtxt").write_text(TWICE)
+    # The earlier output only saves formatting it all again.
+    shutil.copytree(ROOT / "generated/opwright_tf", clone / "generated/opwright_tf")
+    output = run("make", "generate", f"PYTHON={sys.executable}", cwd=clone)
+    assert output.rstrip().endswith("all agree with the registry.")
+    program = """if True:
+        import importlib.util, opwright_tf
+        print(opwright_tf.core.Twice.__doc__, importlib.util.find_spec("tensorflow"))"""
+    printed = run(clone / ".venv/bin/python", "-c", program, cwd=clone)
+    assert printed.startswith("Doubles each element.")
+    assert printed.endswith("None\n")
