@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
+# Without cached bytecode, each of the tests' many processes compiles TensorFlow anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: generate test lint golden typecheck-matrix bench clean
 
 generate: .venv/.installed

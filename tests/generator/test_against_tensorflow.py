@@ -115,7 +115,7 @@ def test_every_wrapper_builds_tensorflows_node(capsys):
                 node, dtypes = build_ours(op, sample)
                 try:
                     expected, expected_dtypes = build_tensorflows(op, sample)
-                except (ValueError, tf.errors.OpError):
+                except (ValueError, NotImplementedError, tf.errors.OpError):
                     # Its shape function refuses the made-up values, or the op is removed.
                     assert_fits_tensorflows_op_def(node, dtypes)
                     continue
