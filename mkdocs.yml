@@ -5,7 +5,6 @@ strict: true
 
 theme:
   name: mkdocs
-  color_mode: auto
   highlightjs: false # It would be fetched from another host.
   navigation_depth: 2
 

@@ -98,6 +98,7 @@ FAULTY = [
     ("bad-name", "input of the function", library(function(inner("a", "NoOp")))),
     ("dangling-name", "node:output:index", library(function(UNPACK, "u:0"))),
     ("dangling-name", "no output 'y'", library(function(UNPACK, "u:y:0"))),
+    ("dangling-name", "'01' is not an index", library(function(UNPACK, "u:output:01"))),
     ("dangling-name", "has 2 tensors", library(function(UNPACK, "u:output:2"))),
     ("dangling-name", "control output 'c'", library(function(signature='control_output: "c"'))),
 ]

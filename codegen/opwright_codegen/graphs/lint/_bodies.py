@@ -16,6 +16,8 @@ from opwright_proto.node_def_pb2 import NodeDef
 
 _SEGMENT = r"[A-Za-z0-9.][A-Za-z0-9_./-]*+"
 _INDEX = re.compile(r"[0-9]{1,18}")
+# A function looks a reference up as text, so there "07" is not "7".
+_EXACT_INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _COLOCATED_WITH = b"loc:@"
 
 
@@ -182,7 +184,7 @@ class FunctionBody(_Body):
             tensors = outputs.by_name[output] if outputs else Tensors(output, None)
         if not rest:
             return tensors
-        if len(rest) > 1 or not _INDEX.fullmatch(rest[0]):
+        if len(rest) > 1 or not _EXACT_INDEX.fullmatch(rest[0]):
             raise _DanglingError(f"{quoted(':'.join(rest))} is not an index")
         if tensors.length is not None and int(rest[0]) >= tensors.length:
             size = _count(tensors.length, "tensor")
