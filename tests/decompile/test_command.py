@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 import opwright as ow
-from opwright_codegen.cli import main
+from opwright_codegen.cli import _decompile, main
 from opwright_proto.saved_model_pb2 import SavedModel
 from opwright_tf import Ops
 
@@ -33,9 +34,14 @@ print(graph.operation("y").type, graph.operation("y").attrs.lambda_)
 """
 
 
+# Loading the registry is most of a call's time.
+load_each_package_once = cache(_decompile._package)
+
+
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_decompile, "_package", load_each_package_once)
 
 
 def opwright(line):

@@ -86,6 +86,7 @@ def reference(name, signature, **inputs):
             if name != "frozen_convolution"
         ),
         reference("counter", "incr_counter"),
+        reference("keras_lstm", "serving_default", input_1=example_inputs("lstm")["x"]),
         reference("guesslang", "serving_default", inputs=[b"def f(x): return x + 1"]),
     ],
 )
@@ -112,6 +113,33 @@ def test_a_frozen_graph_gives_the_same_outputs(module_of, tmp_path_factory):
     np.testing.assert_equal(
         frozen_outputs(rebuild(module_of(name)), "Identity:0", feeds),
         frozen_outputs(original, "Identity:0", feeds),
+    )
+
+
+@needs_reference
+@pytest.mark.parametrize(
+    ("name", "fetch", "shapes"),
+    [
+        ("mnist", "Wx_b/Softmax:0", {"x-input": [2, 784]}),
+        ("lstm_v1", "time_distributed_1/Reshape_1:0", {"lstm_1_input": [1, 5, 3]}),
+        ("kmeans", "Mean:0", {"Placeholder": [5, 784], "clusters": [25, 784]}),
+    ],
+)
+def test_a_graph_with_fed_weights_gives_the_same_outputs(
+    name, fetch, shapes, module_of
+):
+    (original,) = read_model(REFERENCE_MODELS[name]).graphs
+    weights = {
+        node.name: [dim.size for dim in node.attr["shape"].shape.dim]
+        for node in original.node
+        if node.op.startswith("Variable") and node.attr["dtype"].type == tf.float32
+    }
+    random = np.random.default_rng(0).random
+    feeds = {f"{node}:0": random(shape) for node, shape in (weights | shapes).items()}
+    expected = frozen_outputs(original, fetch, feeds)
+    assert np.isfinite(expected).all()
+    np.testing.assert_equal(
+        frozen_outputs(rebuild(module_of(name)), fetch, feeds), expected
     )
 
 
