@@ -21,7 +21,7 @@ def check_package(
     package: Package, folder: Path, manifest: Manifest
 ) -> list[Diagnostic]:
     """A diagnostic for each fault. Its message starts with the fault's kind."""
-    modules = {f"{op.module_path.replace('.', '/')}.py": op for op in package.ops}
+    modules = {op.file_path: op for op in package.ops}
     faults = list(_file_faults(modules, folder, manifest))
     if (folder / "__init__.py").is_file():
         with imported(folder) as root:

@@ -1,5 +1,6 @@
 """The `opwright` command. Each subcommand is the `command` of the module `_<name>`."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -53,3 +54,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="opwright")
 def main() -> None:
     """Turn TensorFlow OpDefs into typed Python wrappers."""
+    # A command builds many objects that last until it ends, and few cycles.
+    gc.set_threshold(200_000)

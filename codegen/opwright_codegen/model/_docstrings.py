@@ -1,7 +1,6 @@
 """An op's docstrings: the registry's prose, and the facts that follow from its OpDef."""
 
 import re
-import struct
 import textwrap
 from collections.abc import Iterable
 from functools import cache, cached_property
@@ -12,6 +11,7 @@ from opwright._operation import as_text
 from opwright._spec import AttrSpec
 from opwright_codegen.model._op import Arg, Attr, Op, Result, Role
 from opwright_codegen.model._quoting import python_literal
+from opwright_codegen.registry._format import shortest_float32
 
 _WIDTH = 80  # Black's 88 columns, less a method body's indent.
 _INDENT = "    "
@@ -192,21 +192,12 @@ def _default(attr: AttrSpec) -> str:
 
 def _spell(attr: AttrSpec, item: Any) -> str:
     if attr.kind == "float":
-        return _shortest_float32(item)
+        return shortest_float32(item)
     if attr.kind == "tensor":
         return repr(item).strip("<>")
     if attr.kind == "func":
         return python_literal(item.name) if item.name else "none"
     return python_literal(as_text(item) if attr.kind == "string" else item)
-
-
-def _shortest_float32(value: float) -> str:
-    """0.2 and not 0.20000000298023224."""
-    for digits in range(1, 9):
-        short = float(f"{value:.{digits}g}")
-        if abs(short) <= 3.4e38 and struct.pack("f", short) == struct.pack("f", value):
-            return repr(short)
-    return repr(value)
 
 
 def _join(*sentences: str) -> str:

@@ -85,6 +85,7 @@ class Namespace:
         return [sections[number] for number in sorted(sections)]
 
 
+@cache
 def _home(helper: str) -> str:
     if helper in _STANDARD:
         return _STANDARD[helper]

@@ -107,6 +107,11 @@ class Op:
         return ".".join((*self.home.group, self.home.module_name))
 
     @property
+    def file_path(self) -> str:
+        """From the package's folder: `nn/top_k.py`."""
+        return f"{self.module_path.replace('.', '/')}.py"
+
+    @property
     def summary(self) -> str:
         return self.entry.api_def.summary.strip()
 

@@ -6,7 +6,8 @@ import re
 from opwright._dtypes import is_dtype
 from opwright._shapes import UnknownRank
 
-_NEEDS_A_LOOK = re.compile(r'[^ -~\n]|\\|"(?=""|\Z)|\A"')
+_UNUSUAL = re.compile(r"[^\n -\[\]-~]")  # A backslash, or no printable ASCII.
+_STRAY_QUOTE = re.compile(r'"(?=""|\Z)|\A"')
 
 
 def python_literal(value: object) -> str:
@@ -30,7 +31,9 @@ def block_literal(text: str, indent: int) -> str:
 
     Lines after the first are indented; nothing else about the text changes.
     """
-    escaped = _NEEDS_A_LOOK.sub(_escape, text)
+    escaped = _UNUSUAL.sub(_escape, text)
+    if '"""' in escaped or '"' in escaped[:1] + escaped[-1:]:
+        escaped = _STRAY_QUOTE.sub(r'\\"', escaped)
     if "\n" not in escaped:
         return f'"""{escaped}"""'
     margin = " " * indent
@@ -41,6 +44,5 @@ def block_literal(text: str, indent: int) -> str:
 
 def _escape(match: re.Match[str]) -> str:
     character = match[0]
-    if character in '\\"':
-        return "\\" + character
-    return character if character.isprintable() else repr(character)[1:-1]
+    is_plain = character != "\\" and character.isprintable()
+    return character if is_plain else repr(character)[1:-1]

@@ -58,7 +58,7 @@ def format_value(field: FieldDescriptor, value: Any) -> str:
     if field.enum_type is not None and value in field.enum_type.values_by_number:
         return str(field.enum_type.values_by_number[value].name)
     if field.type == FieldDescriptor.TYPE_FLOAT:
-        return _shortest_float32(value)
+        return shortest_float32(value)
     return repr(value)
 
 
@@ -93,7 +93,8 @@ def _escape(data: bytes) -> str:
     return "".join([_BYTES[byte] for byte in data])
 
 
-def _shortest_float32(value: float) -> str:
+def shortest_float32(value: float) -> str:
+    """0.2 and not 0.20000000298023224."""
     bits = struct.pack("f", value)
     for digits in range(1, 10):
         rounded = float(f"{value:.{digits}g}")
