@@ -1,0 +1,1 @@
+"""Opwright against its peers. `make bench` runs them."""
