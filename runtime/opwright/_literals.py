@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -145,12 +144,12 @@ def _as_array(value: object) -> NDArray[Any]:
     items: list[Any] = [value]
     while items:
         types = set(map(type, items))
-        if any(map(_is_array_type, types)):
-            arrays = [np.asarray(x) for x in items if _is_array_type(type(x))]
+        if array_types := set(filter(_is_array_type, types)):
+            arrays = [np.asarray(x) for x in items if type(x) in array_types]
             forms = {(array.dtype, array.shape) for array in arrays}
             if len(arrays) == len(items) and len(forms) == 1:
                 return np.stack(arrays).reshape(*shape, *arrays[0].shape)
-            items = [_to_python(x) if _is_array_type(type(x)) else x for x in items]
+            items = [_to_python(x) if type(x) in array_types else x for x in items]
             types = set(map(type, items))
         if not any(map(_is_list_type, types)):
             break
@@ -169,12 +168,10 @@ def _check_depth(value: Any) -> None:
     raise Misfit(f"lists can nest at most {_MOST_NESTED_LISTS} deep")
 
 
-@cache
 def _is_list_type(item_type: type) -> bool:
     return issubclass(item_type, Sequence) and not issubclass(item_type, str | bytes)
 
 
-@cache
 def _is_array_type(item_type: type) -> bool:
     is_tensorflows = any(hasattr(item_type, name) for name in _TENSORFLOW_METHODS)
     if is_tensorflows or issubclass(item_type, Operand):

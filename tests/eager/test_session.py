@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 
 import opwright as ow
+import opwright_tf
 from opwright_tf import Ops, op_class
 
 
@@ -115,6 +116,26 @@ def test_ops_with_references_run(ops, session):
     reference = op_class("VariableV2").create(ops.scope, [], ow.Int32)
     session.run(op_class("Assign").create(ops.scope, reference, 1))
     assert session.run(op_class("AssignAdd").create(ops.scope, reference, 2)) == 3
+
+
+def test_a_loaded_graph_with_an_old_style_loop_runs_and_grows():
+    with tf.Graph().as_default() as theirs:
+        entered = tf.raw_ops.Enter(data=0, frame_name="loop")
+        limit, step = (
+            tf.raw_ops.Enter(data=n, frame_name="loop", is_constant=True)
+            for n in (5, 2)
+        )
+        value = tf.raw_ops.Merge(inputs=[entered, entered], name="merge").output
+        go_on = tf.raw_ops.LoopCond(input=value < limit)
+        done, again = tf.raw_ops.Switch(data=value, pred=go_on)
+        tf.raw_ops.NextIteration(data=again + step, name="next")
+        tf.raw_ops.Exit(data=done, name="result")
+    graph_def = theirs.as_graph_def()
+    next(node for node in graph_def.node if node.name == "merge").input[1] = "next"
+    graph = ow.Graph.from_graph_def(graph_def, opwright_tf)
+    with ow.Session(graph) as session:
+        assert session.run(graph.operand("result:0")) == 6
+        assert session.run(graph.operand("result:0") + 1) == 7
 
 
 FAULTS = {

@@ -268,7 +268,7 @@ def test_an_integer_becomes_a_float_exactly_or_is_refused(dtype, value):
         if nearest == value:
             assert complex(constant(form, dtype)) == value
         else:
-            with pytest.raises(ow.ArgumentError, match="would round|does not fit"):
+            with pytest.raises(ow.ArgumentError, match=r"would round|does not fit"):
                 constant(form, dtype)
 
 

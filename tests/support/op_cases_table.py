@@ -569,9 +569,10 @@ family("RandomIndexShuffle", index=ints(3), seed=ints(3), max_index=20)
 family("SobolSample", dim=2, num_results=4, skip=1)
 
 # Quantization
+_RANGED = "input x y a b filter bias features range"
 _RANGES = {
     name: -1.0 if "min" in name else 2.0
-    for part in "input x y a b filter bias features range".split()
+    for part in _RANGED.split()
     for end in ("min", "max")
     for name in (end, f"{end}_{part}", f"{part}_{end}", f"requested_output_{end}")
 }
@@ -621,14 +622,10 @@ family("UniformDequantize", **_UNIFORM, input=quantized("qint8", 4), Tout=ow.Flo
 # Variables
 _VARIABLE = variable(floats(4, 2))
 _READ = op("ReadVariableOp", dtype=ow.Float32)
-_SLOTS = (
-    dict.fromkeys(
-        """var m v vhat accum accum_update gradient_accumulator gradient_squared_accumulator
-    mg mom linear""".split(),
-        _VARIABLE,
-    )
-    | {"ms": variable(floats(4, 2, low=2, high=3))}
-)
+_SLOT_NAMES = """var m v vhat accum accum_update gradient_accumulator
+    gradient_squared_accumulator mg mom linear"""
+_SLOTS = dict.fromkeys(_SLOT_NAMES.split(), _VARIABLE)
+_SLOTS["ms"] = variable(floats(4, 2, low=2, high=3))
 _OPTIMIZER = {
     **_SLOTS,
     "other": floats(),

@@ -111,9 +111,11 @@ def is_recording(tensors: Sequence[Any]) -> bool:
     return bool(pywrap_tfe.TFE_Py_TapeSetPossibleGradientTypes(tensors))
 
 
-def counted_variable_handle(dtype: Any, shape: Any) -> Any:
+def counted_variable_handle(dtype: Any, shape: Any, name: str) -> Any:
     """A handle whose variable is freed with the last copy of that handle."""
-    handle = tf.raw_ops.VarHandleOp(dtype=dtype, shape=shape, shared_name=_ANONYMOUS)
+    handle = tf.raw_ops.VarHandleOp(
+        dtype=dtype, shape=shape, shared_name=_ANONYMOUS, name=name
+    )
     # Traces and gradients read a variable's dtype and shape from its handle.
     data = handle_data_util.create_handle_data(shape, dtype)
     handle_data_util.set_handle_data(handle, data)
@@ -201,7 +203,7 @@ def make_composite(
             return tf.TensorSpec(self.shape, self.dtype)
 
         def _to_components(self, value: Any) -> Any:
-            return tf.convert_to_tensor(value)
+            return unwrap(value) if isinstance(value, cls) else value
 
         def _from_components(self, tensor: Any) -> Any:
             return wrap(tensor)

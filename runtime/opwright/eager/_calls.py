@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
+from opwright import _builtin_ops
 from opwright._binding import Binding
 from opwright._build import Shortcut
 from opwright._environment import Environment
@@ -27,6 +28,8 @@ def prepare(binding: Binding, eager: Environment) -> Run:
     spec = binding.spec
     if spec.name == "Const":
         return _constant(binding)
+    if spec is _builtin_ops.get("VarHandleOp")._spec:
+        return _new_variable
     call = _Call(binding)
     is_shared = spec.attr_kinds.isdisjoint(("tensor", "func"))
     if is_shared and binding.output_sizes == (None,):
@@ -56,17 +59,15 @@ def _constant(binding: Binding) -> Run:
     return run
 
 
-def count_references(handle: Operand[Any]) -> None:
-    """Swaps a new variable's handle for one that frees it with its last use.
+def _new_variable(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
+    """The handle of an `ops.variable`, which is freed with the handle's last use.
 
-    A trace or a tape may hold the tensor long after the operand has gone.
+    It drops the unique shared name, since TensorFlow keeps a kernel for each for ever.
     """
-    op = handle.op
     attrs = op._binding.attrs
+    dtype, shape = tf.as_dtype(attrs["dtype"].enum), _shape(attrs["shape"])
     with _device(op):
-        handle._value = _adapter.counted_variable_handle(
-            tf.as_dtype(attrs["dtype"].enum), _shape(attrs["shape"])
-        )
+        return (_adapter.counted_variable_handle(dtype, shape, op.name),)
 
 
 class _Call:
@@ -103,7 +104,7 @@ class _Call:
             if any(map(tf.is_symbolic_tensor, tensors)):
                 raise _left_its_trace(op, inputs)
             if self._is_control_flow and _adapter.is_recording(tensors):
-                return _differentiable.as_function(binding)(*tensors)
+                return list(_differentiable.as_function(binding)(*tensors))
             if self._needs_graph:
                 return self._run_as_function(op, tensors)
             arguments = [*group(tensors, binding.input_sizes), *self.stated]
@@ -124,7 +125,7 @@ class _Call:
             if self._is_control_flow:
                 # Whether a tape will see the trace is not known yet.
                 with tf.name_scope(op.name):
-                    outputs = _differentiable.as_function(op._binding)(*tensors)
+                    outputs = list(_differentiable.as_function(op._binding)(*tensors))
                 added = outputs[0].op
             else:
                 added = self._add_node(graph, op, tensors)

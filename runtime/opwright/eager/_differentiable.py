@@ -4,7 +4,7 @@ Its gradients expect the nodes that `tf.function`, `tf.cond` and `tf.while_loop`
 such as a loop whose first value is a counter. So ours are written again with those.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -25,7 +25,7 @@ def applies_to(binding: Binding) -> bool:
     )
 
 
-def as_function(binding: Binding) -> Callable[..., list[Any]]:
+def as_function(binding: Binding) -> Any:
     """A `tf.function` of the op's input tensors. Its functions must be registered."""
     attrs = binding.spec.attrs.items()
     names = tuple((n, binding.attrs[n].name) for n, a in attrs if a.kind == "func")

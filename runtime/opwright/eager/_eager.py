@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, final
@@ -30,7 +31,8 @@ class Eager(Environment):
         return _EAGER
 
     def __init__(self) -> None:
-        _load()
+        with _LOADING:
+            _load()
 
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
         prepared = op._binding.prepared
@@ -54,14 +56,12 @@ class Eager(Environment):
     def _adopt(self, value: object, scope: Scope) -> Operand[Any] | None:
         return _operands.adopt(value, scope)
 
-    def _own_resource(self, handle: Operand[Any]) -> None:
-        _calls.count_references(handle)
-
     def __repr__(self) -> str:
         return "<Eager>"
 
 
 _EAGER = object.__new__(Eager)
+_LOADING = threading.Lock()
 
 
 @cache

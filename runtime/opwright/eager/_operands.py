@@ -100,7 +100,7 @@ def as_array(value: object, dtype: type[DType]) -> NDArray[Any]:
 
 
 def require_elements(operand: Operand[Any]) -> None:
-    if operand.dtype._kind == "opaque":
+    if operand._dtype._kind == "opaque":
         raise TypeError(f"{operand!r} has no NumPy form; only ops can read it.")
 
 
@@ -111,7 +111,7 @@ def to_array(operand: Operand[Any]) -> NDArray[Any]:
             f"{operand!r} is part of a trace, and has no value until the `tf.function` "
             "runs. Return it from the function."
         )
-    return as_array(operand._value.numpy(), operand.dtype)
+    return as_array(operand._value.numpy(), operand._dtype)
 
 
 def shape_of(operand: Operand[Any]) -> tuple[int, ...]:
@@ -138,7 +138,7 @@ def describe(operand: Operand[Any]) -> str:
     tensor = operand._value
     if (
         tf.is_symbolic_tensor(tensor)
-        or operand.dtype._kind == "opaque"
+        or operand._dtype._kind == "opaque"
         or tensor.shape.num_elements() > _MOST_ELEMENTS_IN_A_REPR
     ):
         return f", shape {tensor.shape}"

@@ -39,7 +39,7 @@ def load_libraries(graph_def: GraphDef) -> None:
                 load_library(spec)
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: type[OpClass]) -> Iterator[type[OpClass]]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

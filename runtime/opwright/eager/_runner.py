@@ -54,9 +54,9 @@ class Runner:
             ops = [*initializers, *targets, *(x.op for x in (*fetches, *feeds))]
             self._add(op.name for op in ops)
             fed = {self._feedable(x, array): array for x, array in feeds.items()}
-            for initializer in initializers:
-                self._execute([self._nodes[initializer.name]], fed)
-                self._initialized += 1
+            for batch in _batches(initializers):
+                self._execute([self._nodes[op.name] for op in batch], fed)
+                self._initialized += len(batch)
         wanted = [*map(self._tensor, fetches), *(self._nodes[t.name] for t in targets)]
         values = self._execute(wanted, fed)
         arrays = [
@@ -160,6 +160,31 @@ class Runner:
                 return _error(error_class, known[name], message)
         error: Exception = error_class(None, None, message)
         return error
+
+
+def _batches(initializers: Sequence[Operation]) -> list[list[Operation]]:
+    """Groups that can share a run, since each run costs a pass over the graph."""
+    batches: list[list[Operation]] = []
+    for op in initializers:
+        if not batches or _may_read_a_variable(op):
+            batches.append([])
+        batches[-1].append(op)
+    return batches
+
+
+def _may_read_a_variable(initializer: Operation) -> bool:
+    if initializer.type != "AssignVariableOp" or not initializer._inputs:
+        return True
+    waiting, seen = [initializer._inputs[1]], set()
+    while waiting:
+        operand = waiting.pop()
+        op = operand.op
+        if operand._dtype._kind == "opaque" or operand._is_ref or op.control_inputs:
+            return True
+        if op not in seen:
+            seen.add(op)
+            waiting += op._inputs or ()
+    return False
 
 
 def _where(op: Operation) -> str:

@@ -135,7 +135,7 @@ class Session:
                 raise _error("feeds", problem)
             self._own(operand, "feeds")
             try:
-                arrays[operand] = Literal(value).to_array(operand.dtype)
+                arrays[operand] = Literal(value).to_array(operand._dtype)
             except Misfit as misfit:
                 raise _error("feeds", f"for {operand!r}, {misfit}") from None
         return arrays
