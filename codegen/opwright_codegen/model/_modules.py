@@ -1,4 +1,4 @@
-"""Everything that the templates lay out: an op's module, and a group's facade."""
+"""What the template lays out for an op's module."""
 
 import os
 import re
@@ -8,37 +8,20 @@ from pathlib import Path
 
 from opwright_codegen.model import _annotations
 from opwright_codegen.model._docstrings import Docstrings
+from opwright_codegen.model._functions import (
+    Function,
+    by_graph_name,
+    input_list,
+    parameter_names,
+)
 from opwright_codegen.model._names import pascal_case
 from opwright_codegen.model._namespace import Namespace
-from opwright_codegen.model._op import CORE, Attr, Endpoint, Op, Package, Result
+from opwright_codegen.model._op import Op, Result
 from opwright_codegen.model._quoting import python_literal
-from opwright_codegen.model._signatures import Signature, Signatures, class_parameters
+from opwright_codegen.model._signatures import Signatures, class_parameters
 from opwright_codegen.registry import format_op, without_prose
 
-_OPS_DOCSTRING = """Builds ops: a method for each, directly or in a group.
-
-Args:
-    environment: A `Graph`, `Eager` or `Remote`, or a `Scope` of one."""
 _TEXT_TOKEN = re.compile(r'(?:\w+: )?"(?:\\.|[^"\\])*",?|\S+')
-
-
-@dataclass(frozen=True)
-class Function:
-    """A factory or a facade method.
-
-    Its body calls `build` with `arguments`, then `attrs` as a dict, then `keywords`.
-    """
-
-    name: str
-    overloads: Sequence[Signature]
-    signature: Signature
-    docstring: str
-    arguments: Sequence[str]
-    attrs: Mapping[str, str]
-    keywords: Sequence[str]
-    deprecation: str
-    # The runtime warns of a deprecated op by itself, but not of a deprecated alias.
-    warns: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,31 +71,12 @@ class OpModule:
     fields_classes: Sequence[FieldsClass]
 
 
-@dataclass(frozen=True)
-class Subgroup:
-    name: str
-    class_name: str
-
-
-@dataclass(frozen=True)
-class Facade:
-    """The class behind `ops.<group>`; for `core`, `Ops` itself."""
-
-    group: tuple[str, ...]
-    ns: Namespace
-    class_name: str
-    base: str
-    docstring: str
-    subgroups: Sequence[Subgroup]
-    methods: Sequence[Function]
-
-
 def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
     class_name = op.home.class_name
     members = [attr.shortcut for attr in op.options] + [x.name for x in op.outputs]
-    ns = Namespace([class_name, "Options", "_SPEC", *members, *_parameter_names(op)])
+    ns = Namespace([class_name, "Options", "_SPEC", *members, *parameter_names(op)])
     # An arg or a member that is named like the class hides it.
-    is_hidden = class_name in (*members, *_parameter_names(op), "Options")
+    is_hidden = class_name in (*members, *parameter_names(op), "Options")
     own_name = ns.define(f"_{class_name}") if is_hidden else class_name
     signatures = Signatures(op, ns, own_name, is_facade=False)
     elements = {
@@ -142,8 +106,8 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
             overloads=overloads,
             signature=signature,
             docstring=docstrings.factory,
-            arguments=[own_name, "scope", *_inputs(op)],
-            attrs=_by_graph_name(op.required + op.output_types),
+            arguments=[own_name, "scope", *input_list(op)],
+            attrs=by_graph_name(op.required + op.output_types),
             keywords=["options=options"] if op.options else [],
             deprecation=op.deprecation,
         ),
@@ -157,84 +121,10 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
             )
             for attr in op.options
         ],
-        options_by_graph_name=_by_graph_name(op.options),
+        options_by_graph_name=by_graph_name(op.options),
         outputs=outputs,
         fields_classes=_fields_classes(op, ns, elements),
     )
-
-
-def facade(
-    package: Package, group: tuple[str, ...], docstrings: Mapping[str, Docstrings]
-) -> Facade:
-    members = [(e, op) for e, op in package.groups.get(group, []) if not op.is_hidden]
-    children = package.subgroups(() if group == CORE else group)
-    subgroups = [Subgroup(c[-1], _facade_name(c)) for c in children if c != CORE]
-    ns = Namespace(
-        [
-            _facade_name(group),
-            *(name for child in subgroups for name in (child.name, child.class_name)),
-            *(endpoint.method_name for endpoint, _ in members),
-            *(name for _, op in members for name in _parameter_names(op)),
-        ]
-    )
-    to_root = "." if group == CORE else "." * (len(group) + 1)
-    return Facade(
-        group=group,
-        ns=ns,
-        class_name=_facade_name(group),
-        base=ns["BaseOps" if group == CORE else "OpGroup"],
-        docstring=(
-            _OPS_DOCSTRING if group == CORE else f"The ops of `{'.'.join(group)}`."
-        ),
-        subgroups=subgroups,
-        methods=[
-            _method(op, endpoint, ns, to_root, docstrings[op.graph_name])
-            for endpoint, op in members
-        ],
-    )
-
-
-def _facade_name(group: tuple[str, ...]) -> str:
-    return "Ops" if group == CORE else f"{pascal_case('_'.join(group))}Ops"
-
-
-def _method(
-    op: Op, endpoint: Endpoint, ns: Namespace, to_root: str, docstrings: Docstrings
-) -> Function:
-    # A group loads a class on first use, and after that costs less than a local import.
-    *parents, group = op.home.group
-    alias = "_" + "_".join(op.home.group)
-    op_class = (
-        f"{ns.use(to_root + '.'.join(parents), group, alias)}.{op.home.class_name}"
-    )
-    overloads, signature = Signatures(op, ns, op_class, is_facade=True).all()
-    alias_advice = ""
-    if endpoint.is_deprecated and not op.deprecation:
-        current = [e.method_path for e in op.endpoints if not e.is_deprecated]
-        alias_advice = f"Use `{current[0]}`." if current else "This name is deprecated."
-    return Function(
-        name=endpoint.method_name,
-        overloads=overloads,
-        signature=signature,
-        docstring=docstrings.facade,
-        arguments=[op_class, "self._scope", *_inputs(op)],
-        attrs=_by_graph_name(op.required + op.output_types + op.options),
-        keywords=["options=options", "name=name"] if op.options else ["name=name"],
-        deprecation=op.deprecation or alias_advice,
-        warns=bool(alias_advice),
-    )
-
-
-def _parameter_names(op: Op) -> list[str]:
-    return [arg.name for arg in op.inputs] + [attr.name for attr in op.attrs]
-
-
-def _inputs(op: Op) -> list[str]:
-    return [f"[{', '.join(arg.label for arg in op.spec.inputs)}]"] if op.inputs else []
-
-
-def _by_graph_name(attrs: Sequence[Attr]) -> dict[str, str]:
-    return {python_literal(attr.spec.name): attr.name for attr in attrs}
 
 
 def _dict(pairs: Iterable[tuple[str, str]]) -> str:
