@@ -11,12 +11,14 @@ generate: .venv/.installed
 	$(BIN)/opwright generate
 	$(BIN)/opwright check
 
-test: lint
+test: lint test-oldest-tensorflow
 	$(BIN)/pytest -n 2 --dist loadfile
 
+# Black skips a folder that git ignores, so it gets files by name: those that are joined
+# from parts. An op's module is black's own output.
 lint: generate .venv/.test-tools
 	$(BIN)/ruff check . generated/opwright_tf
-	$(BIN)/black --check --quiet . generated/opwright_tf
+	$(BIN)/black --check --quiet . $$(find generated/opwright_tf -name '_*.py')
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 

@@ -19,7 +19,7 @@ def our_chain(nodes: int) -> bytes:
     return graph.to_graph_def().SerializeToString()
 
 
-def peer_chain(nodes: int) -> bytes:
+def peer_chain(nodes: int) -> object:
     import tensorflow as tf
 
     with tf.Graph().as_default() as graph:

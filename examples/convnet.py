@@ -29,7 +29,7 @@ def main() -> None:
     images = ops.placeholder(ow.Float32, shape=[None, 8, 8], name="images")
     best = ops.math.arg_max(network(ops.with_sub_scope("network"), images), 1)
 
-    stripes = np.tile([0.0, 1.0], (8, 4))
+    stripes = np.array([[0.0, 1.0] * 4] * 8)
     with ow.Session(graph) as session:
         found = session.run(best, {images: np.stack([stripes, stripes.T, 1 - stripes])})
     print([LABELS[label] for label in found])

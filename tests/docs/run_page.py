@@ -13,7 +13,9 @@ import textwrap
 import types
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.support.paths import ROOT
+from tests.support.servers import bring_up_loopback
+
 BLOCK = re.compile(
     r'^(?P<margin> *)```(?P<language>\S*)(?: title="(?P<title>.+)")?\n(?P<code>(?s:.*?))'
     r"^(?P=margin)```$",
@@ -51,6 +53,7 @@ def run(page):
 
 
 if __name__ == "__main__":
+    bring_up_loopback()
     os.chdir(sys.argv[2])
     sys.path.insert(0, sys.argv[2])
     os.environ["PATH"] = (

@@ -40,6 +40,13 @@ def run_isolated(*arguments, **options):
     return subprocess.run(command, cwd=_ROOT, env=env, **options)
 
 
+def bring_up_loopback():
+    if not is_isolated():
+        raise RuntimeError("Start servers only from a program in `run_isolated`.")
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+
+
 def unused_addresses(count):
     with ExitStack() as stack:
         listeners = [
@@ -78,10 +85,7 @@ class Servers:
     """
 
     def __init__(self):
-        if not is_isolated():
-            raise RuntimeError("Start servers only from a program in `run_isolated`.")
-        with socket.socket() as handle:
-            fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+        bring_up_loopback()
         self._parent = subprocess.Popen(
             [sys.executable, "-c", f"import {__name__} as s; s._serve_requests()"],
             cwd=_ROOT,
