@@ -12,7 +12,7 @@ generate: .venv/.installed
 	$(BIN)/opwright check
 
 test: lint test-oldest-tensorflow
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 # Black skips a folder that git ignores, so it gets files by name: those that are joined
 # from parts. An op's module is black's own output.

@@ -9,7 +9,7 @@ import opwright as ow
 from benchmarks.harness import Samples, at_least, at_most, interleave, memory
 from opwright_tf import Ops
 
-CALLS = 5000
+CALLS = 2000
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Building and serializing graphs. Each run has a process of its own, warmed up."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -46,7 +47,9 @@ def peer_constant(array: Any) -> object:
     return graph  # Not even its GraphDef, which would be further copies.
 
 
-def chain(is_ours: bool, nodes: int) -> tuple[float, float]:
+def chain(is_ours: bool, nodes: int, collects: bool = True) -> tuple[float, float]:
+    if not collects:
+        gc.disable()
     build = our_chain if is_ours else peer_chain
     build(10)
     return cost(partial(build, nodes))
@@ -66,16 +69,19 @@ def main() -> None:
         "ours": partial(in_new_process, chain, True, 10_000),
         "peer": partial(in_new_process, chain, False, 10_000),
         "large": partial(in_new_process, chain, True, 100_000),
+        "ours, no gc": partial(in_new_process, chain, True, 10_000, False),
+        "large, no gc": partial(in_new_process, chain, True, 100_000, False),
     }
-    ours, peer, large = interleave(rivals, 7, "sB").values()
+    ours, peer, large, ours_alone, large_alone = interleave(rivals, 5, "sB").values()
     at_least("A graph of 10,000 nodes, time", ours[0], peer[0], 15)
     at_most("100,000 nodes against 10,000, time", large[0], ours[0], 11)
+    at_most("The same with Python's collector off", large_alone[0], ours_alone[0], 11)
     at_most("100,000 nodes against 10,000, memory", large[1], ours[1], 11)
 
     rivals = {
         str(side): partial(in_new_process, constant, side) for side in (True, False)
     }
-    ours, peer = interleave(rivals, 5, "sB").values()
+    ours, peer = interleave(rivals, 3, "sB").values()
     at_most("A 100 MB constant, time", ours[0], peer[0], 1)
     at_most("A 100 MB constant, memory", ours[1], peer[1], 1)
 

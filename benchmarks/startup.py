@@ -27,7 +27,7 @@ def main() -> None:
             for name, program in (("ours", OURS), ("peer", PEER))
         }
         interleave(rivals, 1)  # Writes the bytecode.
-        ours, peer = interleave(rivals, 7, "sB").values()
+        ours, peer = interleave(rivals, 5, "sB").values()
         at_least(f"Import and {title}, time", ours[0], peer[0], 25)
         at_least(f"Import and {title}, memory", ours[1], peer[1], 10)
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from importlib import import_module
 from itertools import chain
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -222,10 +222,15 @@ def _kind_of_type(item_type: type) -> Kind:
     )
 
 
+def _home_of(element: np.dtype[Any]) -> Any:
+    """NumPy or ml_dtypes, which is slow to import and so loads only for its own types."""
+    return import_module(element.type.__module__.partition(".")[0])
+
+
 def _to_integers(array: NDArray[Any], dtype: type[DType]) -> NDArray[Any]:
     element = numpy_dtype(dtype)
     storage = element[0] if element.names else element
-    limits = ml_dtypes.iinfo(storage)  # type: ignore[no-untyped-call]
+    limits = _home_of(storage).iinfo(storage)
     for extreme in (int(array.min()), int(array.max())):
         if not limits.min <= extreme <= limits.max:
             raise Misfit(
@@ -255,7 +260,7 @@ def _to_floats(
 
 
 def _check_range(before: NDArray[Any], after: NDArray[Any], dtype: type[DType]) -> None:
-    limits = ml_dtypes.finfo(numpy_dtype(dtype))  # type: ignore[no-untyped-call]
+    limits = _home_of(numpy_dtype(dtype)).finfo(numpy_dtype(dtype))
     largest = float(limits.max)
     changed = np.isnan(before) != np.isnan(after)
     changed |= np.isinf(before) != np.isinf(after)

@@ -105,7 +105,7 @@ def test_api_defs_rename_reorder_alias_and_skip(project):
              arg_order: ["bias", "x"] in_arg { name: "x" rename_to: "value" }
              attr { name: "factor" rename_to: "times" default_value { i: 9 } } }""")
     project.run("generate")
-    assert "Checked 1 ops" in project.run("check")
+    assert "Checked 1 op" in project.run("check")
     program = """
         import warnings, opwright as ow, my_ops
         ops = my_ops.Ops(ow.Graph())

@@ -82,7 +82,7 @@ def test_a_removed_op_takes_its_module_and_group_along(generated):
     generated.run("check")  # Leaves bytecode behind.
     generated.run("generate", "--only", "Scale")
     assert not (generated.package / "parts").exists()
-    assert "Checked 1 ops" in generated.run("check")
+    assert "Checked 1 op" in generated.run("check")
 
 
 def test_files_that_we_did_not_write_stay(generated):

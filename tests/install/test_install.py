@@ -61,7 +61,7 @@ def install_and_use(folder, version, *requirements):
     (folder / "twice.pbtxt").write_text(TWICE)
     flags = ["--ops", "twice.pbtxt", "--package", "my_ops", "--out", "."]
     run(opwright, "generate", *flags, cwd=folder)
-    assert "Checked 1 ops" in run(opwright, "check", *flags, cwd=folder)
+    assert "Checked 1 op" in run(opwright, "check", *flags, cwd=folder)
     assert run(python, "-V", cwd=folder).startswith(f"Python {version}.")
     nodes = run(python, "-c", USE, cwd=folder)
     assert nodes == "Placeholder Const AddV2 Twice AsString Const\n"

@@ -9,7 +9,9 @@ OPWRIGHT = Path(sys.executable).with_name("opwright")
 
 
 def opwright(*arguments, cwd):
-    return subprocess.run([OPWRIGHT, *arguments], cwd=cwd, capture_output=True, text=True)
+    return subprocess.run(
+        [OPWRIGHT, *arguments], cwd=cwd, capture_output=True, text=True
+    )
 
 
 def python(program, cwd=None):

@@ -8,7 +8,7 @@ from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._manifest import read_manifest
 from opwright_codegen.check import check_against_tensorflow, check_package
-from opwright_codegen.cli._project import project_options, settings_from
+from opwright_codegen.cli._project import count_of_ops, project_options, settings_from
 from opwright_codegen.model import resolve, select
 from opwright_codegen.registry import load_registry
 
@@ -41,7 +41,9 @@ def command(against: str | None, **flags: Any) -> None:
     else:
         count, faults = len(package.ops), check_package(package, folder, manifest)
     if faults:
-        total = Diagnostic(f"the check of {count} ops found faults: {len(faults)}")
+        total = Diagnostic(
+            f"the check of {count_of_ops(count)} found faults: {len(faults)}"
+        )
         raise InputError(*faults, total)
     source = "the installed TensorFlow" if against else "the registry"
-    click.echo(f"Checked {count} ops in {folder}: all agree with {source}.")
+    click.echo(f"Checked {count_of_ops(count)} in {folder}: all agree with {source}.")

@@ -12,7 +12,12 @@ from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._freshness import inputs_digest, is_up_to_date
 from opwright_codegen._manifest import Manifest, message_digest
-from opwright_codegen.cli._project import project_options, report, settings_from
+from opwright_codegen.cli._project import (
+    count_of_ops,
+    project_options,
+    report,
+    settings_from,
+)
 from opwright_codegen.registry import Registry, load_registry, with_tensorflow_docs
 
 _LEAST_PARTS_FOR_PROGRESS = 50
@@ -68,7 +73,7 @@ def command(
     changes = emit(package, folder, origin, formatted=not no_format, progress=_progress)
     report(changes.warnings)
     click.echo(
-        f"Generated {len(package.ops)} ops in {folder}: "
+        f"Generated {count_of_ops(len(package.ops))} in {folder}: "
         f"{changes.written} files written, {changes.removed} removed."
     )
 

@@ -66,6 +66,10 @@ def settings_from(flags: dict[str, Any], fallback: Settings | None = None) -> Se
     return settings
 
 
+def count_of_ops(count: int) -> str:
+    return "1 op" if count == 1 else f"{count} ops"
+
+
 def report(diagnostics: Iterable[Diagnostic]) -> None:
     for diagnostic in diagnostics:
         click.echo(diagnostic, err=True)
