@@ -19,7 +19,7 @@ test: lint test-oldest-tensorflow
 lint: generate .venv/.test-tools
 	$(BIN)/ruff check . generated/opwright_tf
 	$(BIN)/black --check --quiet . $$(find generated/opwright_tf -name '_*.py')
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 # Takes the generator's present output as the expected one. Read the diff.

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 class ArgumentError(TypeError, ValueError):
     """An op was called with an argument that it does not allow."""
 
+    __module__ = "opwright"  # The name that a traceback should show.
+
 
 class Misfit(Exception):
     """Says why a value cannot be used. The catcher adds the op and the argument."""
