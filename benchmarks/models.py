@@ -6,16 +6,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.graphs import our_chain
-from benchmarks.harness import at_most, interleave, process
+from benchmarks.harness import at_most, in_new_process, interleave, process
 
 OPWRIGHT = Path(sys.executable).with_name("opwright")
+
+
+def write_chain(path: str, nodes: int) -> list[int]:
+    return [Path(path).write_bytes(our_chain(nodes))]
 
 
 def main(scratch: Path) -> None:
     models = {f"{nodes}.pb": nodes for nodes in (10_000, 100_000)}
     for name, nodes in models.items():
-        (scratch / name).write_bytes(our_chain(nodes))
-    for command, *flags in (["lint"], ["decompile", "-o", "model.py"]):
+        # Not here, since a child's peak memory starts from its parent's.
+        in_new_process(write_chain, str(scratch / name), nodes)
+    for command, *flags in (["lint"], ["decompile", "-o", "model.py", "--force"]):
         rivals = {
             name: partial(process, OPWRIGHT, command, name, *flags, cwd=scratch)
             for name in models

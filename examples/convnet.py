@@ -32,7 +32,7 @@ def main() -> None:
     stripes = np.array([[0.0, 1.0] * 4] * 8)
     with ow.Session(graph) as session:
         found = session.run(best, {images: np.array([stripes, stripes.T, 1 - stripes])})
-    print([LABELS[label] for label in found])
+    print([LABELS[int(label)] for label in found])
 
 
 if __name__ == "__main__":
