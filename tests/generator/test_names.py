@@ -116,3 +116,15 @@ def test_api_defs_rename_reorder_alias_and_skip(project):
             ops.old(1, 2)
         print(caught[0].message)"""
     assert python(program, cwd="out") == "1 9\nTrue 7\nUse `a.b.scale`.\n"
+
+
+@pytest.mark.parametrize("unit", ["A1", "a."])
+def test_a_name_too_long_for_a_path_is_refused(project, unit):
+    longest = unit * 54 + "Ab"
+    project.edit(project.api, "parts.Halves", longest)
+    project.run("generate")
+    project.run("check")
+    before = project.files()
+    project.edit(project.api, longest, longest + "c")
+    assert "api.pbtxt:1:" in project.run("generate", status=1)
+    assert project.files() == before

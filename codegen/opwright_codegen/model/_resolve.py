@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from google.protobuf import text_format
 
-from opwright._errors import Misfit
+from opwright._errors import Misfit, brief
 from opwright._spec import AttrSpec, OpSpec
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen.model import _names
@@ -14,6 +14,8 @@ from opwright_codegen.model._placement import Place, place
 from opwright_codegen.registry import Entry, Registry
 from opwright_proto.api_def_pb2 import ApiDef
 
+# Snake case can nearly double a name, and a file's name holds 255 bytes.
+_LONGEST_NAME = 110
 _RESERVED_MEMBERS = {
     Result.OPERATION: _names.RESERVED_ON_OPERATION,
     Result.OPERAND: _names.RESERVED_ON_OPERAND,
@@ -29,6 +31,7 @@ def resolve(registry: Registry) -> Package:
         for entry in registry.entries.values()
         if entry.api_def.visibility != ApiDef.SKIP
     ]
+    _refuse_long_names(entries)
     places, warnings = place(entries)
     ops = tuple(_op(entry, places[entry.op_def.name]) for entry in entries)
     return Package(ops, tuple(warnings))
@@ -57,6 +60,25 @@ def select(package: Package, patterns: Sequence[str]) -> Package:
         raise InputError(*faults)
     ops = tuple(op for op in package.ops if op.graph_name in chosen)
     return Package(ops, package.warnings)
+
+
+def _refuse_long_names(entries: Sequence[Entry]) -> None:
+    faults = [
+        Diagnostic(
+            f"the name {brief(name)} has {len(name)} characters, and an op or an "
+            f"endpoint may have {_LONGEST_NAME}",
+            location,
+            fix="shorten it, since it becomes a file's path",
+        )
+        for entry in entries
+        for name, location in {
+            entry.op_def.name: entry.location,
+            **{e.name: entry.endpoint_location for e in entry.api_def.endpoint},
+        }.items()
+        if len(name) > _LONGEST_NAME
+    ]
+    if faults:
+        raise InputError(*faults)
 
 
 def _names_of(op: Op) -> set[str]:
