@@ -39,11 +39,9 @@ class OpOptions:
     def __hash__(self) -> int:
         return hash((type(self), frozenset(self._values)))
 
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def __reduce__(self) -> tuple[object, ...]:
+        # Copying and pickling would otherwise set attributes.
+        return _restore, (type(self), self._values)
 
     def __repr__(self) -> str:
         values = ", ".join(
@@ -52,3 +50,9 @@ class OpOptions:
             if name in self._values
         )
         return f"{type(self).__qualname__}({values})"
+
+
+def _restore(options_class: type[OpOptions], values: Mapping[str, Any]) -> OpOptions:
+    options = object.__new__(options_class)
+    options._set(values, {})
+    return options

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import pickle
 import warnings
 
 import numpy as np
@@ -102,6 +103,7 @@ def test_options_are_immutable_values():
     options = AsString.Options(precision=2)
     assert options.fill("0") == AsString.Options(fill="0", precision=2) != options
     assert options.precision(None) == AsString.Options()
+    assert pickle.loads(pickle.dumps(options)) == options
     assert len({options, copy.deepcopy(options), AsString.precision(2)}) == 1
     assert repr(options.fill("0")) == "AsString.Options(precision=2, fill='0')"
     with pytest.raises(AttributeError, match="immutable"):
