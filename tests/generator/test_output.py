@@ -134,7 +134,7 @@ def test_bad_input_leaves_the_package_whole(generated):
     assert generated.files() == before
 
 
-@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGINT"])
+@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGTERM", "SIGINT"])
 @pytest.mark.parametrize("renames", [0, 2, 5])
 def test_an_interrupted_run_leaves_a_usable_package(generated, signal_name, renames):
     add_ops(generated, 3)
@@ -152,7 +152,9 @@ def test_an_interrupted_run_leaves_a_usable_package(generated, signal_name, rena
     done = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True
     )
-    assert done.returncode == (-signal.SIGKILL if signal_name == "SIGKILL" else 1)
+    assert done.returncode == (
+        1 if signal_name == "SIGINT" else -signal.Signals[signal_name]
+    )
     assert "Traceback" not in done.stderr
     assert python(USE, cwd="out") == "Int32\n"
     if signal_name == "SIGKILL":

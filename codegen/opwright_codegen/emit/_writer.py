@@ -2,8 +2,8 @@
 
 import os
 import shutil
+import signal
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -74,27 +74,39 @@ def _apply(
 ) -> None:
     """Stages every file, so that a full disk fails early, and then only renames."""
     staging = folder.with_name(f".{folder.name}.staging")
-
-    def commit() -> None:
-        _drop_bytecode(folder, [path for path, _ in steps] + removed)
-        for number, (path, _) in enumerate(steps):
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (staging / str(number)).replace(folder / path)
-        for path in removed:
-            _remove(folder, folder / path)
-        (staging / "last").replace(folder / _manifest.NAME)
-
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir()
     try:
         for number, (_, content) in enumerate(steps):
             (staging / str(number)).write_bytes(content)
         (staging / "last").write_bytes(manifest)
-        # Ctrl-C reaches only the main thread, which then waits for this one.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(commit).result()
+        with _uninterrupted():
+            _drop_bytecode(folder, [path for path, _ in steps] + removed)
+            for number, (path, _) in enumerate(steps):
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (staging / str(number)).replace(folder / path)
+            for path in removed:
+                _remove(folder, folder / path)
+            (staging / "last").replace(folder / _manifest.NAME)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C, and a request to terminate, until the block has ended."""
+    held: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda received, frame: held.append(received))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
 
 
 def _drop_bytecode(folder: Path, paths: list[str]) -> None:
