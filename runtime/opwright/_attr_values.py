@@ -32,6 +32,12 @@ FIELDS: Mapping[str, str] = {
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 
+def kind_of(attr_type: str) -> tuple[str, bool]:
+    """The kind of an attr type's elements, and whether it is a list."""
+    kind = attr_type.removeprefix("list(").removesuffix(")")
+    return kind, kind != attr_type
+
+
 def _expected(what: str, value: object) -> Misfit:
     return Misfit(f"it must be {what}, but got {brief(value)}")
 

@@ -60,8 +60,7 @@ class AttrSpec:
 
     @classmethod
     def of(cls, attr: OpDef.AttrDef, label: str, default: AttrValue | None) -> AttrSpec:
-        kind = attr.type.removeprefix("list(").removesuffix(")")
-        is_list = kind != attr.type
+        kind, is_list = _attr_values.kind_of(attr.type)
         if default is None and attr.HasField("default_value"):
             default = attr.default_value
         allowed = None

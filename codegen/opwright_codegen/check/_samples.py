@@ -84,14 +84,9 @@ def normalized(attr: OpDef.AttrDef, value: AttrValue) -> bytes:
     return value.SerializeToString(deterministic=True)
 
 
-def _kind(attr: OpDef.AttrDef) -> tuple[str, bool]:
-    kind = attr.type.removeprefix("list(").removesuffix(")")
-    return kind, kind != attr.type
-
-
 def _made_up(op: OpDef, attr: OpDef.AttrDef, default: AttrValue | None) -> AttrValue:
     """A valid value; where there is a choice, not the default, so that it shows."""
-    kind, is_list_attr = _kind(attr)
+    kind, is_list_attr = _attr_values.kind_of(attr.type)
     field = _attr_values.FIELDS[kind]
     counts = any(a.number_attr == attr.name for a in (*op.input_arg, *op.output_arg))
     if (counts or is_list_attr) and attr.minimum > _LONGEST_LIST:
@@ -119,7 +114,7 @@ def _made_up(op: OpDef, attr: OpDef.AttrDef, default: AttrValue | None) -> AttrV
 
 
 def _as_argument(attr: OpDef.AttrDef, value: AttrValue) -> Any:
-    return _attr_values.read(*_kind(attr), value)
+    return _attr_values.read(*_attr_values.kind_of(attr.type), value)
 
 
 def _arg_dtypes(arg: OpDef.ArgDef, attrs: dict[str, AttrValue]) -> list[int]:

@@ -1,16 +1,15 @@
 """Ops in Python's names and types. Every decision about generated code is made here."""
 
 from opwright_codegen.model._docstrings import Docstrings
-from opwright_codegen.model._facades import Facade, facade
+from opwright_codegen.model._facades import facade
 from opwright_codegen.model._groups import group_module
-from opwright_codegen.model._modules import OpModule, op_module
+from opwright_codegen.model._modules import op_module
 from opwright_codegen.model._names import identifier, snake_case
 from opwright_codegen.model._namespace import Namespace, natural_order
 from opwright_codegen.model._op import (
     CORE,
     Arg,
     Attr,
-    Endpoint,
     Op,
     Package,
     Result,
@@ -25,11 +24,8 @@ __all__ = [
     "Arg",
     "Attr",
     "Docstrings",
-    "Endpoint",
-    "Facade",
     "Namespace",
     "Op",
-    "OpModule",
     "Package",
     "Result",
     "Role",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from opwright._attr_values import FIELDS
 from opwright_codegen.registry._dtypes import (
     DTYPE_NAMES,
     DTYPES_BY_NAME,
@@ -14,20 +15,9 @@ from opwright_codegen.registry._faults import Fault, did_you_mean, quoted
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
 
-# The field of AttrValue, and of its list, that holds each kind of element.
-VALUE_FIELDS = {
-    "string": "s",
-    "int": "i",
-    "float": "f",
-    "bool": "b",
-    "type": "type",
-    "shape": "shape",
-    "tensor": "tensor",
-    "func": "func",
-}
 # Each attr type, with the field of its elements and whether it is a list.
-ATTR_TYPES = {kind: (field, False) for kind, field in VALUE_FIELDS.items()} | {
-    f"list({kind})": (field, True) for kind, field in VALUE_FIELDS.items()
+ATTR_TYPES = {kind: (field, False) for kind, field in FIELDS.items()} | {
+    f"list({kind})": (field, True) for kind, field in FIELDS.items()
 }
 
 _OP_NAME = re.compile(r"[A-Z][A-Za-z0-9_]*(?:>[A-Z][A-Za-z0-9_]*)*")
@@ -140,7 +130,7 @@ def _attr_faults(attr: OpDef.AttrDef) -> Iterator[Fault]:
     if attr.name in DTYPES_BY_NAME:
         yield Fault(("name",), "an attr may not be named like a dtype", "rename it")
     if attr.type not in ATTR_TYPES:
-        kinds = f"use one of {', '.join(VALUE_FIELDS)}, or list(...) of one"
+        kinds = f"use one of {', '.join(FIELDS)}, or list(...) of one"
         yield Fault(
             ("type",),
             f"{quoted(attr.type)} is not an attr type",

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from textwrap import dedent
 from typing import Any
 
+from opwright._attr_values import FIELDS
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen.registry._dtypes import DTYPES_BY_NAME, dtype_name
 from opwright_codegen.registry._faults import did_you_mean, quoted
@@ -15,7 +16,7 @@ from opwright_codegen.registry._literals import (
     read_bytes,
     read_integer,
 )
-from opwright_codegen.registry._rules import ATTR_TYPES, VALUE_FIELDS, elements_of
+from opwright_codegen.registry._rules import ATTR_TYPES, elements_of
 from opwright_codegen.registry._text import parse_text
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
@@ -175,16 +176,14 @@ def _parse_element(scanner: _Scanner, attr: OpDef.AttrDef) -> str:
     allowed = attr.allowed_values.list
     if not scanner.take(r"\{"):
         word = scanner.expect(_NAME, "a kind such as int, or a set in braces")
-        if word in VALUE_FIELDS:
+        if word in FIELDS:
             return word
         # TensorFlow knows this one alias only inside braces.
         if word in _FAMILIES and word != "realnumerictype":
             allowed.type.extend(_FAMILIES[word])
             return "type"
-        kinds = (
-            f"use one of {', '.join(VALUE_FIELDS)}, or a set such as {{int32, int64}}"
-        )
-        choices = [*VALUE_FIELDS, "numbertype", "realnumbertype", "quantizedtype"]
+        kinds = f"use one of {', '.join(FIELDS)}, or a set such as {{int32, int64}}"
+        choices = [*FIELDS, "numbertype", "realnumbertype", "quantizedtype"]
         raise scanner.error(
             f"{quoted(word)} is not a kind of attr", did_you_mean(word, choices, kinds)
         )
