@@ -134,18 +134,19 @@ def decode(proto: TensorProto) -> NDArray[Any]:
     """The elements of a proto in any of its encodings, possibly as a read-only view."""
     dtype, shape = _header(proto)
     size, element = math.prod(shape), numpy_dtype(dtype)
+    content = proto.tensor_content
     try:
-        np.broadcast_to(np.empty((), element), shape)
+        if dtype is not _dtypes.String and 0 < len(content) == size * element.itemsize:
+            return np.ndarray(shape, element, content)
+        np.broadcast_to(np.empty((), element), shape)  # Only to check the shape.
     except ValueError:
         raise Misfit(f"NumPy cannot hold a tensor of shape {brief(shape)}") from None
-    if content := proto.tensor_content:
-        if dtype is _dtypes.String:
-            return np.array(_split_strings(content, size), dtype=object).reshape(shape)
-        if len(content) != size * element.itemsize:
+    if content:
+        if dtype is not _dtypes.String:
             raise Misfit(
                 f"{len(content)} bytes do not fill a {dtype} tensor of shape {shape}"
             )
-        return np.frombuffer(content, element).reshape(shape)
+        return np.array(_split_strings(content, size), dtype=object).reshape(shape)
     values = _typed_values(proto, dtype)[:size]
     if not len(values):
         is_string = dtype is _dtypes.String
@@ -157,12 +158,14 @@ def decode(proto: TensorProto) -> NDArray[Any]:
 
 
 def _header(proto: TensorProto) -> tuple[type[DType], tuple[int, ...]]:
-    if proto.dtype not in _dtypes.BY_ENUM:
+    dtype, declared = _dtypes.BY_ENUM.get(proto.dtype), proto.tensor_shape
+    if dtype is None:
         raise Misfit(f"a tensor cannot have the DataType number {proto.dtype}")
-    shape = tuple(dim.size for dim in proto.tensor_shape.dim)
-    if proto.tensor_shape.unknown_rank or min(shape, default=0) < 0:
+    # Iterating over a repeated field is slow to start, and scalars are common.
+    shape = tuple([dim.size for dim in declared.dim]) if declared.dim else ()
+    if declared.unknown_rank or (shape and min(shape) < 0):
         raise Misfit("a tensor's shape must be fully known")
-    return _dtypes.BY_ENUM[proto.dtype], shape
+    return dtype, shape
 
 
 def _typed_values(proto: TensorProto, dtype: type[DType]) -> NDArray[Any]:

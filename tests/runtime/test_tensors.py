@@ -161,6 +161,14 @@ def test_typed_fields_with_too_few_or_many_values_read_as_in_tensorflow(
         ({"dtype": 1, "tensor_shape": {"dim": [{"size": -1}]}}, "fully known"),
         ({"dtype": 1, "tensor_shape": {"dim": [{"size": 2**40}] * 2}}, "NumPy cannot"),
         ({"dtype": 1, "tensor_shape": {"dim": [{"size": 1}] * 99}}, "NumPy cannot"),
+        (
+            {
+                "dtype": "DT_BOOL",
+                "tensor_shape": {"dim": [{"size": 1}] * 99},
+                "tensor_content": b"\x01",
+            },
+            "NumPy cannot",
+        ),
     ],
 )
 def test_a_damaged_proto_is_refused(proto, complaint):
