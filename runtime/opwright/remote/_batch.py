@@ -10,6 +10,7 @@ from __future__ import annotations
 from opwright.remote._context import Context
 from opwright.remote._errors import ContextLostError, RemoteError
 from opwright.remote._steps import Output, Query, Step
+from opwright_proto.tensor_pb2 import TensorProto
 from opwright_proto.types_pb2 import DT_BOOL
 
 _MOST_STEPS = 500
@@ -36,9 +37,9 @@ class Batch:
     def __init__(self, context: Context, ids: OpIds) -> None:
         self._context = context
         self._ids = ids
-        self._cpu = context.cpu.name
-        self._request = context.new_request()
-        self._add_item = self._request.queue.add
+        self._encoder = context.encoder
+        self._items: list[bytes] = []
+        self._item_of_last_step = 0
         self._size = 0
         self._steps: list[Step] = []
         # Each with the number of steps before it.
@@ -61,10 +62,12 @@ class Batch:
             self._add_marker(self._steps[-1])
         if step.outputs:
             step.id = self._ids.take()
-        step.write(self._add_item(), self._cpu)
+        self._item_of_last_step = len(self._items)
+        self._items.append(step.encode(self._encoder))
         self._steps.append(step)
         self._size += step.size
-        self._release_held_back()
+        if self._held_back:
+            self._release_held_back()
 
     def release(self, output: Output) -> None:
         if self._steps and output[0] is self._steps[-1]:
@@ -79,7 +82,7 @@ class Batch:
             Those steps, and the releases that a later batch has to make up for.
         """
         self._release_held_back()
-        if not self._request.queue:
+        if not self._items:
             return [], []
         ran, failure = self._run()
         for step in self._steps:
@@ -102,13 +105,13 @@ class Batch:
     def _run(self) -> tuple[int, RemoteError | None]:
         """How many steps ran, and why the next did not."""
         try:
-            responses = self._context.enqueue(self._request).queue_response
+            responses = self._context.enqueue(self._items).queue_response
         except ContextLostError as loss:
             return 0, loss._again()
         except RemoteError as error:
             return self._blame(error)
         if self._steps and isinstance(query := self._steps[-1], Query):
-            query.result = next(r.tensor[0] for r in reversed(responses) if r.tensor)
+            query.result = responses[self._item_of_last_step].tensor[0]
         return len(self._steps), None
 
     def _blame(self, error: RemoteError) -> tuple[int, RemoteError]:
@@ -127,9 +130,7 @@ class Batch:
 
     def _add_marker(self, step: Step) -> None:
         step.id, step.outputs = self._ids.take(), 1
-        marker = self._add_item().send_tensor
-        marker.op_id, marker.device_name = step.id, self._cpu
-        marker.tensors.add(dtype=DT_BOOL)
+        self._items.append(self._encoder.upload(step.id, _write_marker))
         self._held_back.append((step, 0))
 
     def _release_held_back(self) -> None:
@@ -137,7 +138,9 @@ class Batch:
             self._write_release(self._held_back.pop())
 
     def _write_release(self, output: Output) -> None:
-        handle = self._add_item().handle_to_decref
-        handle.op_id = output[0].id
-        handle.output_num = output[1]
+        self._items.append(self._encoder.release(output[0].id, output[1]))
         self._releases.append((len(self._steps), output))
+
+
+def _write_marker(tensor: TensorProto) -> None:
+    tensor.dtype = DT_BOOL

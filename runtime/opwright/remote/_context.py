@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from opwright.remote._devices import Device
+from opwright.remote._encoder import Encoder
 from opwright.remote._errors import ContextLostError, RemoteError
 from opwright_proto import eager_service_pb2 as service
 
@@ -69,23 +70,21 @@ class Context:
             if credentials is None
             else grpc.secure_channel(address, credentials, _CHANNEL_OPTIONS)
         )
-        self._enqueue = self._method("Enqueue")
+        self._enqueue = self._method("Enqueue", b"".join)
         try:
             self.devices = self._create()
         except BaseException:
             self._channel.close()
             raise
         self.cpu = next(device for device in self.devices if device.type == "CPU")
+        self.encoder = Encoder(context_id, self.cpu.name)
         name = f"opwright keep-alive {address}"
         threading.Thread(target=self._keep_up, name=name, daemon=True).start()
 
-    def new_request(self) -> service.EnqueueRequest:
-        return service.EnqueueRequest(context_id=self._id)
-
-    def enqueue(self, request: service.EnqueueRequest) -> service.EnqueueResponse:
+    def enqueue(self, items: Sequence[bytes]) -> service.EnqueueResponse:
         """Sends a request, once. A plain `RemoteError` means that an item failed."""
         try:
-            response: service.EnqueueResponse = self._enqueue(request, self._timeout)
+            response: service.EnqueueResponse = self._enqueue(items, self._timeout)
         except (grpc.RpcError, ValueError) as error:
             raise self._explain(error) from None
         return response
@@ -95,7 +94,7 @@ class Context:
         try:
             # A request each, since a failure hides the other answers in its request.
             calls = [
-                self._enqueue.future(self._probe(op_id), self._timeout)
+                self._enqueue.future([self.encoder.probe(op_id)], self._timeout)
                 for op_id in op_ids
             ]
         except ValueError as error:
@@ -115,10 +114,12 @@ class Context:
                 self._method("CloseContext")(request, seconds)
         self._end()
 
-    def _method(self, name: str) -> Any:
+    def _method(
+        self, name: str, serialize: Callable[[Any], bytes] | None = None
+    ) -> Any:
         return self._channel.unary_unary(
             f"/tensorflow.eager.EagerService/{name}",
-            getattr(service, f"{name}Request").SerializeToString,
+            serialize or getattr(service, f"{name}Request").SerializeToString,
             getattr(service, f"{name}Response").FromString,
         )
 
@@ -155,14 +156,6 @@ class Context:
             except grpc.RpcError as error:
                 if error.code().name in ("ABORTED", "DEADLINE_EXCEEDED"):
                     self._lose(error, self._keep_alive, "keep_alive")
-
-    def _probe(self, op_id: int) -> service.EnqueueRequest:
-        request = self.new_request()
-        operation = request.queue.add().operation
-        operation.id, operation.name = -1, "Rank"
-        handle = operation.op_inputs.add().remote_handle
-        handle.op_id, handle.device = op_id, self.cpu.name
-        return request
 
     def _explain(self, error: grpc.RpcError | ValueError) -> RemoteError:
         if self.loss:

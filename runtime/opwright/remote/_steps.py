@@ -1,16 +1,17 @@
-"""What a server can be asked to do, and how each is written into a request."""
+"""What a server can be asked to do."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from opwright import _origin
 
 if TYPE_CHECKING:
+    from opwright._operand import Operand
     from opwright._operation import Operation
+    from opwright.remote._encoder import Encoder
     from opwright.remote._errors import RemoteError
-    from opwright_proto import eager_service_pb2 as service
     from opwright_proto.function_pb2 import FunctionDef
     from opwright_proto.tensor_pb2 import TensorProto
 
@@ -53,8 +54,7 @@ class Step:
     inputs: Sequence[Input] = ()
     failure: RemoteError | None = None
 
-    def write(self, item: service.QueueItem, cpu: str) -> None:
-        """Fills an item for the server whose first CPU is named `cpu`."""
+    def encode(self, encoder: Encoder) -> bytes:
         raise NotImplementedError
 
     def describe(self) -> str:
@@ -62,20 +62,8 @@ class Step:
         raise NotImplementedError
 
     def let_go(self) -> None:
-        """Frees what only `write` needs, since a step lives as long as its outputs."""
+        """Frees what only `encode` needs, since a step lives as long as its outputs."""
         self.inputs = ()
-
-    def _write_inputs(self, operation: service.Operation, cpu: str) -> None:
-        add = operation.op_inputs.add
-        for source in self.inputs:
-            if isinstance(source, bytes):
-                add().tensor.MergeFromString(source)
-            else:
-                handle = add().remote_handle
-                handle.op_id = source[0].id
-                handle.output_num = source[1]
-                # The server only checks that the device is one of its own.
-                handle.device = cpu
 
 
 class Call(Step):
@@ -87,17 +75,9 @@ class Call(Step):
         self._op = op
         self._device = device
 
-    def write(self, item: service.QueueItem, cpu: str) -> None:
-        binding, operation = self._op._binding, item.operation
-        if template := binding.prepared.get(Call):
-            operation.MergeFromString(template)
-        else:
-            operation.name = binding.spec.name
-            binding.write_attrs(operation.attrs)
-            binding.prepared[Call] = operation.SerializeToString()
-        operation.id = self.id
-        operation.device = self._device
-        self._write_inputs(operation, cpu)
+    def encode(self, encoder: Encoder) -> bytes:
+        sources = [x if isinstance(x, bytes) else (x[0].id, x[1]) for x in self.inputs]
+        return encoder.call(self._op._binding, self.id, self._device, sources)
 
     def describe(self) -> str:
         op = self._op
@@ -107,30 +87,26 @@ class Call(Step):
 
 
 class Query(Step):
-    """Runs an op of one input and one output, whose result comes with the response."""
+    """Asks for an operand's value or shape, which comes with the response."""
 
+    inputs: Sequence[Output]
     result: TensorProto
 
     def __init__(
-        self, op_name: str, source: Output, device: str, subject: str, **types: int
+        self, op_name: Literal["Identity", "Shape"], operand: Operand[Any], device: str
     ) -> None:
-        self.inputs = (source,)
+        self.inputs = (operand._value.output,)
         self._op_name = op_name
+        self._operand = operand
         self._device = device
-        self._subject = subject
-        self._types = types
 
-    def write(self, item: service.QueueItem, cpu: str) -> None:
-        operation = item.operation
-        operation.id = -1
-        operation.name = self._op_name
-        operation.device = self._device
-        for name, enum in self._types.items():
-            operation.attrs[name].type = enum  # type: ignore[assignment]
-        self._write_inputs(operation, cpu)
+    def encode(self, encoder: Encoder) -> bytes:
+        step, index = self.inputs[0]
+        dtype = self._operand.dtype.enum
+        return encoder.query(self._op_name, dtype, self._device, step.id, index)
 
     def describe(self) -> str:
-        return self._subject
+        return f"Fetching '{self._operand.name}'"
 
 
 class Upload(Step):
@@ -145,10 +121,8 @@ class Upload(Step):
         self._write = write
         self._subject = subject
 
-    def write(self, item: service.QueueItem, cpu: str) -> None:
-        item.send_tensor.op_id = self.id
-        item.send_tensor.device_name = cpu
-        self._write(item.send_tensor.tensors.add())
+    def encode(self, encoder: Encoder) -> bytes:
+        return encoder.upload(self.id, self._write)
 
     def describe(self) -> str:
         return self._subject
@@ -165,8 +139,8 @@ class Registration(Step):
         self._name = definition.signature.name
         self._definition = definition
 
-    def write(self, item: service.QueueItem, cpu: str) -> None:
-        item.register_function.function_def.CopyFrom(self._definition)
+    def encode(self, encoder: Encoder) -> bytes:
+        return encoder.registration(self._definition)
 
     def describe(self) -> str:
         return f"Registering the function {self._name}"

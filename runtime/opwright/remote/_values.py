@@ -85,9 +85,7 @@ class Handle(Value):
         from opwright._tensors import decode
 
         if self._shape is None:
-            sizes = self._ask(
-                operand, "Shape", self.worker.task, out_type=_dtypes.Int64.enum
-            )
+            sizes = self.worker.ask(Query("Shape", operand, self.worker.task))
             self._shape = tuple(decode(sizes).tolist())
         return self._shape
 
@@ -97,22 +95,12 @@ class Handle(Value):
         return Upload(lambda target: target.CopyFrom(proto), proto.ByteSize(), subject)
 
     def _fetch(self, operand: Operand[Any]) -> TensorProto:
-        proto = self._ask(operand, "Identity", self.worker.context.cpu.name)
-        if proto.dtype != operand._dtype.enum:
+        worker = self.worker
+        proto = worker.ask(Query("Identity", operand, worker.context.cpu.name))
+        if proto.dtype != operand.dtype.enum:
             # As on the branch of `Switch` that was not taken.
             raise RemoteError(f"The op gave no value for {operand!r}.", "NOT_FOUND")
         return proto
-
-    def _ask(
-        self, operand: Operand[Any], op_name: str, device: str, **types: int
-    ) -> TensorProto:
-        subject = f"Fetching '{operand.name}'"
-        query = Query(
-            op_name, self.output, device, subject, T=operand._dtype.enum, **types
-        )
-        self.worker.submit(query)
-        self.worker.wait()
-        return query.result
 
 
 class Constant(Value):

@@ -19,7 +19,8 @@ from opwright.remote._batch import Batch, OpIds
 from opwright.remote._context import Context
 from opwright.remote._devices import task_of
 from opwright.remote._errors import ContextLostError, RemoteError
-from opwright.remote._steps import Lane, Registration, Step
+from opwright.remote._steps import Lane, Query, Registration, Step
+from opwright_proto.tensor_pb2 import TensorProto
 
 # How long a batch that nobody waits for stays open for more steps.
 _LINGER_SECONDS = 0.002
@@ -74,6 +75,11 @@ class Worker:
             if name not in self._functions or self._functions[name].failure:
                 self.submit(step := Registration(definition))
                 self._functions[name] = step
+
+    def ask(self, query: Query) -> TensorProto:
+        self.submit(query)
+        self.wait()
+        return query.result
 
     def wait(self) -> None:
         """Waits for all that is queued, and raises this thread's first failure."""

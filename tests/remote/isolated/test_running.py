@@ -4,6 +4,7 @@ import gc
 import subprocess
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -16,6 +17,7 @@ import opwright as ow
 from opwright import _dtypes, _tensors
 from opwright.remote import ContextLostError, _context
 from opwright_codegen.cli import main
+from opwright_proto.eager_service_pb2 import EnqueueRequest
 from opwright_tf import Ops, op_class
 
 NUMBERS = [d for d in _dtypes.ALL if d._kind not in ("opaque", "string", "bool")]
@@ -26,9 +28,12 @@ MIB = 2**20
 def requests(monkeypatch):
     """The requests that reach the server from now on."""
     seen, enqueue = [], _context.Context.enqueue
-    monkeypatch.setattr(
-        _context.Context, "enqueue", lambda c, r: seen.append(r) or enqueue(c, r)
-    )
+
+    def record(context, items):
+        seen.append(EnqueueRequest.FromString(b"".join(items)))
+        return enqueue(context, items)
+
+    monkeypatch.setattr(_context.Context, "enqueue", record)
     return seen
 
 
@@ -145,6 +150,38 @@ def test_ids_are_reused_and_never_while_in_use(ops, requests):
         assert ops.identity(-1).numpy() == -1
     assert [x.numpy() for x in kept] == list(range(10))
     assert max(item.operation.id for r in requests for item in r.queue) < 300
+
+
+def test_calls_that_differ_in_one_thing_are_told_apart(ops):
+    """Each result is dropped, so the next call gets the same id."""
+    pairs = [ops.unstack(values, 2) for values in ([1, 2], [3, 4])]
+    values = [*zip([*pairs[0], *pairs[1], 5, 6], range(1, 7), strict=True)]
+
+    @given(st.data())
+    def check(data):
+        for _ in range(5):
+            (x, a), (y, b) = (data.draw(st.sampled_from(values)) for _ in "xy")
+            assert ops.math.sub(x, y).numpy() == a - b
+            assert ops.math.add(x, y).numpy() == a + b
+            axis = data.draw(st.sampled_from([0, 1]))
+            assert ops.stack([[a, b]], axis=axis).shape == ((1, 2), (2, 1))[axis]
+
+    check()
+
+
+def test_a_call_with_many_inputs_is_not_kept(remote, ops):
+    texts = [f"{n:1000}" for n in range(1000)]
+    ops.stack(texts).numpy()
+    tracemalloc.start()
+    try:
+        for n in range(10):
+            assert ops.stack([str(n), *texts[1:]]).shape == (1000,)
+        remote.sync()
+        gc.collect()
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < 5 * MIB  # Each of the ten requests has a megabyte.
 
 
 def test_threads_share_a_remote(ops):
