@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from opwright.remote._devices import Device
@@ -42,6 +43,8 @@ _BROKEN_STREAM = (
     "Stream removed",
     "Channel closed",
 )
+
+_turns: dict[str, threading.Lock] = {}
 
 
 class Context:
@@ -129,9 +132,9 @@ class Context:
         )
         # Otherwise all clients share variables by name, and a dead one's stay for ever.
         request.server_def.default_session_config.isolate_session_state = True
-        seconds = min(self._timeout, _CREATE_SECONDS)
         try:
-            response = self._method("CreateContext")(request, seconds)
+            with _turn(self.address, min(self._timeout, _CREATE_SECONDS)) as seconds:
+                response = self._method("CreateContext")(request, seconds)
         except grpc.RpcError as error:
             raise ContextLostError(
                 f"No TensorFlow server answers at {self.address} ({error.details()}). "
@@ -195,3 +198,24 @@ class Context:
     def _end(self) -> None:
         self._ended.set()
         self._channel.close()  # This also ends the calls that other threads wait in.
+
+
+@contextmanager
+def _turn(address: str, seconds: float) -> Iterator[float]:
+    """Lets one thread at a time create a context on a server. Gives the seconds left.
+
+    A server with no context replaces its collective executor manager when it is asked
+    for one. Of two that it makes at once, one keeps a freed manager, and crashes it.
+    """
+    deadline = time.monotonic() + seconds
+    turn = _turns.setdefault(address, threading.Lock())
+    if not turn.acquire(timeout=seconds):
+        raise ContextLostError(
+            f"No TensorFlow server answers at {address}: another thread is still "
+            f"connecting after {seconds:g} s. Check that the server runs.",
+            "DEADLINE_EXCEEDED",
+        )
+    try:
+        yield deadline - time.monotonic()
+    finally:
+        turn.release()

@@ -6,7 +6,8 @@ import ssl
 import subprocess
 import threading
 import warnings
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import grpc
 import pytest
@@ -45,6 +46,27 @@ def test_an_absent_server():
     result = CliRunner().invoke(main, ["devices", address])
     assert result.exit_code == 1
     assert result.stderr.startswith(f"error: No TensorFlow server answers at {address}")
+
+
+def test_threads_that_connect_at_once_do_not_crash_an_idle_server(servers):
+    for _ in range(8):  # It is a race, which an unguarded client loses most times.
+        server = servers.start()
+        with ExitStack() as stack, ThreadPoolExecutor(6) as pool:
+            stack.callback(servers.kill, server)
+            remotes = [*pool.map(ow.Remote, [server.address] * 6)]
+            for remote in remotes:
+                stack.enter_context(remote)
+            assert [Ops(r).math.add(1, 2).numpy() for r in remotes] == [3] * 6
+
+
+def test_a_turn_to_connect_that_never_comes_is_no_hang(own_server):
+    ow.Remote(own_server.address).close()
+    with (
+        _context._turns[own_server.address],
+        pytest.raises(ContextLostError, match="another thread") as caught,
+    ):
+        ow.Remote(own_server.address, timeout=0.3)
+    assert caught.value.code == "DEADLINE_EXCEEDED"
 
 
 def test_a_server_killed_during_an_op(servers, own_server):
