@@ -14,16 +14,6 @@ from opwright_tf import Ops, op_class
 
 
 @pytest.fixture
-def graph():
-    return ow.Graph()
-
-
-@pytest.fixture
-def ops(graph):
-    return Ops(graph)
-
-
-@pytest.fixture
 def session(graph):
     with ow.Session(graph) as session:
         yield session

@@ -29,11 +29,6 @@ def run(request):
     return Runs(request.param())
 
 
-@pytest.fixture
-def ops():
-    return Ops(ow.Graph())
-
-
 def double(ops: Ops, x: ow.Operand[ow.Int32]) -> ow.Operand[ow.Int32]:
     return ops.math.mul(x, 2)
 

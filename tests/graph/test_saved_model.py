@@ -34,11 +34,6 @@ graph.export(sys.argv[1], {"serving_default": ow.Signature({"x": x}, outputs)})
 """
 
 
-@pytest.fixture
-def graph():
-    return ow.Graph()
-
-
 def serving(**outputs):
     return {"serving_default": ow.Signature({}, outputs)}
 

@@ -19,16 +19,6 @@ from opwright_tf.nn import TopK
 from tests.support.command import python
 
 
-@pytest.fixture
-def graph():
-    return ow.Graph()
-
-
-@pytest.fixture
-def ops(graph):
-    return Ops(graph)
-
-
 def last_node(graph):
     return graph.to_graph_def().node[-1]
 
@@ -235,7 +225,7 @@ def test_a_literal_takes_a_fitting_dtype(ops, call, dtype):
     ],
 )
 def test_a_wrong_call_says_why_and_builds_nothing(graph, ops, call, message):
-    names = {"ops": ops, "x": ops.placeholder(ow.Float32, name="x")}
+    names = {"Ops": Ops, "ops": ops, "x": ops.placeholder(ow.Float32, name="x")}
     names["i"] = ops.placeholder(ow.Int32)
     with pytest.raises(ow.ArgumentError, match=message):
         eval(call, {**globals(), **names})
