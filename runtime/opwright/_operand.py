@@ -107,6 +107,10 @@ class Operand(Generic[_T]):
         """`dtype`, with the type that the runtime's own code passes around."""
         return cast(type[DType], self.dtype)
 
+    def _require_elements(self) -> None:
+        if self._dtype._kind == "opaque":
+            raise TypeError(f"{self!r} has no NumPy form; only ops can read it.")
+
     @property
     def _is_ref(self) -> bool:
         return self.op._binding.output_at(self._index)[0].is_ref

@@ -99,13 +99,8 @@ def as_array(value: object, dtype: type[DType]) -> NDArray[Any]:
     return array if array.dtype == element else array.view(element)
 
 
-def require_elements(operand: Operand[Any]) -> None:
-    if operand._dtype._kind == "opaque":
-        raise TypeError(f"{operand!r} has no NumPy form; only ops can read it.")
-
-
 def to_array(operand: Operand[Any]) -> NDArray[Any]:
-    require_elements(operand)
+    operand._require_elements()
     if tf.is_symbolic_tensor(operand._value):
         raise RuntimeError(
             f"{operand!r} is part of a trace, and has no value until the `tf.function` "

@@ -48,7 +48,7 @@ class Runner:
         targets: Sequence[Operation],
     ) -> list[NDArray[Any]]:
         for operand in fetches:
-            _operands.require_elements(operand)
+            operand._require_elements()
         with self._lock:
             initializers = self._graph._initializers[self._initialized :]
             ops = [*initializers, *targets, *(x.op for x in (*fetches, *feeds))]

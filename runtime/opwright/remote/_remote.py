@@ -200,8 +200,7 @@ class Remote(Environment):
                 other.wait()
 
     def _numpy(self, operand: Operand[Any]) -> NDArray[Any]:
-        if operand._dtype._kind == "opaque":
-            raise TypeError(f"{operand!r} has no NumPy form; only ops can read it.")
+        operand._require_elements()
         array: NDArray[Any] = operand._value.to_array(operand).copy()
         return array
 
