@@ -31,6 +31,8 @@ class Environment(ABC):
     _keeps_operands = False
     # What to tell a user who takes one of our operands to another environment.
     _way_out = ""
+    # The shared name for every new variable's handle, if they need no unique ones.
+    _shared_name = ""
 
     @abstractmethod
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
@@ -72,6 +74,3 @@ class Environment(ABC):
         if body is not None and body._is_inside(self):
             return body.scope
         return scope._for_operators
-
-    def _own_resource(self, handle: Operand[Any]) -> None:  # noqa: B027
-        """Takes on destroying a new variable, once its handle is out of reach."""

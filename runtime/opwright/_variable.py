@@ -136,7 +136,10 @@ def _handle(
     scope: Scope, name: str, dtype: type[DType], shape: object
 ) -> Operand[Resource]:
     # Variables with one shared name are one variable, within a session or a server.
-    shared_name = f"{scope._prefix}{name}_{os.urandom(16).hex()}"
+    shared_name = (
+        scope._environment._shared_name
+        or f"{scope._prefix}{name}_{os.urandom(16).hex()}"
+    )
     attrs = {"dtype": dtype, "shape": shape, "shared_name": shared_name}
     handle: Operand[Resource] = build(
         _builtin_ops.get("VarHandleOp"), scope, attrs=attrs, name=name
@@ -146,7 +149,6 @@ def _handle(
         op, binding = handle.op, handle.op._binding
         named = {**binding.attrs, "shared_name": op.name.encode()}
         op._binding = Binding(binding.spec, named)
-    scope._environment._own_resource(handle)
     return handle
 
 

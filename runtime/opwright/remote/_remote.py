@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from opwright.remote._worker import Worker
 
 _ADDRESS = re.compile(r"(?:grpc://)?((?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5}))", re.ASCII)
-# The shared name with which TensorFlow makes a resource that its handles own.
-_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 
 class Remote(Environment):
@@ -53,6 +51,10 @@ class Remote(Environment):
     Raises:
         ContextLostError: If a server does not answer.
     """
+
+    # Only the server knows whether a dataset or another handle still needs a variable.
+    # Under this name TensorFlow makes an anonymous one, and counts its references.
+    _shared_name = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
     def __init__(
         self,
@@ -211,13 +213,6 @@ class Remote(Environment):
     def _describe(self, operand: Operand[Any]) -> str:
         worker = operand._value.worker
         return f" on {worker.context.address}" if worker else ""
-
-    def _own_resource(self, handle: Operand[Any]) -> None:
-        # Only the server knows whether a dataset or another handle still needs the
-        # variable. It counts the references to an anonymous one, so we use that.
-        op, named = handle.op, handle.op._binding
-        op._binding = Binding(named.spec, {**named.attrs, "shared_name": _ANONYMOUS})
-        (handle._value,) = self._run(op, ())
 
 
 def _stop(workers: Sequence[Worker]) -> None:

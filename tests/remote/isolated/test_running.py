@@ -230,6 +230,13 @@ def test_a_dataset_keeps_the_variable_that_it_captured(ops):
     assert [item.numpy() for item in items] == [10, 20, 30]
 
 
+def test_a_variable_takes_one_handle_op(remote, ops, requests):
+    ops.variable(1)
+    remote.sync()
+    names = [item.operation.name for r in requests for item in r.queue]
+    assert names.count("VarHandleOp") == 1
+
+
 def test_variables_do_not_alias(ops, server):
     a, b = ops.variable(1, name="v"), ops.variable(2, name="v")
     a.assign(3)
