@@ -1,18 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+PYTEST = $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 # Without cached bytecode, each of the tests' many processes compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: generate test lint golden typecheck-matrix bench clean
+.PHONY: generate test test-all test-sweeps lint golden typecheck-matrix bench clean
 
 generate: .venv/.installed
 	$(BIN)/opwright generate
 	$(BIN)/opwright check
 
-test: lint test-oldest-tensorflow
-	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+test: lint
+	$(PYTEST)
+
+# The files under make/ add to this.
+test-all: test test-sweeps
+
+test-sweeps: generate .venv/.test-tools
+	$(PYTEST) -m sweep
 
 # Black skips a folder that git ignores, so it gets files by name: those that are joined
 # from parts. An op's module is black's own output.

@@ -1,6 +1,7 @@
 OLDEST := build/oldest-tensorflow
 
 .PHONY: test-oldest-tensorflow
+test-all: test-oldest-tensorflow
 
 # We call parts of TensorFlow that are private, so each end of the range that the README
 # claims is tested. `make test` covers the newest.
