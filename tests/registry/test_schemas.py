@@ -21,14 +21,18 @@ LEFT_OUT = {
     "MetaGraphDef.object_graph_def": "Python's objects, which pass through unread",
     "TensorInfo.CompositeTensor.type_spec": "Python's types, which pass through unread",
 }
+# What we add to TensorFlow's messages, under numbers that it will not reach.
+ADDED = {"ApiDefs.in_arg", "ApiDefs.out_arg", "ApiDefs.attr", "ApiDefs.whole_folder"}
+OUR_MESSAGES = {"Recurring"}
 # These serve the eager service. They are cut down, and its tests cover them.
 SERVER_MESSAGES = {"ServerDef", "ClusterDef", "JobDef", "ConfigProto"}
 
 
 def _with_nested(messages):
     for message in messages:
-        yield message
-        yield from _with_nested(message.nested_types)
+        if message.name not in OUR_MESSAGES:
+            yield message
+            yield from _with_nested(message.nested_types)
 
 
 MIRRORS = [
@@ -79,6 +83,9 @@ def test_every_field_is_tensorflows(theirs):
     assert {"OpDef.ArgDef.is_ref", "ApiDef.arg_order", "GraphDef.node"} <= ours.keys()
     for name in LEFT_OUT:
         del expected[name]
+    for name in ADDED:
+        number, *_ = ours.pop(name)
+        assert number > 1000
     assert ours == expected
 
 

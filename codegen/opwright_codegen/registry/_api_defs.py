@@ -8,7 +8,7 @@ from opwright_codegen.registry._rules import value_faults
 from opwright_proto.api_def_pb2 import ApiDef
 from opwright_proto.op_def_pb2 import OpDef
 
-_NOUNS = {"in_arg": "input", "out_arg": "output", "attr": "attr"}
+NOUNS = {"in_arg": "input", "out_arg": "output", "attr": "attr"}
 _VISIBILITIES = frozenset(ApiDef.Visibility.values())
 _BACKTICKED = re.compile(r"`(\w+)`")
 
@@ -90,7 +90,7 @@ def apply_layer(api: ApiDef, layer: ApiDef) -> list[tuple[str, Fault]]:
     api.deprecation_version = layer.deprecation_version or api.deprecation_version
 
     missing = []
-    for field, noun in _NOUNS.items():
+    for field, noun in NOUNS.items():
         changes = getattr(layer, field)
         items = {item.name: item for item in getattr(api, field)} if changes else {}
         for index, change in enumerate(changes):

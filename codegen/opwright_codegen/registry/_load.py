@@ -14,6 +14,7 @@ from opwright_codegen.registry._api_defs import (
 from opwright_codegen.registry._documents import Document
 from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._faults import Fault, did_you_mean, quoted
+from opwright_codegen.registry._recurring import describe_recurring
 from opwright_codegen.registry._rules import op_faults
 from opwright_codegen.registry._sources import read_api_defs, read_op_lists
 from opwright_proto.api_def_pb2 import ApiDefs
@@ -21,6 +22,8 @@ from opwright_proto.api_def_pb2 import ApiDefs
 _NAMES_SHOWN = 3
 # A search through every op's name is slow, and many misses are no slips of the pen.
 _MOST_SUGGESTIONS = 20
+
+_Place = tuple[str | int, ...]
 
 
 def load_registry(
@@ -56,8 +59,8 @@ class _Loader:
         self.entries: dict[str, Entry] = {}
         self.errors: list[Diagnostic] = []
         self.warnings: list[Diagnostic] = []
-        # The name that an ApiDef misses, its file and index, and a fault if it is an arg's.
-        self._unapplied: list[tuple[str, Document[ApiDefs], int, Fault | None]] = []
+        # The name that an ApiDef misses, its file and place, and a fault if it is an arg's.
+        self._unapplied: list[tuple[str, Document[ApiDefs], _Place, Fault | None]] = []
 
     def add_ops(self, sources: Sequence[str]) -> None:
         for document, library in read_op_lists(sources, self.errors):
@@ -90,7 +93,9 @@ class _Loader:
 
     def apply_api_defs(self, sources: Sequence[str]) -> None:
         rank = 0
+        documents = []
         for document in read_api_defs(sources, self.errors):
+            documents.append(document)
             self._warn_if_empty(document)
             for index, layer in enumerate(document.message.op):
                 name = layer.graph_op_name
@@ -102,18 +107,20 @@ class _Loader:
                     continue
                 entry = self.entries.get(name)
                 if entry is None:
-                    self._unapplied.append((name, document, index, None))
+                    self._unapplied.append((name, document, ("op", index), None))
                     continue
                 faults = layer_faults(layer, entry.op_def)
                 self.errors += document.diagnose(("op", index), faults)
                 for missing, fault in apply_layer(entry.api_def, layer):
-                    self._unapplied.append((missing, document, index, fault))
+                    self._unapplied.append((missing, document, ("op", index), fault))
                 if layer.endpoint:
                     rank += 1
                     place = document.locate(("op", index))
                     self.entries[name] = replace(
                         entry, endpoint_location=place, endpoint_rank=rank
                     )
+        for name, document, fault in describe_recurring(documents, self.entries):
+            self._unapplied.append((name, document, (), fault))
 
     def _warn_if_empty(self, document: Document[Any]) -> None:
         if document.is_empty:  # As a failed export leaves it.
@@ -135,13 +142,13 @@ class _Loader:
     def each_unapplied(self) -> list[Diagnostic]:
         warnings = []
         candidates = self.entries if len(self._unapplied) <= _MOST_SUGGESTIONS else ()
-        for name, document, index, fault in self._unapplied:
+        for name, document, place, fault in self._unapplied:
             fault = fault or Fault(
                 ("graph_op_name",),
                 f"there is no op {quoted(name)}",
                 did_you_mean(name, candidates, "add the op, or remove its ApiDef"),
             )
-            warnings += document.diagnose(("op", index), [fault])
+            warnings += document.diagnose(place, [fault])
         return [replace(warning, severity="warning") for warning in warnings]
 
 
