@@ -4,6 +4,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 
+def spelt_out(text: str) -> str:
+    """Escapes what a terminal would obey or hide, such as ESC and U+202E, but for `\\n`."""
+    return "\n".join(
+        line if line.isprintable() else "".join(map(_spelt_out, line))
+        for line in text.split("\n")
+    )
+
+
+def _spelt_out(character: str) -> str:
+    is_plain = character.isprintable() or character == "\t"
+    return character if is_plain else character.encode("unicode_escape").decode()
+
+
 @dataclass(frozen=True)
 class Location:
     """A place in a source. Line and column count from 1; 0 means it has none."""
@@ -34,7 +47,7 @@ class Diagnostic:
                 lines.append("    " + "^".rjust(self.location.column))
         if self.fix:
             lines.append(f"  fix: {self.fix}")
-        return "\n".join(lines)
+        return spelt_out("\n".join(lines))
 
 
 class InputError(Exception):

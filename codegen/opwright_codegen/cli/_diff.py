@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 import click
 
+from opwright_codegen._diagnostics import spelt_out
 from opwright_codegen.compare import OpDiff, diff_registries
 from opwright_codegen.registry import load_registry
 
@@ -46,7 +47,7 @@ def command(
         click.echo(json.dumps(report, indent=2))
     else:
         for diff in diffs:
-            click.echo("\n".join(_lines(diff)))
+            click.echo(spelt_out("\n".join(_lines(diff))))
         counts = Counter(diff.status for diff in diffs)
         click.echo(
             f"{counts['added']} added, {counts['removed']} removed, "

@@ -21,7 +21,7 @@ from opwright_codegen.model._quoting import python_literal
 from opwright_codegen.model._signatures import Signatures, class_parameters
 from opwright_codegen.registry import format_op, without_prose
 
-_TEXT_TOKEN = re.compile(r'(?:\w+: )?"(?:\\.|[^"\\])*",?|\S+')
+_TEXT_TOKEN = re.compile(r'(?:\w+: )?(?:"(?:\\.|[^"\\])*"|[^ "])+')
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
     ns = Namespace([class_name, "Options", "_SPEC", *members, *parameter_names(op)])
     # An arg or a member that is named like the class hides it.
     is_hidden = class_name in (*members, *parameter_names(op), "Options")
-    own_name = ns.define(f"_{class_name}") if is_hidden else class_name
+    own_name = _through_its_group(op, ns) if is_hidden else class_name
     signatures = Signatures(op, ns, own_name, is_facade=False)
     elements = {
         attr: ns.type_var(f"_{pascal_case(output)}T", None)
@@ -125,6 +125,13 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
         outputs=outputs,
         fields_classes=_fields_classes(op, ns, elements),
     )
+
+
+def _through_its_group(op: Op, ns: Namespace) -> str:
+    """Another name for the op's class. mypy does not look into an alias of a tuple."""
+    *parents, group = op.home.group
+    package = "." * (len(op.home.group) + 1) + ".".join(parents)
+    return f"{ns.use(package, group, f'_{group}')}.{op.home.class_name}"
 
 
 def _dict(pairs: Iterable[tuple[str, str]]) -> str:

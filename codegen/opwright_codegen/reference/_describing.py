@@ -1,7 +1,6 @@
 """From the generator's model to listings."""
 
-import re
-
+from opwright_codegen._diagnostics import spelt_out
 from opwright_codegen._settings import Settings
 from opwright_codegen.model import (
     Docstrings,
@@ -16,7 +15,6 @@ from opwright_codegen.reference._listing import Listing
 from opwright_codegen.registry import load_registry
 
 _WIDTH = 88
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def described_ops(settings: Settings) -> list[Listing]:
@@ -41,10 +39,10 @@ def _listing(op: Op, package: str) -> Listing:
         name_words=" ".join([*methods, op.graph_name, snake_case(op.graph_name)]),
         is_hidden=op.is_hidden,
         is_deprecated=bool(op.deprecation),
-        summary=" ".join(_visible(op.summary).split()),
+        summary=" ".join(spelt_out(op.summary).split()),
         import_line=f"from {package}.{group} import {op.home.class_name}",
-        signature=_visible(_signature(op)),
-        docstring=_visible(docstrings.factory if op.is_hidden else docstrings.facade),
+        signature=spelt_out(_signature(op)),
+        docstring=spelt_out(docstrings.factory if op.is_hidden else docstrings.facade),
     )
 
 
@@ -61,8 +59,3 @@ def _signature(op: Op) -> str:
         return line
     lines = [f"    {parameter}," for parameter in parameters]
     return "\n".join([f"{callee}(", *lines, f") -> {signature.returns}"])
-
-
-def _visible(text: str) -> str:
-    """Spells out control characters, which a terminal obeys and HTML cannot hold."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
