@@ -6,12 +6,14 @@ PYTEST = $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 # Without cached bytecode, each of the tests' many processes compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: generate test test-all test-sweeps lint golden typecheck-matrix bench clean
+.PHONY: generate test test-all test-sweeps lint lint-types lint-style
+.PHONY: golden typecheck-matrix bench clean
 
 generate: .venv/.installed
 	$(BIN)/opwright generate
 	$(BIN)/opwright check
 
+# After the lint, whose cache the tests' own runs of mypy start from.
 test: lint
 	$(PYTEST)
 
@@ -21,13 +23,19 @@ test-all: test test-sweeps
 test-sweeps: generate .venv/.test-tools
 	$(PYTEST) -m sweep
 
+# mypy keeps one core busy, and the rest take the other.
+lint: generate .venv/.test-tools
+	$(MAKE) --no-print-directory --jobs 2 lint-types lint-style
+
+lint-types:
+	$(BIN)/mypy
+
 # Black skips a folder that git ignores, so it gets files by name: those that are joined
 # from parts. An op's module is black's own output.
-lint: generate .venv/.test-tools
+lint-style:
 	$(BIN)/ruff check . generated/opwright_tf
 	$(BIN)/black --check --quiet . $$(find generated/opwright_tf -name '_*.py')
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/mypy
 
 # Takes the generator's present output as the expected one. Read the diff.
 golden: generate .venv/.test-tools

@@ -13,6 +13,7 @@ TEXT := build/tensorflow-text
 TEXT_PYTHON := PYTHONPATH=runtime:codegen:generated:$(TEXT) $(TEXT)/venv/bin/python
 
 .PHONY: test-tensorflow-text
+test-all: test-tensorflow-text
 test-tensorflow-text: $(TEXT)/.installed .venv/.test-tools
 	$(TEXT_PYTHON) tests/registry/tensorflow_text_ops.py $(TEXT)
 	$(BIN)/mypy --strict --cache-dir $(TEXT)/mypy $(TEXT)/text_ops

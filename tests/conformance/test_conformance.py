@@ -19,14 +19,16 @@ def test_every_kind_of_constraint_has_cases(cases):
     assert {case.kind for case in cases} == {"right", *STATIC_KINDS, *RUN_TIME_KINDS}
 
 
+@pytest.mark.sweep
 def test_mypy_catches_every_wrong_call_with_no_false_alarm(cases, tmp_path):
     result = score("mypy", cases, tmp_path)
     assert (result.missed, result.false_alarms) == ([], [])
     assert len(result.caught) > 5000
 
 
-def test_pyright_does_too_on_a_sample(cases, tmp_path):
-    result = score("pyright", cases[::23], tmp_path)
+@pytest.mark.parametrize("checker", ["mypy", "pyright"])
+def test_a_checker_does_so_on_a_sample(checker, cases, tmp_path):
+    result = score(checker, cases[::23], tmp_path)
     assert (result.missed, result.false_alarms) == ([], [])
     assert {case.kind for case in result.caught} == set(STATIC_KINDS)
 

@@ -13,13 +13,14 @@ from opwright_codegen.graphs import read_model
 from tests.support.checkers import mypy_flags
 from tests.support.decompiling import assert_same_graph, decompile_to, rebuild
 from tests.support.models import (
-    EVERY_MODEL,
     EXPORTED_MODELS,
     REFERENCE_MODELS,
+    SOME_MODELS,
     example_inputs,
     model_path,
+    reference_marks,
 )
-from tests.support.paths import REFERENCE, ROOT, needs_reference
+from tests.support.paths import ROOT, needs_reference
 
 
 @pytest.fixture(scope="module")
@@ -35,14 +36,21 @@ def module_of(tmp_path_factory):
     return module
 
 
-@pytest.mark.parametrize("name", EVERY_MODEL)
+@pytest.mark.parametrize("name", SOME_MODELS)
 def test_the_module_rebuilds_the_graph(name, module_of, tmp_path_factory):
     (original,) = read_model(model_path(name, tmp_path_factory)).graphs
     assert_same_graph(rebuild(module_of(name)), original)
 
 
-def test_the_modules_pass_strict_type_checking(module_of, tmp_path):
-    names = [*EXPORTED_MODELS, *(REFERENCE_MODELS if REFERENCE.is_dir() else ())]
+@pytest.mark.parametrize(
+    "names",
+    [
+        EXPORTED_MODELS,
+        pytest.param(REFERENCE_MODELS, marks=[needs_reference, pytest.mark.sweep]),
+    ],
+    ids=["exported", "reference"],
+)
+def test_the_modules_pass_strict_type_checking(names, module_of, tmp_path):
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent"]
     command += [*mypy_flags(tmp_path), *map(module_of, names)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
@@ -74,7 +82,7 @@ def frozen_outputs(graph_def, fetch, feeds):
 
 
 def reference(name, signature, **inputs):
-    return pytest.param(name, signature, inputs, marks=needs_reference, id=name)
+    return pytest.param(name, signature, inputs, marks=reference_marks(name), id=name)
 
 
 @pytest.mark.parametrize(

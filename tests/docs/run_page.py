@@ -14,7 +14,7 @@ import types
 from pathlib import Path
 
 from tests.support.paths import ROOT
-from tests.support.servers import bring_up_loopback
+from tests.support.servers import bring_up_loopback, is_isolated
 
 BLOCK = re.compile(
     r'^(?P<margin> *)```(?P<language>\S*)(?: title="(?P<title>.+)")?\n(?P<code>(?s:.*?))'
@@ -53,7 +53,8 @@ def run(page):
 
 
 if __name__ == "__main__":
-    bring_up_loopback()
+    if is_isolated():
+        bring_up_loopback()
     os.chdir(sys.argv[2])
     sys.path.insert(0, sys.argv[2])
     os.environ["PATH"] = (

@@ -1,4 +1,4 @@
-"""`Eager`, `Session` and `tf.raw_ops` give the same bits for the same calls."""
+"""`Eager`, `Session` and `tf.raw_ops` give the same results for the same calls."""
 
 import inspect
 import sys
@@ -93,3 +93,20 @@ def test_ops_give_what_raw_ops_give(run, capsys):
     with capsys.disabled():
         # Unlike standard output, this reaches the terminal from an xdist worker.
         print(f"\n{run.__name__}: {count} ops agree with tf.raw_ops", file=sys.stderr)
+
+
+@pytest.mark.parametrize(
+    ("actual", "wanted", "differs"),
+    [
+        (np.float32([1, 3.0000002]), np.float32([1, 3]), False),
+        (np.float32([1, 3.0001]), np.float32([1, 3]), True),
+        (np.float64([1, 3.0000002]), np.float64([1, 3]), True),
+        (np.float32([1, np.nan]), np.float32([1, np.inf]), True),
+        (np.float32([np.inf, 2]), np.float32([np.inf, 1]), True),
+        (np.float32([1]), np.float64([1]), True),
+        (np.int64([2**62 + 1]), np.int64([2**62]), True),
+        (np.array([b"a "], object), np.array([b"a"], object), True),
+    ],
+)
+def test_only_rounding_is_forgiven(actual, wanted, differs):
+    assert bool(op_cases.difference([actual], [wanted])) == differs

@@ -21,6 +21,7 @@ def generate_and_check(folder, registry, *api):
     return generated.stderr
 
 
+@pytest.mark.sweep
 def test_2_21_with_the_upstream_api_defs(tmp_path):
     with tarfile.open(REFERENCE / "api_defs.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -28,6 +29,7 @@ def test_2_21_with_the_upstream_api_defs(tmp_path):
     assert warnings.count("both claim") == 3
 
 
+@pytest.mark.sweep
 def test_1_14_with_our_api_defs_gives_one_short_warning(tmp_path):
     warnings = generate_and_check(tmp_path, "ops-1.14.pbtxt", _bundled.API)
     assert warnings.count("warning:") == 1

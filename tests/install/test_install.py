@@ -9,9 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.needs import lacking, need
 from tests.support.paths import ROOT
 
 UV = Path(sys.executable).with_name("uv")
+OWN = f"{sys.version_info.major}.{sys.version_info.minor}"
+PYTHONS = [
+    pytest.param(version, marks=() if version == OWN else pytest.mark.sweep)
+    for version in ("3.11", "3.12", "3.13")
+]
 TWICE = """op {
   name: "Twice"
   input_arg { name: "x" type: DT_FLOAT }
@@ -45,6 +51,9 @@ def run(*command, cwd, **environment):
 
 
 def copy_of_the_checkout(folder):
+    need("git")
+    if not (ROOT / ".git").exists():
+        lacking("this is no git checkout")
     listed = run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT)
     for name in filter(None, listed.split("\0")):
         if (ROOT / name).is_file():
@@ -53,9 +62,17 @@ def copy_of_the_checkout(folder):
     return folder
 
 
-def install_and_use(folder, version, *requirements):
+def make_environment(folder, version):
+    command = [UV, "venv", "--python", sys.executable if version == OWN else version]
     # Where pyenv holds the other Pythons, its shims answer only for the chosen one.
-    run(UV, "venv", "--python", version, "env", cwd=folder, PYENV_VERSION=version)
+    env = {**os.environ, "PYENV_VERSION": version}
+    done = subprocess.run([*command, "env"], cwd=folder, env=env, capture_output=True)
+    if done.returncode:
+        lacking(f"uv can neither find nor fetch Python {version}")
+
+
+def install_and_use(folder, version, *requirements):
+    make_environment(folder, version)
     python, opwright = folder / "env/bin/python", folder / "env/bin/opwright"
     run(UV, "pip", "install", "--python", python, *requirements, cwd=folder)
     (folder / "twice.pbtxt").write_text(TWICE)
@@ -77,11 +94,13 @@ def wheel(tmp_path_factory):
     return wheel
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("version", ["3.12", "3.13"])
 def test_the_wheel(wheel, version, tmp_path):
     install_and_use(tmp_path, version, wheel)
 
 
+@pytest.mark.sweep
 def test_the_wheel_with_the_lowest_dependencies(wheel, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     wanted = project["dependencies"] + project["optional-dependencies"]["remote"]
@@ -91,6 +110,7 @@ def test_the_wheel_with_the_lowest_dependencies(wheel, tmp_path):
     assert "nn.top_k" in run(opwright, "show", "TopKV2", cwd=tmp_path)
 
 
+@pytest.mark.sweep
 def test_the_wheel_holds_the_package_that_make_generates(wheel, tmp_path):
     """The build starts from nothing, so this also shows that updates lose no step."""
     shutil.unpack_archive(wheel, tmp_path, "zip")
@@ -118,11 +138,12 @@ def git_url(tmp_path_factory):
     return f"git+{repository.as_uri()}"
 
 
-@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+@pytest.mark.parametrize("version", PYTHONS)
 def test_a_git_url(git_url, version, tmp_path):
     install_and_use(tmp_path, version, git_url)
 
 
+@pytest.mark.sweep
 def test_make_generate_on_a_fresh_clone_with_one_more_op(tmp_path):
     clone = copy_of_the_checkout(tmp_path)
     (clone / "proto/registry/ops/mine.pbtxt").write_text(TWICE)

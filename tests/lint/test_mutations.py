@@ -11,7 +11,7 @@ import tensorflow as tf
 from opwright_codegen.graphs import read_model
 from opwright_proto.graph_pb2 import GraphDef
 from tests.support.linting import findings
-from tests.support.models import EVERY_MODEL, EXPORTED_MODELS, model_path
+from tests.support.models import EXPORTED_MODELS, SOME_MODELS, model_path
 from tests.support.mutations import MUTATIONS, mutate
 from tests.support.paths import needs_reference
 
@@ -81,7 +81,7 @@ def check_mutants(name, originals, nodes_of, tolerated):
     assert refused >= len(MUTATIONS) * ROUNDS // 4
 
 
-@pytest.mark.parametrize("name", EVERY_MODEL)
+@pytest.mark.parametrize("name", SOME_MODELS)
 def test_mutated_graphs(name, tmp_path_factory):
     [graph] = read_model(model_path(name, tmp_path_factory)).graphs
     graph.ClearField("library")

@@ -16,6 +16,7 @@ from opwright_codegen.registry import (
 )
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.op_def_pb2 import OpList
+from tests.support.needs import need
 from tests.support.op_defs import op_from_specs
 from tests.support.paths import REFERENCE, needs_reference
 
@@ -152,6 +153,7 @@ def test_upstream_files_load_as_they_are():
 
 
 def test_a_library_that_fails_is_a_message():
+    need("g++")
     Path("text.so").write_text("Not a library at all. " * 10)
     sources = {
         "empty.so": "int nothing;",

@@ -49,6 +49,18 @@ EVERY_MODEL = (
 )
 
 
+def reference_marks(name):
+    is_large = name in ("guesslang", "keras_lstm", "lstm_v1")
+    return [needs_reference, pytest.mark.sweep] if is_large else [needs_reference]
+
+
+# For a slow test: every model, but the largest only in `make test-all`.
+SOME_MODELS = (
+    *(pytest.param(name, marks=reference_marks(name)) for name in REFERENCE_MODELS),
+    *EXPORTED_MODELS,
+)
+
+
 def example_inputs(name):
     """What an exported model takes, by the names in its signature."""
     return {"x": _INPUTS[name]}

@@ -13,6 +13,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cache
 
+import ml_dtypes
 import numpy as np
 
 import opwright as ow
@@ -168,7 +169,11 @@ def ops_in(call):
 
 
 def difference(actual, expected):
-    """How two lists of arrays differ in dtype, shape or values; "" if in nothing."""
+    """How two lists of arrays differ in dtype, shape or values; "" if in nothing.
+
+    Dtypes, shapes, integers, bools and strings must be the same. Floats may differ by
+    rounding: where oneDNN is on, a graph and an eager call get different kernels.
+    """
     if len(actual) != len(expected):
         return f"{len(actual)} outputs, not {len(expected)}"
     for index, (a, b) in enumerate(zip(actual, expected, strict=True)):
@@ -176,7 +181,19 @@ def difference(actual, expected):
         if same and a.dtype == object:
             same = a.tolist() == b.tolist()
         elif same:
-            same = a.tobytes() == b.tobytes()
+            same = a.tobytes() == b.tobytes() or _differ_by_rounding(a, b)
         if not same:
             return f"output {index} is {a!r}, not {b!r}"
     return ""
+
+
+def _differ_by_rounding(a, b):
+    if a.dtype.kind not in "fc" and a.dtype != ml_dtypes.bfloat16:
+        return False
+    # Narrow floats are summed in float32, and rounded once.
+    steps = 2 if a.dtype.itemsize == 2 else 16
+    error = steps * float(ml_dtypes.finfo(a.dtype).eps)
+    a, b = a.astype(np.complex128), b.astype(np.complex128)
+    # A sum's error goes with its terms, for which the largest result stands in.
+    largest = np.abs(b[np.isfinite(b)]).max(initial=0)
+    return np.allclose(a, b, rtol=0, atol=error * largest, equal_nan=True)

@@ -5,11 +5,13 @@ import subprocess
 
 from filelock import FileLock
 
+from tests.support.needs import need
 from tests.support.paths import ROOT
 
 
 def compile_library(source):
     """A shared library from C++ text. That is slow, so it is kept under build/."""
+    need("g++")
     import tensorflow as tf
 
     flags = [*tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags()]

@@ -15,11 +15,15 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+from tests.support.needs import lacking, need
 
 _ROOT = Path(__file__).parents[2]
 _OUTER_NAMESPACE = "OPWRIGHT_OUTER_NETWORK_NAMESPACE"
 _LONGEST_LIFE_SECONDS = 1800
+_UNSHARE = ["unshare", "--map-root-user", "--net"]
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
@@ -31,12 +35,22 @@ def is_isolated():
     return os.environ.get(_OUTER_NAMESPACE, _namespace()) != _namespace()
 
 
+@cache
+def _refusal():
+    """Why `unshare` fails here, as it does in many containers; "" if it works."""
+    done = subprocess.run([*_UNSHARE, "true"], capture_output=True, text=True)
+    return done.stderr.strip() or "it failed" if done.returncode else ""
+
+
 def run_isolated(*arguments, **options):
     """Runs Python in a new network namespace. The options are `subprocess.run`'s."""
+    need("unshare")
+    if _refusal():
+        lacking(f"no network namespace can be made here ({_refusal()})")
     # gRPC would send even loopback calls to a proxy.
     env = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     env[_OUTER_NAMESPACE] = _namespace()
-    command = ["unshare", "--map-root-user", "--net", sys.executable, *arguments]
+    command = [*_UNSHARE, sys.executable, *arguments]
     return subprocess.run(command, cwd=_ROOT, env=env, **options)
 
 

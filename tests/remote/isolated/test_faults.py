@@ -17,6 +17,7 @@ import opwright as ow
 from opwright.remote import ContextLostError, _context
 from opwright_codegen.cli import main
 from opwright_tf import Ops, op_class
+from tests.support.needs import need
 from tests.support.proxy import Proxy
 from tests.support.servers import unused_addresses
 
@@ -199,6 +200,7 @@ def test_a_forked_child_gets_an_error(ops):
 
 
 def test_credentials(server, tmp_path):
+    need("openssl")
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     command = (
         "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 "
