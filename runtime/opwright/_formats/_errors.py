@@ -1,0 +1,22 @@
+"""The errors for a file that cannot be used."""
+
+from os import PathLike
+
+
+class FileError(ValueError):
+    """Names a file, what is wrong with it, and what to do. A line of 0 is none."""
+
+    def __init__(
+        self, path: str | PathLike[str], problem: str, fix: str, line: int = 0
+    ) -> None:
+        super().__init__(path, problem, fix, line)
+        self.path, self.problem, self.fix, self.line = str(path), problem, fix, line
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        end = "" if self.fix.endswith("?") else "."
+        return f"{place}: {self.problem}. {self.fix[:1].upper()}{self.fix[1:]}{end}"
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """The file is not there."""
