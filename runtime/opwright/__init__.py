@@ -1,7 +1,13 @@
 """The runtime that typed op wrappers stand on: dtypes, operands and environments."""
 
-from opwright._attr_values import FunctionLike
-from opwright._dtypes import (
+from opwright import _pickled_names  # noqa: F401
+from opwright._core._environment import Environment
+from opwright._core._function import Function, FunctionLike
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._ops._variable import Variable
+from opwright._schema._dtypes import (
     BFloat16,
     Bool,
     Complex64,
@@ -46,10 +52,8 @@ from opwright._dtypes import (
     UnsignedInteger,
     Variant,
 )
-from opwright._environment import Environment
-from opwright._errors import ArgumentError
-from opwright._function import Function
-from opwright._likes import (
+from opwright._schema._errors import ArgumentError
+from opwright._schema._literal_types import (
     BoolLike,
     ComplexLike,
     FloatLike,
@@ -57,11 +61,7 @@ from opwright._likes import (
     StringLike,
     TensorLike,
 )
-from opwright._operand import Operand
-from opwright._operation import Operation
-from opwright._scope import Scope
-from opwright._shapes import UNKNOWN_RANK, ShapeLike, UnknownRank
-from opwright._variable import Variable
+from opwright._schema._shapes import UNKNOWN_RANK, ShapeLike, UnknownRank
 from opwright.eager import Eager, Session
 from opwright.graph import Graph, Signature
 from opwright.remote import Remote

@@ -9,15 +9,15 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opwright import _origin
-from opwright._build import build
-from opwright._likes import TensorLike
-from opwright._operation import Fields
-from opwright._ops import BaseOps, OpGroup
-from opwright._options import OpOptions
-from opwright._results import ListOutput, NoOutput, OneOutput, OpClass, Outputs
-from opwright._shapes import Shape
-from opwright._spec import OpSpec
+from opwright._calls._build import build
+from opwright._calls._options import OpOptions
+from opwright._calls._results import ListOutput, NoOutput, OneOutput, OpClass, Outputs
+from opwright._core._operation import Fields
+from opwright._ops._base import BaseOps, OpGroup
+from opwright._schema import _origin
+from opwright._schema._literal_types import TensorLike
+from opwright._schema._shapes import Shape
+from opwright._schema._spec import OpSpec
 from opwright_proto.tensor_pb2 import TensorProto
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ __all__ = [
     "register_package",
 ]
 
-FORMAT = 1
+FORMAT = 2
 
 # A tensor attr, as it is passed and as it is read back.
 TensorValue: TypeAlias = TensorLike | TensorProto

@@ -11,8 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import opwright as ow
-from opwright import _dtypes, exact
-from opwright._tensors import Tensor, numpy_dtype
+from opwright import exact
+from opwright._schema import _dtypes
+from opwright._schema._tensors import Tensor
+from opwright._schema.arrays import numpy_dtype
 from opwright_codegen import _bundled
 from opwright_codegen.registry import load_registry
 from opwright_proto.attr_value_pb2 import AttrValue

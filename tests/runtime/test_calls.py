@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import opwright as ow
-from opwright import _builtin_ops
+from opwright._calls import _builtin_ops
 from opwright_codegen.registry import without_prose
 from opwright_tf import Ops, op_class
 from opwright_tf.core import NoOp, Placeholder

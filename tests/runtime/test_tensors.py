@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 
 import opwright as ow
-from opwright import _dtypes
-from opwright._errors import Misfit
-from opwright._ops import BaseOps
-from opwright._tensors import decode, numpy_dtype
+from opwright._ops._base import BaseOps
+from opwright._schema import _dtypes
+from opwright._schema._errors import Misfit
+from opwright._schema.arrays import decode, numpy_dtype
 from opwright_proto.tensor_pb2 import TensorProto
 
 HELD = [dtype for dtype in _dtypes.ALL if dtype._kind != "opaque"]

@@ -4,21 +4,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import opwright as ow
-from opwright import _attr_values, _builtin_ops, _dtypes
-from opwright._build import build
-from opwright._spec import OpSpec
+from opwright._schema import DTYPES_BY_ENUM, FIELDS, OpSpec, kind_of, read_attr
+from opwright.wrapper import OneOutput, build
 from opwright_codegen.registry import Entry
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
 from opwright_proto.types_pb2 import DT_FLOAT
 
-# Stands for any op's output. Being a ref, it may feed every kind of input.
-_SOURCE = _builtin_ops.op_class_for(OpSpec("""
-    name: "VariableV2"
-    output_arg { name: "ref" type_attr: "dtype" is_ref: true }
-    attr { name: "dtype" type: "type" }
-    """))
 _LONGEST_LIST = 10_000
+
+
+class _Source(OneOutput[Any]):
+    """Stands for any op's output. Being a ref, it may feed every kind of input."""
+
+    _spec = OpSpec("""
+        name: "VariableV2"
+        output_arg { name: "ref" type_attr: "dtype" is_ref: true }
+        attr { name: "dtype" type: "type" }
+        """)
 
 
 class NoSampleError(Exception):
@@ -72,8 +75,8 @@ def is_list(arg: OpDef.ArgDef) -> bool:
 
 
 def operand(scope: ow.Scope, data_type: int) -> ow.Operand[Any]:
-    attrs = {"dtype": _dtypes.BY_ENUM[data_type]}
-    result: ow.Operand[Any] = build(_SOURCE, scope, attrs=attrs)
+    attrs = {"dtype": DTYPES_BY_ENUM[data_type]}
+    result: ow.Operand[Any] = build(_Source, scope, attrs=attrs)
     return result
 
 
@@ -86,8 +89,8 @@ def normalized(attr: OpDef.AttrDef, value: AttrValue) -> bytes:
 
 def _made_up(op: OpDef, attr: OpDef.AttrDef, default: AttrValue | None) -> AttrValue:
     """A valid value; where there is a choice, not the default, so that it shows."""
-    kind, is_list_attr = _attr_values.kind_of(attr.type)
-    field = _attr_values.FIELDS[kind]
+    kind, is_list_attr = kind_of(attr.type)
+    field = FIELDS[kind]
     counts = any(a.number_attr == attr.name for a in (*op.input_arg, *op.output_arg))
     if (counts or is_list_attr) and attr.minimum > _LONGEST_LIST:
         raise NoSampleError
@@ -114,7 +117,7 @@ def _made_up(op: OpDef, attr: OpDef.AttrDef, default: AttrValue | None) -> AttrV
 
 
 def _as_argument(attr: OpDef.AttrDef, value: AttrValue) -> Any:
-    return _attr_values.read(*_attr_values.kind_of(attr.type), value)
+    return read_attr(*kind_of(attr.type), value)
 
 
 def _arg_dtypes(arg: OpDef.ArgDef, attrs: dict[str, AttrValue]) -> list[int]:

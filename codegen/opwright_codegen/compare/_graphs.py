@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from opwright._errors import Misfit
-from opwright._tensors import decode
+from opwright._schema import Misfit, arrays
 from opwright_codegen.compare._changes import INPUTS, OUTPUTS, Break, attr_subject
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
@@ -134,7 +133,7 @@ def _same_tensor(old: TensorProto, new: TensorProto) -> bool:
     ):
         return False
     try:
-        before, after = decode(old), decode(new)
+        before, after = arrays.decode(old), arrays.decode(new)
     except (Misfit, ValueError):
         return False
     if before.dtype.hasobject:

@@ -3,10 +3,7 @@
 from collections.abc import Collection, Mapping
 from functools import cache
 
-from opwright import _dtypes
-from opwright._dtypes import DType
-from opwright._operation import as_text
-from opwright._spec import ArgSpec, AttrSpec
+from opwright._schema import ALL_DTYPES, ArgSpec, AttrSpec, DType, as_text
 from opwright_codegen.model._namespace import Namespace
 from opwright_codegen.model._op import Op
 from opwright_codegen.model._quoting import python_literal
@@ -27,7 +24,7 @@ def allowed_dtypes(op: Op, arg: ArgSpec) -> tuple[type[DType], ...]:
     if arg.dtype:
         return (arg.dtype,)
     allowed = op.spec.attrs[arg.type_attr or arg.type_list_attr].allowed
-    return _dtypes.ALL if allowed is None else allowed
+    return ALL_DTYPES if allowed is None else allowed
 
 
 @cache

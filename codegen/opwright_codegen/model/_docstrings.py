@@ -6,9 +6,7 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import Any
 
-from opwright._errors import one_of
-from opwright._operation import as_text
-from opwright._spec import AttrSpec
+from opwright._schema import AttrSpec, as_text, one_of
 from opwright_codegen.model._op import Arg, Attr, Op, Result, Role
 from opwright_codegen.model._quoting import python_literal
 from opwright_codegen.registry._format import shortest_float32

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from functools import cache
 
-from opwright._ops import HELPER_NAMES
+from opwright._schema import HELPER_NAMES
 
 KEYWORDS = frozenset(keyword.kwlist)
 RESERVED_PARAMETERS = KEYWORDS | {"self", "scope", "options", "name"}

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 
 import opwright
-from opwright import _dtypes
-from opwright._dtypes import DType
+from opwright._schema import DTYPE_FAMILIES, DType, in_order
 from opwright_codegen.model._names import free_name
 from opwright_codegen.model._quoting import python_literal
 
@@ -124,8 +123,8 @@ def natural_order(name: str) -> list[str]:
 def _union(dtypes: frozenset[type[DType]]) -> tuple[str, ...]:
     """The fewest names, of families and dtypes, that make up the set."""
     names = []
-    for name, family in _dtypes.FAMILIES.items():
+    for name, family in DTYPE_FAMILIES.items():
         if family <= dtypes:
             names.append(name)
             dtypes -= family
-    return (*names, *map(repr, _dtypes.in_order(dtypes))) or ("Never",)
+    return (*names, *map(repr, in_order(dtypes))) or ("Never",)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
-from opwright._spec import ArgSpec, AttrSpec, OpSpec
+from opwright._schema import ArgSpec, AttrSpec, OpSpec
 from opwright_codegen._diagnostics import Diagnostic
 from opwright_codegen.registry import Entry
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opwright import Float32, Int32, Int64, String
-from opwright._dtypes import DType
+from opwright._schema import DType
 from opwright_codegen.model._annotations import takes_literals
 from opwright_codegen.model._op import Attr, Op, Role
 

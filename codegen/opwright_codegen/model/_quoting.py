@@ -3,8 +3,7 @@
 import math
 import re
 
-from opwright._dtypes import is_dtype
-from opwright._shapes import UnknownRank
+from opwright._schema import UnknownRank, is_dtype
 
 _UNUSUAL = re.compile(r"[^\n -\[\]-~]")  # A backslash, or no printable ASCII.
 _STRAY_QUOTE = re.compile(r'"(?=""|\Z)|\A"')

@@ -5,8 +5,7 @@ from fnmatch import fnmatchcase
 
 from google.protobuf import text_format
 
-from opwright._errors import Misfit, brief
-from opwright._spec import AttrSpec, OpSpec
+from opwright._schema import AttrSpec, Misfit, OpSpec, brief
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen.model import _names
 from opwright_codegen.model._op import Arg, Attr, Op, Package, Result, Role

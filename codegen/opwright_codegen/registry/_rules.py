@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from opwright._attr_values import FIELDS
+from opwright._schema import FIELDS
 from opwright_codegen.registry._dtypes import (
     DTYPE_NAMES,
     DTYPES_BY_NAME,

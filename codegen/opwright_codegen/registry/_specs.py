@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from textwrap import dedent
 from typing import Any
 
-from opwright._attr_values import FIELDS
+from opwright._schema import FIELDS
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen.registry._dtypes import DTYPES_BY_NAME, dtype_name
 from opwright_codegen.registry._faults import did_you_mean, quoted

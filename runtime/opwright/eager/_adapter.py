@@ -24,11 +24,11 @@ from tensorflow.python.framework import (
 from tensorflow.python.ops import handle_data_util
 from tensorflow.python.saved_model import nested_structure_coder
 
-from opwright._binding import Binding
-from opwright._build import Shortcut
-from opwright._environment import Environment
-from opwright._operation import Operation, group
-from opwright._scope import Scope
+from opwright._calls._build import Shortcut
+from opwright._core._environment import Environment
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._schema._binding import Binding, group
 
 _new = object.__new__
 _fast_path = pywrap_tfe.TFE_Py_FastPathExecute

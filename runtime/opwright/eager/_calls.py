@@ -8,15 +8,15 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from opwright import _builtin_ops
-from opwright._binding import Binding
-from opwright._build import Shortcut
-from opwright._environment import Environment
-from opwright._errors import ArgumentError
-from opwright._operand import Operand
-from opwright._operation import Operation, group
-from opwright._shapes import UNKNOWN_RANK, Shape
-from opwright._spec import AttrSpec
+from opwright._calls import _builtin_ops
+from opwright._calls._build import Shortcut
+from opwright._core._environment import Environment
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._schema._binding import Binding, group
+from opwright._schema._errors import ArgumentError
+from opwright._schema._shapes import UNKNOWN_RANK, Shape
+from opwright._schema._spec import AttrSpec
 from opwright.eager import _adapter, _differentiable, _registration
 from opwright_proto.node_def_pb2 import NodeDef
 

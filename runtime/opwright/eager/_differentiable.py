@@ -10,8 +10,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from opwright._binding import Binding
-from opwright._function import Function
+from opwright._core._function import Function
+from opwright._schema._binding import Binding
 from opwright.eager import _adapter, _registration
 
 

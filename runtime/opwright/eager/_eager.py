@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, final
 
-from opwright._environment import Environment
-from opwright._operand import Operand
-from opwright._operation import Operation
-from opwright._scope import Scope
+from opwright._core._environment import Environment
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
 from opwright.eager._requirement import require_tensorflow
 
 if TYPE_CHECKING:

@@ -9,16 +9,16 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from opwright import _dtypes, _origin
-from opwright._binding import Binding
-from opwright._dtypes import DType
-from opwright._errors import Misfit
-from opwright._operand import Operand
-from opwright._operation import Operation
-from opwright._results import make_outputs
-from opwright._scope import Scope
-from opwright._spec import OpSpec
-from opwright._tensors import numpy_dtype
+from opwright._calls._results import make_outputs
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._schema import _dtypes, _origin
+from opwright._schema._binding import Binding
+from opwright._schema._dtypes import DType
+from opwright._schema._errors import Misfit
+from opwright._schema._spec import OpSpec
+from opwright._schema.arrays import numpy_dtype
 from opwright.eager import _adapter
 
 _MOST_ELEMENTS_IN_A_REPR = 8

@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from opwright._results import OpClass
-from opwright._spec import OpSpec
+from opwright._calls._results import OpClass
+from opwright._schema._spec import OpSpec
 from opwright.eager import _adapter
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef

@@ -12,10 +12,10 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from opwright import _origin
-from opwright._errors import ArgumentError
-from opwright._operand import Operand
-from opwright._operation import Operation
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._schema import _origin
+from opwright._schema._errors import ArgumentError
 from opwright.eager import _adapter, _operands, _registration
 from opwright.graph import Graph
 from opwright_proto.graph_pb2 import GraphDef

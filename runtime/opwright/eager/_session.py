@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from opwright._errors import ArgumentError, Misfit, brief
-from opwright._operand import Operand
-from opwright._operation import Operation
-from opwright._scope import ControlDependency, _operations
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import ControlDependency, _operations
+from opwright._schema._errors import ArgumentError, Misfit, brief
 from opwright.eager._requirement import require_tensorflow
 from opwright.graph import Graph
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from opwright._likes import TensorLike
+    from opwright._schema._literal_types import TensorLike
 
     _Feeds: TypeAlias = Mapping[Operand[Any], TensorLike | Operand[Any]]
 
@@ -123,7 +123,7 @@ class Session:
         return item
 
     def _fed(self, feeds: _Feeds | None) -> dict[Operand[Any], NDArray[Any]]:
-        from opwright._literals import Literal
+        from opwright._schema._literals import Literal
 
         if feeds is not None and not isinstance(feeds, Mapping):
             problem = f"it must map operands to values, but got {brief(feeds)}"

@@ -9,15 +9,17 @@ from typing import Any, TypeAlias, get_args, get_type_hints
 
 from google.protobuf import text_format
 
-from opwright import _builtin_ops, _dtypes
-from opwright._build import build
-from opwright._dtypes import DType
-from opwright._errors import ArgumentError, blaming, brief
-from opwright._operand import Operand
-from opwright._operation import Operation
-from opwright._ops import BaseOps
-from opwright._spec import OpSpec
-from opwright.exact._nodes import AnnotatedBinding, Value, write_attrs
+from opwright._calls import _builtin_ops
+from opwright._calls._build import build
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._ops._base import BaseOps
+from opwright._schema import _dtypes
+from opwright._schema._attr_values import write_undeclared
+from opwright._schema._dtypes import DType
+from opwright._schema._errors import ArgumentError, blaming, brief
+from opwright._schema._spec import OpSpec
+from opwright.exact._nodes import AnnotatedBinding, Value
 from opwright.graph._body import FunctionBody
 from opwright.graph._graph import Graph
 from opwright_proto.attr_value_pb2 import NameAttrList
@@ -110,7 +112,7 @@ def function(
         signature.output_arg.extend(_args(name, outputs, results))
         signature.control_output.extend(control_outputs)
         outline.control_ret.update({node: node for node in control_outputs})
-        write_attrs("function", attrs or {}, outline.attr)
+        write_undeclared("function", attrs or {}, outline.attr)
         return Definition(body, outline)
 
     return define

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from google.protobuf import text_format
 
-from opwright import _attr_values, _dtypes
-from opwright._binding import Binding
-from opwright._dtypes import DTypeOf
-from opwright._errors import ArgumentError, Misfit, blaming, brief
-from opwright._operand import Operand
-from opwright._operation import Operation
-from opwright._scope import ControlDependency
-from opwright._shapes import Shape, UnknownRank
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import ControlDependency
+from opwright._schema._attr_values import write_undeclared
+from opwright._schema._binding import Binding
+from opwright._schema._dtypes import DTypeOf
+from opwright._schema._errors import ArgumentError, brief
+from opwright._schema._shapes import Shape
 from opwright.graph._graph import Graph
 from opwright.graph._loaded import LoadedOperation
 from opwright_proto.node_def_pb2 import NodeDef
@@ -27,14 +26,6 @@ if TYPE_CHECKING:
 _Item: TypeAlias = float | str | bytes | DTypeOf[Any] | Shape
 # No OpDef gives these attrs a kind, so the value does: a tuple is a shape, not a list.
 Value: TypeAlias = _Item | list[_Item]
-
-_KINDS: tuple[tuple[Any, str], ...] = (
-    (bool, "bool"),
-    (int, "int"),
-    (float, "float"),
-    (str | bytes, "string"),
-    (tuple | UnknownRank, "shape"),
-)
 
 
 class AnnotatedBinding(Binding):
@@ -64,7 +55,7 @@ def annotate(node: ControlDependency, rest: str = "", /, **attrs: Value) -> None
     """
     op = _built_node("annotate", node)
     extra = text_format.Parse(rest, NodeDef()) if rest else NodeDef()
-    write_attrs("annotate", attrs, extra.attr)
+    write_undeclared("annotate", attrs, extra.attr)
     declared = [name for name in extra.attr if name in op._binding.spec.attrs]
     if declared or extra.name or extra.op or extra.input or extra.device:
         raise ArgumentError(
@@ -100,30 +91,6 @@ def tensor(source: str | NDArray[Any]) -> TensorProto:
     if isinstance(source, str):
         return text_format.Parse(source, TensorProto())
     return TensorProto.FromString(source.tobytes())
-
-
-def write_attrs(callee: str, attrs: Mapping[str, object], protos: Any) -> None:
-    for name, value in attrs.items():
-        with blaming(callee, name):
-            items = value if isinstance(value, list) else [value]
-            kind = _kind_of(items[0]) if items else "int"
-            checked = [_attr_values.CHECKS[kind](item) for item in items]
-        is_list = items is value
-        _attr_values.write(
-            kind, is_list, checked if is_list else checked[0], protos[name]
-        )
-
-
-def _kind_of(item: object) -> str:
-    if _dtypes.is_dtype(item):
-        return "type"
-    for classes, kind in _KINDS:
-        if isinstance(item, classes):
-            return kind
-    raise Misfit(
-        "it must be a number, a string, a dtype, a shape as a tuple, or a list of "
-        f"those, but got {brief(item)}"
-    )
 
 
 def _built_node(callee: str, node: object) -> Operation:

@@ -7,15 +7,16 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from opwright import _builtin_ops, _layouts
-from opwright._build import build
-from opwright._dtypes import DType
-from opwright._environment import TRACING, Environment
-from opwright._errors import ArgumentError
-from opwright._function import Function
-from opwright._operand import Operand
-from opwright._operation import Operation
-from opwright._scope import Scope
+from opwright._calls import _builtin_ops
+from opwright._calls._build import build
+from opwright._core import _nesting
+from opwright._core._environment import TRACING, Environment
+from opwright._core._function import Function
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._schema._dtypes import DType
+from opwright._schema._errors import ArgumentError
 from opwright.graph import _size
 from opwright.graph._graph import Graph
 from opwright.graph._nodes import write_node
@@ -136,7 +137,7 @@ class Trace(FunctionBody):
         for index, dtype in enumerate(input_dtypes):
             self.add_parameter(dtype, f"arg_{index}")
         result = self.run(fn, type(ops)(self.scope))
-        self.layout, results = _layouts.take_apart(result)
+        self.layout, results = _nesting.take_apart(result)
         self._results = [self.own(operand) for operand in results]
         if isinstance(result, Operation) and result._scope._environment is not self:
             raise ArgumentError(

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from google.protobuf.message import DecodeError, Message
 
-from opwright import _origin
-from opwright._environment import Environment
-from opwright._errors import ArgumentError, brief
-from opwright._operand import Operand
-from opwright._operation import Operation
+from opwright._core._environment import Environment
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._schema import _origin
+from opwright._schema._errors import ArgumentError, brief
 from opwright.graph import _size
 from opwright.graph._nodes import write_node
 from opwright.graph._signature import Signature
@@ -22,9 +22,9 @@ from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
 
 if TYPE_CHECKING:
-    from opwright._likes import TensorLike
-    from opwright._scope import ControlDependency
-    from opwright._variable import Variable
+    from opwright._core._scope import ControlDependency
+    from opwright._ops._variable import Variable
+    from opwright._schema._literal_types import TensorLike
     from opwright.graph._loaded import Package
     from opwright_proto.meta_graph_pb2 import MetaGraphDef
 
@@ -103,8 +103,8 @@ class Graph(Environment):
         Raises:
             ValueError: If the file is cut short, or holds no such graph.
         """
-        from opwright.graph._files import read_graph
-        from opwright.graph._startup import init_op_name
+        from opwright._models._files import read_graph
+        from opwright._models._startup import init_op_name
 
         path = Path(path)
         graph_def, meta_graph = read_graph(path, tags)
@@ -165,7 +165,7 @@ class Graph(Environment):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the `GraphDef` in one step: as text to a `.pbtxt`, else as binary."""
-        from opwright.graph._files import write_graph
+        from opwright._models._files import write_graph
 
         write_graph(self.to_graph_def(), Path(path))
 
@@ -192,7 +192,7 @@ class Graph(Environment):
         Raises:
             FileExistsError: If the folder holds a model that we did not write.
         """
-        from opwright.graph._saved_model import export
+        from opwright._models._export import export
 
         export(self, Path(path), signatures, values or {}, on_load, tags)
 

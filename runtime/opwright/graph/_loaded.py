@@ -11,14 +11,14 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from opwright import _attr_values
-from opwright._binding import Binding
-from opwright._errors import Misfit
-from opwright._operand import Operand
-from opwright._operation import Operation
-from opwright._results import OpClass, make_outputs
-from opwright._scope import Scope
-from opwright._spec import AttrSpec, OpSpec
+from opwright._calls._results import OpClass, make_outputs
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._schema import _attr_values
+from opwright._schema._binding import Binding
+from opwright._schema._errors import Misfit
+from opwright._schema._spec import AttrSpec, OpSpec
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.node_def_pb2 import NodeDef
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from opwright._operand import Operand
-from opwright._operation import Operation
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
 from opwright_proto.node_def_pb2 import NodeDef
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from opwright._operand import Operand
+from opwright._core._operand import Operand
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from google.protobuf.message import EncodeError, Message
 
-from opwright._operation import Operation
+from opwright._core._operation import Operation
 
 MOST_BYTES = 2**31 - 1
 

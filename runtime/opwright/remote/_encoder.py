@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeAlias
 
-from opwright._binding import Binding
+from opwright._schema._binding import Binding
 from opwright_proto.eager_service_pb2 import EnqueueRequest, Operation
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.tensor_pb2 import TensorProto

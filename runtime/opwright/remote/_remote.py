@@ -9,13 +9,13 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from opwright import _origin
-from opwright._binding import Binding
-from opwright._dtypes import Resource
-from opwright._environment import Environment
-from opwright._errors import ArgumentError, brief
-from opwright._operand import Operand
-from opwright._operation import Operation
+from opwright._core._environment import Environment
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._schema import _origin
+from opwright._schema._binding import Binding
+from opwright._schema._dtypes import Resource
+from opwright._schema._errors import ArgumentError, brief
 from opwright.remote import _devices
 from opwright.remote._devices import Device
 from opwright.remote._errors import RemoteError

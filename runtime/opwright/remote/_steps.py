@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from opwright import _origin
+from opwright._schema import _origin
 
 if TYPE_CHECKING:
-    from opwright._operand import Operand
-    from opwright._operation import Operation
+    from opwright._core._operand import Operand
+    from opwright._core._operation import Operation
     from opwright.remote._encoder import Encoder
     from opwright.remote._errors import RemoteError
     from opwright_proto.function_pb2 import FunctionDef

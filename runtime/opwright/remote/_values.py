@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from opwright import _dtypes
-from opwright._binding import Binding
-from opwright._errors import ArgumentError, Misfit
-from opwright._operand import Operand
+from opwright._core._operand import Operand
+from opwright._schema import _dtypes
+from opwright._schema._binding import Binding
+from opwright._schema._errors import ArgumentError, Misfit
 from opwright.remote._errors import RemoteError
 from opwright.remote._steps import Input, Output, Query, Step, Upload
 from opwright_proto.tensor_pb2 import TensorProto
@@ -15,7 +15,7 @@ from opwright_proto.tensor_pb2 import TensorProto
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from opwright._tensors import Tensor
+    from opwright._schema._tensors import Tensor
     from opwright.remote._worker import Worker
 
 _MOST_INLINE_BYTES = 1024
@@ -75,14 +75,14 @@ class Handle(Value):
         return super().input_on(worker, operand)
 
     def to_array(self, operand: Operand[Any]) -> NDArray[Any]:
-        from opwright._tensors import decode
+        from opwright._schema.arrays import decode
 
         array = decode(self._fetch(operand))
         self._shape = array.shape
         return array
 
     def shape(self, operand: Operand[Any]) -> tuple[int, ...]:
-        from opwright._tensors import decode
+        from opwright._schema.arrays import decode
 
         if self._shape is None:
             sizes = self.worker.ask(Query("Shape", operand, self.worker.task))

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opwright as ow
-from opwright import _dtypes, _tensors
+from opwright._schema import _dtypes, arrays
 from opwright.remote import ContextLostError, _context
 from opwright_codegen.cli import main
 from opwright_proto.eager_service_pb2 import EnqueueRequest
@@ -82,7 +82,7 @@ def test_an_array_is_the_callers_own(ops):
 
 @pytest.mark.parametrize("dtype", NUMBERS, ids=str)
 def test_numbers_come_back_bit_for_bit(ops, dtype):
-    element = _tensors.numpy_dtype(dtype)
+    element = arrays.numpy_dtype(dtype)
     # The narrow dtypes use only the low bits of their byte.
     top = (
         4

@@ -3,11 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from opwright import _attr_values
-from opwright._errors import Misfit
-from opwright._operation import group
-from opwright._scope import _NODE_NAME, _is_device
-from opwright._spec import ArgSpec, AttrSpec
+from opwright._formats import is_importable_device
+from opwright._schema import NODE_NAME, ArgSpec, AttrSpec, Misfit, group, read_attr
 from opwright_codegen.graphs.decompile._context import Context, Wrapper
 from opwright_codegen.graphs.decompile._layout import (
     Source,
@@ -156,7 +153,7 @@ class Body:
     def _ops_for(self, node: NodeDef) -> str:
         """A variable that holds an `Ops` with the node's device and control inputs."""
         if node.device not in self._devices:
-            if not _is_device(node.device):
+            if not is_importable_device(node.device):
                 raise Misfit(f"`with_device` does not take {quoted(node.device)}")
             words = node.device.replace("device:", "").replace("/", " ").lower()
             placed = self._devices[node.device] = self._names.after(f"on {words}")
@@ -219,7 +216,7 @@ class Body:
 
 
 def _check_name(name: str) -> None:
-    if not _NODE_NAME.fullmatch(name):
+    if not NODE_NAME.fullmatch(name):
         raise Misfit(f"{quoted(name)} is not a name that a graph may give a node")
 
 
@@ -258,7 +255,7 @@ def _value(op: Op, name: str, node: NodeDef) -> AttrValue:
 def _is_default(attr: AttrSpec, proto: AttrValue) -> bool:
     if attr.default is None:
         return False
-    value = _attr_values.read(attr.kind, attr.is_list, proto)
+    value = read_attr(attr.kind, attr.is_list, proto)
     if attr.kind == "float":  # Only their text tells 0.0 from -0.0.
         return repr(value) == repr(attr.default)
     return bool(value == attr.default)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
-from opwright.graph._files import tagged
+from opwright._models._files import tagged
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen.graphs._model import Model, used_ops
 from opwright_codegen.graphs.decompile._context import Context, Wrapper

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from opwright._errors import Misfit
+from opwright._schema import Misfit
 from opwright_codegen.graphs.decompile._body import Body
 from opwright_codegen.graphs.decompile._context import FACADE_PACKAGE, Context
 from opwright_codegen.graphs.decompile._layout import (

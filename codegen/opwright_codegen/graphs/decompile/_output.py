@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opwright.graph._files import draft_beside
+from opwright._models._files import draft_beside
 from opwright_codegen.graphs.decompile._decompile import Decompiled
 from opwright_codegen.registry._documents import file_error
 

@@ -12,13 +12,20 @@ from google.protobuf import text_format
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from opwright import _attr_values, _dtypes
-from opwright._errors import ArgumentError, Misfit
-from opwright._literals import Literal
-from opwright._operation import as_text
-from opwright._shapes import UnknownRank
-from opwright._tensors import _header, decode
-from opwright.exact._nodes import write_attrs
+from opwright._schema import (
+    DTYPES_BY_ENUM,
+    FIELDS,
+    ArgumentError,
+    DType,
+    Literal,
+    Misfit,
+    UnknownRank,
+    arrays,
+    as_text,
+    header,
+    read_attr,
+    write_undeclared,
+)
 from opwright_codegen.graphs.decompile._layout import (
     Group,
     Source,
@@ -37,7 +44,7 @@ _MOST_INLINE_NUMBERS = 16
 _MOST_INLINE_STRING_BYTES = 2048
 _MOST_BYTES_AS_TEXT = 128
 _DEEPEST_LITERAL = 4  # As deep as the wrappers' annotations go.
-_KIND_OF_FIELD = {field: kind for kind, field in _attr_values.FIELDS.items()}
+_KIND_OF_FIELD = {field: kind for kind, field in FIELDS.items()}
 
 
 class Values:
@@ -59,14 +66,14 @@ class Values:
 
     def attr(self, kind: str, is_list: bool, proto: AttrValue, owner: str) -> Source:
         """The argument for an attr of an op. `owner` names any array."""
-        field = _attr_values.FIELDS[kind]
+        field = FIELDS[kind]
         if kind == "tensor":
             protos = proto.list.tensor if is_list else [proto.tensor]
             items = [self.tensor_proto(each, owner) for each in protos]
         elif kind == "func":
             items = list(map(self._func, proto.list.func if is_list else [proto.func]))
         else:
-            value = _attr_values.read(kind, is_list, proto)
+            value = read_attr(kind, is_list, proto)
             items = [self._item(x, field) for x in (value if is_list else [value])]
         return list_of(items) if is_list else items[0]
 
@@ -93,7 +100,7 @@ class Values:
         if size > max(_MOST_INLINE_NUMBERS, proto.ByteSize()):
             return None
         try:
-            array = decode(proto)
+            array = arrays.decode(proto)
         except (Misfit, ValueError):
             return None
         is_string = array.dtype.kind == "O"
@@ -104,14 +111,14 @@ class Values:
             is_small = size <= _MOST_INLINE_NUMBERS
         if fits_a_list and is_small and not array.dtype.names:
             value = _elements(array)
-            if is_string or _gives(value, array, _dtypes.BY_ENUM[proto.dtype]):
+            if is_string or _gives(value, array, DTYPES_BY_ENUM[proto.dtype]):
                 return _nested(value)
         # NumPy's format holds neither ml_dtypes nor, without pickle, strings.
         is_native = array.dtype.isbuiltin == 1 and not is_string
         return self._array(array, owner) if is_native and size else None
 
     def tensor_proto(self, proto: TensorProto, owner: str) -> Source:
-        _header(proto)  # The wrapper would refuse it with the same `Misfit`.
+        header(proto)  # The wrapper would refuse it with the same `Misfit`.
         if proto.ByteSize() <= _MOST_BYTES_AS_TEXT:
             text = as_one_line(proto)
             if text_format.Parse(text, TensorProto()) == proto:
@@ -120,9 +127,9 @@ class Values:
         return call("exact.tensor", self._array(data, owner))
 
     def dtype(self, enum: int) -> str:
-        if enum not in _dtypes.BY_ENUM:
+        if enum not in DTYPES_BY_ENUM:
             raise Misfit(f"no dtype has the DataType number {enum}")
-        return self._imported(_dtypes.BY_ENUM[enum])
+        return self._imported(DTYPES_BY_ENUM[enum])
 
     def _imported(self, value: object) -> str:
         name = python_literal(value)
@@ -156,9 +163,9 @@ class Values:
         if field in ("tensor", "func", "placeholder"):
             return None
         with suppress(Misfit, ArgumentError):
-            value = _attr_values.read(_KIND_OF_FIELD[field], is_list, proto)
+            value = read_attr(_KIND_OF_FIELD[field], is_list, proto)
             again = NodeDef()
-            write_attrs("", {"": list(value) if is_list else value}, again.attr)
+            write_undeclared("", {"": list(value) if is_list else value}, again.attr)
             if again.attr[""] == proto:
                 items = value if is_list else [value]
                 sources = [self._item(item, field, tuple_of) for item in items]
@@ -202,7 +209,7 @@ def _shortest(number: np.floating[Any]) -> float:
     return short if type(number)(short) == number else float(number)
 
 
-def _gives(value: object, array: NDArray[Any], dtype: type[_dtypes.DType]) -> bool:
+def _gives(value: object, array: NDArray[Any], dtype: type[DType]) -> bool:
     """Whether a literal gives the same bits. A NaN's payload, for one, has no literal."""
     spelt = np.array(value, dtype=object)
     # The source of every NaN is the same.

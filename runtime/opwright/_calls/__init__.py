@@ -1,0 +1,1 @@
+"""From the arguments of a call to an applied op."""

@@ -1,0 +1,157 @@
+"""Turns a call's inputs into operands: lists, literals, and values from elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from opwright._calls import _constants
+from opwright._core._operand import Operand
+from opwright._core._scope import Scope
+from opwright._schema import _attr_values
+from opwright._schema._binding import Binding, bind
+from opwright._schema._dtypes import DType
+from opwright._schema._errors import Misfit, brief
+from opwright._schema._spec import ArgSpec, OpSpec
+
+if TYPE_CHECKING:
+    from opwright._schema._literals import Literal
+
+
+@dataclass(slots=True)
+class _Slot:
+    """One input tensor. `value` is an operand, or a literal that is not yet one."""
+
+    arg: ArgSpec
+    index: int
+    value: Any
+    dtype: type[DType] | None = None
+    constant: Binding | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.arg.label}[{self.index}]" if self.arg.is_list else self.arg.label
+
+    @property
+    def type_variable(self) -> tuple[str, int]:
+        """Equal for slots that must have one dtype."""
+        if self.arg.type_list_attr:
+            return self.arg.type_list_attr, self.index
+        return self.arg.type_attr, 0
+
+
+def resolve(
+    spec: OpSpec,
+    scope: Scope,
+    inputs: Sequence[Any],
+    given: Mapping[str, Any],
+    name: str | None,
+) -> tuple[Binding, list[Operand[Any]]]:
+    """The call's binding and its input tensors. A wrong call builds no constant."""
+    by_arg = [_slots(spec, a, x) for a, x in zip(spec.inputs, inputs, strict=True)]
+    slots = [slot for arg_slots in by_arg for slot in arg_slots]
+    literals = []
+    try:
+        for slot in slots:
+            _classify(slot, scope)
+            if slot.dtype is None:
+                literals.append(slot)
+        if literals:
+            known = {s.type_variable: s.dtype for s in reversed(slots) if s.dtype}
+            for slot in literals:
+                variable = slot.type_variable
+                dtype = slot.arg.dtype or known.get(variable)
+                if dtype is None:
+                    peers = [s.value for s in literals if s.type_variable == variable]
+                    dtype = known[variable] = _choose(spec, slot, peers)
+                slot.dtype = dtype
+                slot.constant = _constants.binding(slot.value, dtype)
+    except Misfit as misfit:
+        raise spec.error(slot.label, misfit) from None
+
+    dtypes = [
+        tuple([slot.dtype for slot in arg_slots]) if arg.is_list else arg_slots[0].dtype
+        for arg, arg_slots in zip(spec.inputs, by_arg, strict=True)
+    ]
+    binding = bind(spec, dtypes, given)
+    if "func" in spec.attr_kinds:
+        pairs = zip(spec.inputs, inputs, strict=True)
+        binding.check_captures([list(x) for arg, x in pairs if arg.type_list_attr])
+    owner = name or scope._name or spec.name
+    return binding, [
+        (
+            _constants.emit(scope, slot.constant, _constant_name(owner, slot.arg))
+            if slot.constant
+            else slot.value
+        )
+        for slot in slots
+    ]
+
+
+def to_operand(
+    scope: Scope, value: object, dtype: type[DType] | None, name: str | None = None
+) -> Operand[Any]:
+    """One value as an operand of the scope's environment, or a `Misfit`."""
+    operand = _own_operand(value, scope)
+    if operand is None:
+        literal = _literal(value)
+        constant = _constants.binding(literal, dtype or literal.natural_dtype)
+        return _constants.emit(scope._for_operators, constant, name)
+    if dtype not in (None, operand.dtype):
+        raise Misfit(f"it must be {dtype}, but got {operand.dtype}")
+    return operand
+
+
+def _own_operand(value: object, scope: Scope) -> Operand[Any] | None:
+    environment = scope._environment
+    operand = value if isinstance(value, Operand) else environment._adopt(value, scope)
+    if operand is not None and operand._environment is not environment:
+        return environment._capture(operand)
+    return operand
+
+
+def _literal(value: object) -> Literal:
+    if isinstance(getattr(value, "handle", None), Operand):
+        raise Misfit(f"{value!r} is no operand. Pass its `read()` or its `handle`")
+    return _constants.literal(value)
+
+
+def _slots(spec: OpSpec, arg: ArgSpec, value: Any) -> list[_Slot]:
+    if not arg.is_list:
+        return [_Slot(arg, 0, value)]
+    if not _attr_values.is_list(value):
+        raise spec.error(arg.label, f"it must be a list, but got {brief(value)}")
+    return [_Slot(arg, index, item) for index, item in enumerate(value)]
+
+
+def _classify(slot: _Slot, scope: Scope) -> None:
+    """Makes the slot's value an operand of this environment, or a `Literal`."""
+    value = slot.value
+    operand = _own_operand(value, scope)
+    if slot.arg.is_ref and (operand is None or not operand._is_ref):
+        raise Misfit(
+            "it must be a reference, such as the output of `core.VariableV2`, "
+            f"but got {brief(value)}"
+        )
+    if operand is None:
+        slot.value = _literal(value)
+    else:
+        slot.value, slot.dtype = operand, operand._dtype
+
+
+def _choose(spec: OpSpec, slot: _Slot, literals: Sequence[Literal]) -> type[DType]:
+    from opwright._schema._literals import choose_dtype
+
+    name, index = slot.type_variable
+    attr = spec.attrs[name]
+    default = attr.default
+    if attr.is_list:
+        default = default[index] if default and index < len(default) else None
+    return choose_dtype(literals, default, attr.allowed)
+
+
+def _constant_name(owner: str, arg: ArgSpec) -> str:
+    # An arg's name is free text, and a node's name is not.
+    is_safe = arg.name.isascii() and arg.name.isidentifier()
+    return f"{owner}/{arg.name if is_safe else 'Const'}"

@@ -1,0 +1,48 @@
+"""The op behind each of Python's operators."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from opwright._calls import _builtin_ops
+from opwright._calls._build import build
+from opwright._core._operand import Operand
+from opwright._core._scope import Scope
+from opwright._schema._dtypes import Bool
+from opwright._schema._errors import ArgumentError
+
+_OPS = {
+    "+": "AddV2",
+    "-": "Sub",
+    "*": "Mul",
+    "/": "RealDiv",
+    "//": "FloorDiv",
+    "%": "FloorMod",
+    "**": "Pow",
+    "@": "BatchMatMulV2",
+    "-x": "Neg",
+    "<": "Less",
+    "<=": "LessEqual",
+    ">": "Greater",
+    ">=": "GreaterEqual",
+    "&": "BitwiseAnd",
+    "|": "BitwiseOr",
+    "~": "Invert",
+}
+_BOOL_OPS = {**_OPS, "&": "LogicalAnd", "|": "LogicalOr", "~": "LogicalNot"}
+
+
+def operate(symbol: str, arguments: Sequence[Any]) -> Operand[Any]:
+    operand = arguments[0] if isinstance(arguments[0], Operand) else arguments[1]
+    if symbol == "/" and operand._dtype._kind == "int":
+        # The result would be truncated, or not of the operands' dtype.
+        raise ArgumentError(
+            f"`/` takes floats or complex numbers, but got {operand.dtype}. "
+            "Use `//`, or convert with `ops.dtypes.cast`."
+        )
+    name = (_BOOL_OPS if operand.dtype is Bool else _OPS)[symbol]
+    result: Operand[Any] = build(_builtin_ops.get(name), scope_of(operand), arguments)
+    return result
+
+
+def scope_of(operand: Operand[Any]) -> Scope:
+    return operand._environment._operator_scope(operand.op._scope)

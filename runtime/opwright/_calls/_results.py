@@ -1,0 +1,170 @@
+"""The bases of op classes: one for each form that an op's outputs can take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+from opwright._core._operand import Operand
+from opwright._core._operation import Fields, Operation
+from opwright._schema._binding import group
+from opwright._schema._dtypes import DType
+from opwright._schema._spec import OpSpec
+from opwright_proto.op_def_pb2 import OpDef
+
+_T = TypeVar("_T", bound=DType)
+_new = object.__new__
+
+
+class OpClass:
+    """What every op class has.
+
+    Attributes:
+        OP_NAME: The graph op's name.
+    """
+
+    __slots__ = ()
+
+    OP_NAME: ClassVar[str]
+    _spec: ClassVar[OpSpec]
+    _operation_class: ClassVar[type[Operation]] = Operation
+
+    def __init__(self) -> None:
+        name = type(self).__name__
+        raise TypeError(f"Build this op with {name}.create(scope, ...).")
+
+    @classmethod
+    def op_def(cls) -> OpDef:
+        """A copy of the op's registry entry, without its prose."""
+        return OpDef.FromString(cls._spec.op_def.SerializeToString())
+
+    @classmethod
+    def _result(cls, op: Operation, values: Sequence[Any]) -> Self:
+        """The result of a new operation, given what its environment returned."""
+        raise NotImplementedError
+
+    @classmethod
+    def _view(cls, op: Operation) -> Self:
+        """An object of this class for a node that a graph already holds."""
+        raise NotImplementedError
+
+
+class _ReadBack:
+    __slots__ = ()
+
+    @property
+    def inputs(self) -> Fields:
+        """The op's inputs by name. Only a graph keeps them."""
+        return cast("Operand[Any]", self).op.inputs
+
+    @property
+    def attrs(self) -> Fields:
+        """The op's attrs by name."""
+        return cast("Operand[Any]", self).op.attrs
+
+
+class NoOutput(OpClass, Operation):
+    """An op without outputs: its result is the operation."""
+
+    def __init_subclass__(cls) -> None:
+        cls._operation_class = cls
+
+    @property
+    def op(self) -> Operation:
+        return self
+
+    @classmethod
+    def _result(cls, op: Operation, values: Sequence[Any]) -> Self:
+        op._outputs = ()
+        return cast(Self, op)
+
+    @classmethod
+    def _view(cls, op: Operation) -> Self:
+        if isinstance(op, cls):
+            return op
+        view = _new(cls)
+        view.__dict__ = vars(op)
+        return view
+
+
+class OneOutput(OpClass, _ReadBack, Operand[_T]):
+    """An op with one output tensor: its result is that operand."""
+
+    __slots__ = ()
+
+    @classmethod
+    def _result(cls, op: Operation, values: Sequence[Any]) -> Self:
+        result: Any = _new(cls)
+        result.op = op
+        result.dtype = op._binding.output_dtypes[0]
+        result._index = 0
+        result._value = values[0]
+        result._environment = environment = op._scope._environment
+        if environment._keeps_operands:
+            op._outputs = (result,)
+        return result  # type: ignore[no-any-return]
+
+    @classmethod
+    def _view(cls, op: Operation) -> Self:
+        (output,) = op.outputs
+        if isinstance(output, cls):
+            return output
+        view = _new(cls)
+        for slot in Operand.__slots__:
+            setattr(view, slot, getattr(output, slot))
+        return view
+
+
+class Outputs(OpClass, _ReadBack):
+    """An op with several outputs: its result is a tuple with an item for each.
+
+    Attributes:
+        op: The operation that made them.
+    """
+
+    op: Operation
+
+    @classmethod
+    def _result(cls, op: Operation, values: Sequence[Any]) -> Self:
+        return cls._holding(op, make_outputs(op, values))
+
+    @classmethod
+    def _view(cls, op: Operation) -> Self:
+        return cls._holding(op, op.outputs)
+
+    @classmethod
+    def _holding(cls, op: Operation, operands: Sequence[Operand[Any]]) -> Self:
+        items = cls._items(op, operands)
+        result = cast(Self, tuple.__new__(cast(Any, cls), items))
+        result.op = op
+        return result
+
+    @staticmethod
+    def _items(op: Operation, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
+        return group(operands, op._binding.output_sizes)
+
+
+class ListOutput(Outputs):
+    """An op whose one output is a list: its result is a tuple of those operands."""
+
+    @staticmethod
+    def _items(op: Operation, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
+        return operands
+
+
+def make_outputs(op: Operation, values: Sequence[Any]) -> tuple[Operand[Any], ...]:
+    """A plain operand for each output tensor of a new operation."""
+    environment = op._scope._environment
+    operands = []
+    for index, dtype in enumerate(op._binding.output_dtypes):
+        operand: Any = _new(Operand)
+        operand.op = op
+        operand.dtype = dtype
+        operand._index = index
+        operand._value = values[index]
+        operand._environment = environment
+        operands.append(operand)
+    outputs = tuple(operands)
+    if environment._keeps_operands:
+        op._outputs = outputs
+    return outputs

@@ -1,0 +1,1 @@
+"""Operands, operations, scopes and functions, as every environment has them."""

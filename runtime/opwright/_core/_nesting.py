@@ -1,0 +1,60 @@
+"""How a Python function arranges its results, so that a call can arrange its own alike.
+
+A layout is a dtype for an operand, None for no result, or a `Nest` for a tuple or list.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from opwright._calls._results import Outputs
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._schema._errors import Misfit, brief
+
+
+@dataclass(frozen=True)
+class Nest:
+    kind: type = field(compare=False)
+    items: tuple[object, ...]
+
+    def __repr__(self) -> str:
+        return repr(self.items)
+
+
+def take_apart(result: object) -> tuple[object, list[Operand[Any]]]:
+    """A result's layout, and its operands in order."""
+    operands: list[Operand[Any]] = []
+
+    def layout_of(value: object) -> object:
+        if isinstance(value, Operand):
+            operands.append(value)
+            return value.dtype
+        if isinstance(value, tuple | list):
+            return Nest(type(value), tuple(map(layout_of, value)))
+        raise Misfit(
+            "it must return an operand, a tuple of operands or None, but returned "
+            f"{brief(value)}. `ops.constant` makes an operand of a literal"
+        )
+
+    is_nothing = result is None or isinstance(result, Operation)
+    return None if is_nothing else layout_of(result), operands
+
+
+def put_together(layout: object, outputs: Iterable[Operand[Any]], op: Operation) -> Any:
+    """The outputs of a call in a layout. With no result, the call's operation."""
+
+    def fill(part: object, operands: Iterator[Operand[Any]]) -> Any:
+        if not isinstance(part, Nest):
+            return next(operands)
+        items = [fill(item, operands) for item in part.items]
+        if not issubclass(part.kind, tuple):
+            return items
+        nest = tuple.__new__(part.kind, items)
+        if isinstance(nest, Outputs):
+            nest.op = op
+        return nest
+
+    return op if layout is None else fill(layout, iter(outputs))

@@ -1,0 +1,238 @@
+"""A value that flows between ops, and Python's operators on it."""
+
+from __future__ import annotations
+
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar, cast
+
+from opwright._schema._dtypes import (
+    Bool,
+    ComplexFloating,
+    DType,
+    DTypeOf,
+    Floating,
+    Int16,
+    Int32,
+    Int64,
+    Integer,
+    RealNumber,
+    SignedInteger,
+    UnsignedInteger,
+)
+from opwright._schema._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from typing import SupportsIndex
+
+    from numpy.typing import NDArray
+
+    from opwright._core._environment import Environment
+    from opwright._core._operation import Operation
+    from opwright._schema._literal_types import ComplexLike, FloatLike, IntLike
+
+# What the ops behind the operators take.
+Arithmetic: TypeAlias = RealNumber | ComplexFloating
+Inexact: TypeAlias = Floating | ComplexFloating
+Signed: TypeAlias = SignedInteger | Inexact
+Multipliable: TypeAlias = Int16 | Int32 | Int64 | UnsignedInteger | Inexact
+
+_T = TypeVar("_T", bound=DType)
+_U = TypeVar("_U", bound=DType)
+_T_co = TypeVar("_T_co", covariant=True)
+
+_Index: TypeAlias = (
+    "SupportsIndex | Operand[Int32] | Operand[Int64] | slice | EllipsisType | None"
+)
+
+
+class _Of(Protocol[_T_co]):
+    """An operand of one of some dtypes, as the type of `self`.
+
+    mypy ignores a TypeVar's bound there, so a covariant protocol states it.
+    """
+
+    def _element(self) -> _T_co: ...
+
+
+class Operand(Generic[_T]):
+    """A tensor of dtype `T`: an output of an op.
+
+    `==` and `hash` go by identity, since operands are the keys of feeds. To compare
+    elements, use `ops.math.equal`.
+
+    Attributes:
+        dtype: The class `T`.
+        op: The operation that makes it.
+    """
+
+    __slots__ = ("_environment", "_index", "_value", "dtype", "op")
+
+    dtype: DTypeOf[_T]
+    op: Operation
+    _index: int
+    _environment: Environment
+    _value: Any
+
+    # Makes NumPy leave `array + operand` to our reflected operators.
+    __array_ufunc__ = None
+
+    @property
+    def name(self) -> str:
+        """Its name in a graph, such as "x:0"."""
+        return f"{self.op.name}:{self._index}"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its shape, where it has been computed. A graph infers no shapes."""
+        return self._environment._shape(self)
+
+    def numpy(self) -> NDArray[Any]:
+        """Its elements, where it has been computed. Strings come as bytes."""
+        return self._environment._numpy(self)
+
+    def expect(self, dtype: DTypeOf[_U]) -> Operand[_U]:
+        """This operand, with a dtype that was known only at run time made static.
+
+        Raises:
+            ArgumentError: If it has another dtype.
+        """
+        operand: Operand[Any] = self
+        expected: object = dtype
+        if self.dtype is not expected:
+            raise ArgumentError(f"Expected the dtype {dtype}, but got {self!r}.")
+        return operand
+
+    @property
+    def _dtype(self) -> type[DType]:
+        """`dtype`, with the type that the runtime's own code passes around."""
+        return cast(type[DType], self.dtype)
+
+    def _require_elements(self) -> None:
+        if self._dtype._kind == "opaque":
+            raise TypeError(f"{self!r} has no NumPy form; only ops can read it.")
+
+    @property
+    def _is_ref(self) -> bool:
+        return self.op._binding.output_at(self._index)[0].is_ref
+
+    if TYPE_CHECKING:
+
+        def _element(self) -> _T: ...
+
+    def __repr__(self) -> str:
+        details = self._environment._describe(self)
+        return f"<Operand[{self.dtype}] '{self.name}' from {self.op.type}{details}>"
+
+    def __bool__(self) -> bool:
+        return self._environment._truth(self)
+
+    if not TYPE_CHECKING:
+        # Hidden, or checkers would take an operand of any dtype for a literal.
+        __array__ = lambda self, dtype=None, copy=None: self.numpy()  # noqa: E731
+
+        # Without it, Python would iterate by `__getitem__`, for ever.
+        def __iter__(self):
+            raise TypeError(
+                f"{self!r} cannot be iterated or unpacked. "
+                "Index it, or split it with `ops.unstack`."
+            )
+
+    else:
+        __iter__ = None
+
+    def __getitem__(self, index: _Index | tuple[_Index, ...]) -> Operand[_T]:
+        """Indexes and slices by NumPy's basic rules."""
+        from opwright._calls._indexing import subscript
+
+        return subscript(self, index)
+
+    def __neg__(self: _Of[Signed]) -> Operand[_T]:
+        return _operate("-x", self)
+
+    def __invert__(self: _Of[Bool | Integer]) -> Operand[_T]:
+        return _operate("~", self)
+
+    def __add__(self: _Of[Arithmetic], other: Operand[_T] | ComplexLike) -> Operand[_T]:
+        return _operate("+", self, other)
+
+    def __radd__(self: _Of[Arithmetic], other: ComplexLike) -> Operand[_T]:
+        return _operate("+", other, self)
+
+    def __sub__(self: _Of[Arithmetic], other: Operand[_T] | ComplexLike) -> Operand[_T]:
+        return _operate("-", self, other)
+
+    def __rsub__(self: _Of[Arithmetic], other: ComplexLike) -> Operand[_T]:
+        return _operate("-", other, self)
+
+    def __mul__(self: _Of[Arithmetic], other: Operand[_T] | ComplexLike) -> Operand[_T]:
+        return _operate("*", self, other)
+
+    def __rmul__(self: _Of[Arithmetic], other: ComplexLike) -> Operand[_T]:
+        return _operate("*", other, self)
+
+    def __truediv__(
+        self: _Of[Inexact], other: Operand[_T] | ComplexLike
+    ) -> Operand[_T]:
+        return _operate("/", self, other)
+
+    def __rtruediv__(self: _Of[Inexact], other: ComplexLike) -> Operand[_T]:
+        return _operate("/", other, self)
+
+    def __floordiv__(
+        self: _Of[Arithmetic], other: Operand[_T] | ComplexLike
+    ) -> Operand[_T]:
+        return _operate("//", self, other)
+
+    def __rfloordiv__(self: _Of[Arithmetic], other: ComplexLike) -> Operand[_T]:
+        return _operate("//", other, self)
+
+    def __mod__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[_T]:
+        return _operate("%", self, other)
+
+    def __rmod__(self: _Of[RealNumber], other: FloatLike) -> Operand[_T]:
+        return _operate("%", other, self)
+
+    def __pow__(self: _Of[Signed], other: Operand[_T] | ComplexLike) -> Operand[_T]:
+        return _operate("**", self, other)
+
+    def __rpow__(self: _Of[Signed], other: ComplexLike) -> Operand[_T]:
+        return _operate("**", other, self)
+
+    def __matmul__(
+        self: _Of[Multipliable], other: Operand[_T] | ComplexLike
+    ) -> Operand[_T]:
+        return _operate("@", self, other)
+
+    def __rmatmul__(self: _Of[Multipliable], other: ComplexLike) -> Operand[_T]:
+        return _operate("@", other, self)
+
+    def __and__(self: _Of[Bool | Integer], other: Operand[_T] | IntLike) -> Operand[_T]:
+        return _operate("&", self, other)
+
+    def __rand__(self: _Of[Bool | Integer], other: IntLike) -> Operand[_T]:
+        return _operate("&", other, self)
+
+    def __or__(self: _Of[Bool | Integer], other: Operand[_T] | IntLike) -> Operand[_T]:
+        return _operate("|", self, other)
+
+    def __ror__(self: _Of[Bool | Integer], other: IntLike) -> Operand[_T]:
+        return _operate("|", other, self)
+
+    def __lt__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[Bool]:
+        return _operate("<", self, other)
+
+    def __le__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[Bool]:
+        return _operate("<=", self, other)
+
+    def __gt__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[Bool]:
+        return _operate(">", self, other)
+
+    def __ge__(self: _Of[RealNumber], other: Operand[_T] | FloatLike) -> Operand[Bool]:
+        return _operate(">=", self, other)
+
+
+def _operate(symbol: str, *arguments: object) -> Operand[Any]:
+    # Building an op makes operands, so that code can only load after this module.
+    from opwright._calls._operators import operate
+
+    return operate(symbol, arguments)

@@ -1,0 +1,122 @@
+"""An op that was built, and its inputs and attrs by name."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from opwright._schema._binding import group
+from opwright._schema._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from opwright._calls._results import OpClass
+    from opwright._core._operand import Operand
+    from opwright._core._scope import Scope
+    from opwright._schema._binding import Binding
+    from opwright._schema._origin import Origin
+
+_OpClassT = TypeVar("_OpClassT", bound="OpClass")
+_T = TypeVar("_T")
+
+
+class Operation:
+    """One use of an op: a node of a graph, or a call that has run."""
+
+    # `build` sets the first three, and the environment what it keeps of the rest.
+    _binding: Binding
+    _scope: Scope
+    _name: str | None
+    _inputs: Sequence[Operand[Any]] | None = None
+    _outputs: tuple[Operand[Any], ...] | None = None
+    _origin: Origin | None = None
+
+    @property
+    def name(self) -> str:
+        """Its full name, which in a graph is unique."""
+        if self._inputs is not None and self._name:
+            return self._name
+        return self._wanted_name()
+
+    def _wanted_name(self) -> str:
+        scope = self._scope
+        return scope._prefix + (self._name or scope._name or self._binding.spec.name)
+
+    @property
+    def type(self) -> str:
+        """The graph op's name, such as "AddV2"."""
+        return self._binding.spec.name
+
+    @property
+    def device(self) -> str:
+        return self._scope._device
+
+    @property
+    def control_inputs(self) -> tuple[Operation, ...]:
+        return self._scope._control_inputs
+
+    @property
+    def inputs(self) -> Fields:
+        """Its inputs by their Python names. Only a graph keeps them."""
+        return Fields(self._inputs_by_name())
+
+    @property
+    def attrs(self) -> Fields:
+        """Its attrs by their Python names, inferred ones and defaults included."""
+        return Fields(self._attrs_by_name())
+
+    @property
+    def outputs(self) -> tuple[Operand[Any], ...]:
+        """Its output tensors, lists flattened. Only a graph keeps them."""
+        return self._kept(self._outputs)
+
+    def expect(self, op_class: builtins.type[_OpClassT]) -> _OpClassT:
+        """This node as an object of its op class, with typed outputs, inputs and attrs.
+
+        Raises:
+            ArgumentError: If it is another op.
+        """
+        if self.type != op_class.OP_NAME:
+            raise ArgumentError(
+                f"Expected the op {op_class.OP_NAME}, but '{self.name}' is {self.type}."
+            )
+        return op_class._view(self)
+
+    def _kept(self, operands: _T | None) -> _T:
+        if operands is None:
+            raise RuntimeError(
+                f"{self!r} has run, and has let go of its operands to free their "
+                "memory. Only a Graph keeps them."
+            )
+        return operands
+
+    def _inputs_by_name(self) -> dict[str, Any]:
+        binding = self._binding
+        inputs = group(self._kept(self._inputs), binding.input_sizes)
+        return {a.label: x for a, x in zip(binding.spec.inputs, inputs, strict=True)}
+
+    def _attrs_by_name(self) -> dict[str, Any]:
+        return {
+            attr.label: attr.for_reading(self._binding.attrs[name])
+            for name, attr in self._binding.spec.attrs.items()
+        }
+
+    def __repr__(self) -> str:
+        return f"<Operation '{self.name}' {self.type}>"
+
+
+class Fields:
+    """Values by name: `fields["x"]`, or `fields.x`, which an op class types."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        vars(self).update(values)
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"Fields({fields})"

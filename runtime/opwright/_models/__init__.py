@@ -1,0 +1,1 @@
+"""Loads, exports and edits whole models."""

@@ -1,0 +1,159 @@
+"""Resource variables."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from opwright._calls import _builtin_ops, _inputs
+from opwright._calls._build import build
+from opwright._calls._operators import scope_of
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import ControlDependency, Scope
+from opwright._schema._attr_values import CHECKS
+from opwright._schema._binding import Binding
+from opwright._schema._dtypes import DType, DTypeOf, Resource
+from opwright._schema._errors import ArgumentError, blaming
+from opwright._schema._shapes import UNKNOWN_RANK, Shape
+from opwright.graph._body import FunctionBody
+from opwright.graph._graph import Graph
+
+if TYPE_CHECKING:
+    from opwright._schema._literal_types import TensorLike
+
+_T = TypeVar("_T", bound=DType)
+
+
+class Variable(Generic[_T]):
+    """A tensor that ops can change. `ops.variable` makes one.
+
+    Its methods build where an operator would: in the function being traced, or else
+    beside the variable. In a graph, `after` orders them; elsewhere they run in order.
+
+    Attributes:
+        dtype: The class `T`.
+        handle: What ops with a `resource` input take, such as the optimizers.
+        initializer: The operation that assigns the initial value.
+    """
+
+    dtype: DTypeOf[_T]
+    handle: Operand[Resource]
+    initializer: Operation
+
+    def __init__(self) -> None:
+        raise TypeError("Make a variable with `ops.variable(initial)`.")
+
+    @property
+    def name(self) -> str:
+        return self.handle.op.name
+
+    def read(self, *, after: ControlDependency = ()) -> Operand[_T]:
+        """Its value at the time when this op runs."""
+        value: Operand[_T] = build(
+            _builtin_ops.get("ReadVariableOp"),
+            self._scope(after),
+            (self.handle,),
+            {"dtype": self.dtype},
+        )
+        return value
+
+    def assign(
+        self, value: Operand[_T] | TensorLike, *, after: ControlDependency = ()
+    ) -> Operation:
+        """Replaces its value."""
+        shape = self.handle.op._binding.attrs["shape"]
+        is_fixed = shape is not UNKNOWN_RANK and None not in shape
+        return self._update("AssignVariableOp", value, after, validate_shape=is_fixed)
+
+    def assign_add(
+        self, value: Operand[_T] | TensorLike, *, after: ControlDependency = ()
+    ) -> Operation:
+        """Adds to its value, in one atomic step."""
+        return self._update("AssignAddVariableOp", value, after)
+
+    def assign_sub(
+        self, value: Operand[_T] | TensorLike, *, after: ControlDependency = ()
+    ) -> Operation:
+        """Subtracts from its value, in one atomic step."""
+        return self._update("AssignSubVariableOp", value, after)
+
+    def _update(
+        self, op_name: str, value: object, after: ControlDependency, **attrs: object
+    ) -> Operation:
+        scope, dtype = self._scope(after), self.handle.op._binding.attrs["dtype"]
+        with blaming(f"Variable '{self.name}'", "value"):
+            inputs = (self.handle, _inputs.to_operand(scope, value, dtype))
+        op: Operation = build(_builtin_ops.get(op_name), scope, inputs, attrs)
+        return op
+
+    def _scope(self, after: ControlDependency) -> Scope:
+        scope = scope_of(self.handle)
+        return scope if after == () else scope.with_control_dependencies(after)
+
+    def __repr__(self) -> str:
+        return f"<Variable[{self.dtype}] '{self.name}'>"
+
+
+def create(
+    scope: Scope, initial: object, dtype: object, shape: object, name: str | None
+) -> Variable[Any]:
+    environment = scope._environment
+    if isinstance(environment, FunctionBody):
+        raise ArgumentError(
+            "variable: a function cannot make a variable, since each call would reset "
+            "it. Make it outside; the function can then use it."
+        )
+    with blaming("variable", "dtype"):
+        wanted = None if dtype is None else CHECKS["type"](dtype)
+    with blaming("variable", "shape"):
+        shape = None if shape is None else CHECKS["shape"](shape)
+    name = scope._checked_name(name or scope._name or "Variable")
+    # A variable starts with its value whatever else runs, so it waits for nothing.
+    scope = scope._for_operators
+    with blaming("variable", "initial"):
+        value = _inputs.to_operand(scope, initial, wanted, f"{name}/initial_value")
+
+    variable: Variable[Any] = object.__new__(Variable)
+    variable.dtype = value.dtype
+    variable.handle = _handle(
+        scope, name, value._dtype, _known_shape(value) if shape is None else shape
+    )
+    own_name = variable.name.removeprefix(scope._prefix)
+    variable.initializer = build(
+        _builtin_ops.get("AssignVariableOp"),
+        scope,
+        (variable.handle, value),
+        name=f"{own_name}/initializer",
+    )
+    if isinstance(environment, Graph):
+        environment._variables.append(variable)
+        environment._initializers.append(variable.initializer)
+    return variable
+
+
+def _handle(
+    scope: Scope, name: str, dtype: type[DType], shape: object
+) -> Operand[Resource]:
+    # Variables with one shared name are one variable, within a session or a server.
+    shared_name = (
+        scope._environment._shared_name
+        or f"{scope._prefix}{name}_{os.urandom(16).hex()}"
+    )
+    attrs = {"dtype": dtype, "shape": shape, "shared_name": shared_name}
+    handle: Operand[Resource] = build(
+        _builtin_ops.get("VarHandleOp"), scope, attrs=attrs, name=name
+    )
+    if isinstance(scope._environment, Graph):
+        # The node's name, known only now, is as unique and is the same on every run.
+        op, binding = handle.op, handle.op._binding
+        named = {**binding.attrs, "shared_name": op.name.encode()}
+        op._binding = Binding(binding.spec, named)
+    return handle
+
+
+def _known_shape(value: Operand[Any]) -> Shape:
+    if value.op.type != "Const":
+        return UNKNOWN_RANK
+    shape: Shape = value.op._binding.attrs["value"]._shape
+    return shape

@@ -1,0 +1,220 @@
+"""Infers an op's attrs and output dtypes from its input dtypes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+from opwright._schema import _attr_values, _origin
+from opwright._schema._attr_values import FunctionValue
+from opwright._schema._dtypes import DType
+from opwright._schema._errors import ArgumentError, Misfit, one_of
+from opwright._schema._spec import ArgSpec, OpSpec
+from opwright_proto.node_def_pb2 import NodeDef
+
+# For each input arg: its dtype, or a tuple of them if it is a list.
+InputDTypes: TypeAlias = Sequence[Any]
+
+_T = TypeVar("_T")
+
+_MOST_BINDINGS_PER_OP = 256
+_MOST_TENSOR_BYTES_IN_A_TEMPLATE = 4096
+
+
+class Binding:
+    """An op with a checked value for every attr. Calls that agree share one.
+
+    Attributes:
+        input_sizes: For each input arg its length, or None if it is no list.
+        output_sizes: The same for the outputs.
+        output_dtypes: One for each output tensor.
+        prepared: Whatever an environment works out once for this binding, by its class.
+    """
+
+    def __init__(self, spec: OpSpec, attrs: Mapping[str, Any]) -> None:
+        self.spec = spec
+        self.attrs = attrs
+        self.input_sizes = tuple(self._size(arg) for arg in spec.inputs)
+        self.output_sizes = tuple(self._size(arg) for arg in spec.outputs)
+        self.output_dtypes = tuple(d for arg in spec.outputs for d in self.dtypes(arg))
+        self.prepared: dict[type, Any] = {}
+
+    def dtypes(self, arg: ArgSpec) -> tuple[type[DType], ...]:
+        """One for each tensor of an arg."""
+        if arg.type_list_attr:
+            return tuple(self.attrs[arg.type_list_attr])
+        count: int = self.attrs[arg.number_attr] if arg.number_attr else 1
+        return (arg.dtype or self.attrs[arg.type_attr],) * count
+
+    def _size(self, arg: ArgSpec) -> int | None:
+        return len(self.dtypes(arg)) if arg.is_list else None
+
+    def output_at(self, index: int) -> tuple[ArgSpec, int]:
+        """The arg that holds an output tensor, and the tensor's place in it."""
+        for arg, size in zip(self.spec.outputs, self.output_sizes, strict=True):
+            count = 1 if size is None else size
+            if index < count:
+                return arg, index
+            index -= count
+        raise IndexError(index)
+
+    @cached_property
+    def functions(self) -> tuple[Any, ...]:
+        return tuple(f for f in self._values_of("func") if isinstance(f, FunctionValue))
+
+    def check_captures(self, lists: Sequence[Sequence[object]]) -> None:
+        """Checks that what each function captured ends one of the op's list inputs."""
+        for function in self.functions:
+            count = len(function.captures)
+            wanted = [*map(id, function.captures)]
+            if count and all([*map(id, given[-count:])] != wanted for given in lists):
+                names = ", ".join(f"'{x.name}'" for x in function.captures)
+                labels = [f"'{a.label}'" for a in self.spec.inputs if a.type_list_attr]
+                remedy = (
+                    f"Pass its `captures` at the end of {one_of(labels)}"
+                    if labels
+                    else "This op cannot pass them on: build them inside the function"
+                )
+                raise ArgumentError(
+                    f"{self.spec}: the function {function.name} uses the outer values "
+                    f"{names}. {remedy}."
+                )
+
+    def _values_of(self, kind: str) -> list[Any]:
+        return [
+            item
+            for name, attr in self.spec.attrs.items()
+            if attr.kind == kind
+            for item in (self.attrs[name] if attr.is_list else [self.attrs[name]])
+        ]
+
+    def write_attrs(self, protos: Any) -> None:
+        """Fills a protobuf map from names to `AttrValue`."""
+        for name, attr in self.spec.attrs.items():
+            _attr_values.write(attr.kind, attr.is_list, self.attrs[name], protos[name])
+
+    def write_node(self, node: NodeDef) -> None:
+        """Sets the op and the attrs of an empty node."""
+        if self._template is None:
+            node.op = self.spec.name
+            self.write_attrs(node.attr)
+        else:
+            node.MergeFromString(self._template)
+
+    @cached_property
+    def size(self) -> int:
+        """How many bytes `write_node` adds, at least."""
+        return self._tensor_bytes() if self._template is None else len(self._template)
+
+    def _tensor_bytes(self) -> int:
+        if "tensor" not in self.spec.attr_kinds:
+            return 0
+        return sum(tensor.byte_size for tensor in self._values_of("tensor"))
+
+    @cached_property
+    def _template(self) -> bytes | None:
+        # A template would be one more copy of a large constant.
+        if self._tensor_bytes() > _MOST_TENSOR_BYTES_IN_A_TEMPLATE:
+            return None
+        node = NodeDef(op=self.spec.name)
+        self.write_attrs(node.attr)
+        return node.SerializeToString()
+
+
+def group(flat: Sequence[_T], sizes: Sequence[int | None]) -> list[Any]:
+    """An item for each arg: a tuple where the arg is a list."""
+    grouped: list[Any] = []
+    start = 0
+    for size in sizes:
+        if size is None:
+            grouped.append(flat[start])
+            start += 1
+        else:
+            grouped.append(tuple(flat[start : start + size]))
+            start += size
+    return grouped
+
+
+def bind(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Binding:
+    """The binding for these input dtypes and checked attrs, or an `ArgumentError`.
+
+    One with no given attrs is kept in `spec.bindings` under the tuple of its dtypes.
+    """
+    key: tuple[Any, ...] = tuple(dtypes)
+    if given:
+        if not spec.attr_kinds.isdisjoint(("tensor", "func")):
+            return _infer(spec, dtypes, given)  # Keeping these would pin their memory.
+        # Only their text tells 0.0 from -0.0.
+        key += (repr(given),) if "float" in spec.attr_kinds else (*given.items(),)
+    binding = spec.bindings.get(key)
+    if binding is None:
+        if len(spec.bindings) >= _MOST_BINDINGS_PER_OP:
+            spec.bindings.clear()
+        binding = spec.bindings[key] = _infer(spec, dtypes, given)
+    return binding
+
+
+def _infer(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Binding:
+    inference = _Inference(spec)
+    for arg, dtype in zip(spec.inputs, dtypes, strict=True):
+        try:
+            inference.take(arg, dtype)
+        except Misfit as misfit:
+            raise spec.error(arg.label, misfit) from None
+    known = {**given, **inference.values}
+    attrs = {name: known.get(name, attr.default) for name, attr in spec.attrs.items()}
+    for name, value in attrs.items():
+        if value is None and name in spec.inferred:
+            arg = next(arg for arg in spec.inputs if arg.type_attr == name)
+            raise spec.error(arg.label, "an empty list does not tell the op its dtype")
+        if value is None:
+            raise spec.error(spec.attrs[name].label, "it has no default, but got None")
+    if spec.deprecation and not spec.has_warned:
+        _origin.warn_deprecated(f"{spec} is deprecated. {spec.deprecation}")
+        spec.has_warned = True
+    binding = Binding(spec, attrs)
+    if spec.has_plain_inputs and "func" in spec.attr_kinds:
+        binding.check_captures(())
+    return binding
+
+
+class _Inference:
+    """Collects the attrs that follow from the inputs, and where each came from."""
+
+    def __init__(self, spec: OpSpec) -> None:
+        self._attrs = spec.attrs
+        self._sources: dict[str, str] = {}
+        self.values: dict[str, Any] = {}
+
+    def take(self, arg: ArgSpec, dtypes: Any) -> None:
+        if arg.type_list_attr:
+            self._attrs[arg.type_list_attr].check(dtypes)
+            self._settle(arg.type_list_attr, dtypes, arg.label, "dtypes")
+        elif arg.number_attr:
+            self._attrs[arg.number_attr].check_length(len(dtypes))
+            self._settle(arg.number_attr, len(dtypes), arg.label, "length")
+            for index, dtype in enumerate(dtypes):
+                self._take_tensor(arg, dtype, f"{arg.label}[{index}]")
+        else:
+            self._take_tensor(arg, dtypes, arg.label)
+
+    def _take_tensor(self, arg: ArgSpec, dtype: type[DType], label: str) -> None:
+        try:
+            if arg.type_attr:
+                self._settle(arg.type_attr, dtype, label, "dtype")
+                self._attrs[arg.type_attr].check_allowed(dtype)
+            elif dtype is not arg.dtype:
+                raise Misfit(f"it must be {arg.dtype}, but got {dtype}")
+        except Misfit as misfit:
+            raise Misfit(f"{misfit}. `ops.dtypes.cast` converts numbers") from None
+
+    def _settle(self, name: str, value: object, label: str, what: str) -> None:
+        settled = self.values.setdefault(name, value)
+        source = self._sources.setdefault(name, label)
+        if settled != value:
+            subject = f"'{label}'" if label.endswith("]") else "it"
+            raise Misfit(
+                f"{subject} must have the {what} of '{source}', {settled}, "
+                f"but has {value}"
+            )

@@ -1,0 +1,195 @@
+"""An op's description, in the form that checks a call quickly."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf import text_format
+
+from opwright._schema import _attr_values, _dtypes
+from opwright._schema._dtypes import DType
+from opwright._schema._errors import ArgumentError, Misfit, brief, one_of
+from opwright_proto.attr_value_pb2 import AttrValue
+from opwright_proto.op_def_pb2 import OpDef
+
+if TYPE_CHECKING:
+    from opwright._schema._binding import Binding
+
+
+@dataclass(frozen=True, slots=True)
+class ArgSpec:
+    """An input or output. `label` is its name in Python."""
+
+    name: str
+    label: str
+    dtype: type[DType] | None
+    type_attr: str
+    number_attr: str
+    type_list_attr: str
+    is_list: bool
+    is_ref: bool
+
+    @classmethod
+    def of(cls, arg: OpDef.ArgDef, label: str) -> ArgSpec:
+        return cls(
+            name=arg.name,
+            label=label,
+            dtype=_dtypes.BY_ENUM.get(arg.type),
+            type_attr=arg.type_attr,
+            number_attr=arg.number_attr,
+            type_list_attr=arg.type_list_attr,
+            is_list=bool(arg.number_attr or arg.type_list_attr),
+            is_ref=arg.is_ref,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class AttrSpec:
+    """An attr. `kind` is that of its elements; a required one has the default None."""
+
+    name: str
+    label: str
+    kind: str
+    is_list: bool
+    default: Any
+    allowed: tuple[Any, ...] | None
+    minimum: int | None
+
+    @classmethod
+    def of(cls, attr: OpDef.AttrDef, label: str, default: AttrValue | None) -> AttrSpec:
+        kind, is_list = _attr_values.kind_of(attr.type)
+        if default is None and attr.HasField("default_value"):
+            default = attr.default_value
+        allowed = None
+        if attr.HasField("allowed_values") and kind in ("type", "string"):
+            values = _attr_values.read(kind, True, attr.allowed_values)
+            is_type = kind == "type"
+            allowed = _dtypes.in_order(values) if is_type else (*dict.fromkeys(values),)
+        return cls(
+            name=attr.name,
+            label=label,
+            kind=kind,
+            is_list=is_list,
+            default=default and _attr_values.read(kind, is_list, default),
+            allowed=allowed,
+            minimum=attr.minimum if attr.has_minimum else None,
+        )
+
+    def check(self, value: Any) -> Any:
+        """The value in its checked form, or a `Misfit`."""
+        check = _attr_values.CHECKS[self.kind]
+        if not self.is_list:
+            value = check(value)
+            if self.minimum is not None and value < self.minimum:
+                raise Misfit(f"it must be at least {self.minimum}, but got {value}")
+            self.check_allowed(value)
+            return value
+        if not _attr_values.is_list(value):
+            raise Misfit(f"it must be a list({self.kind}), but got {brief(value)}")
+        items = tuple(map(check, value))
+        self.check_length(len(items))
+        for item in items:
+            self.check_allowed(item)
+        return items
+
+    def for_reading(self, value: Any) -> Any:
+        """A checked value in the form that a caller would pass."""
+
+        def convert(item: Any) -> Any:
+            if self.kind == "tensor":
+                return item.to_array()
+            return _attr_values.as_text(item) if self.kind == "string" else item
+
+        return tuple(map(convert, value)) if self.is_list else convert(value)
+
+    def check_length(self, length: int) -> None:
+        if self.minimum is not None and length < self.minimum:
+            raise Misfit(f"its length must be at least {self.minimum}, but is {length}")
+
+    def check_allowed(self, item: Any) -> None:
+        if self.allowed is not None and item not in self.allowed:
+            choices = one_of(map(_spell, self.allowed)) if self.allowed else "empty"
+            raise Misfit(f"it must be {choices}, but got {_spell(item)}")
+
+
+def _spell(item: object) -> str:
+    return brief(item).removeprefix("b") if isinstance(item, bytes) else str(item)
+
+
+class OpSpec:
+    """What the runtime knows about an op.
+
+    Args:
+        op_def: The OpDef, or its text format.
+        path: The class's place in its package, such as "nn.TopK", for messages.
+        names: The Python names that differ from the OpDef's.
+        defaults: The defaults that an ApiDef changed, as `AttrValue` text.
+        deprecation: What to use instead, if the op is deprecated.
+        library: A module's `__file__`, and from its folder the path of the op library
+            to load before the op runs.
+        shape: The op's shape rule, which is parsed when it is first needed.
+    """
+
+    def __init__(
+        self,
+        op_def: str | OpDef,
+        *,
+        path: str = "",
+        names: Mapping[str, str] | None = None,
+        defaults: Mapping[str, str] | None = None,
+        deprecation: str = "",
+        library: tuple[str, str] | None = None,
+        shape: str = "",
+    ) -> None:
+        if isinstance(op_def, str):
+            op_def = text_format.Parse(op_def, OpDef())
+        labels = names or {}
+        changed = {
+            name: text_format.Parse(text, AttrValue())
+            for name, text in (defaults or {}).items()
+        }
+        self.op_def = op_def
+        self.name = op_def.name
+        self.path = path or op_def.name
+        self.deprecation = deprecation
+        self.shape_rule = shape
+        self.has_warned = False
+        self.library = library and os.path.normpath(
+            os.path.join(os.path.dirname(library[0]), library[1])
+        )
+        self.inputs, self.outputs = (
+            tuple(ArgSpec.of(arg, labels.get(arg.name, arg.name)) for arg in args)
+            for args in (op_def.input_arg, op_def.output_arg)
+        )
+        self.attrs = {
+            attr.name: AttrSpec.of(
+                attr, labels.get(attr.name, attr.name), changed.get(attr.name)
+            )
+            for attr in op_def.attr
+        }
+        self.inferred = frozenset(
+            name
+            for arg in self.inputs
+            for name in (arg.type_attr, arg.number_attr, arg.type_list_attr)
+            if name
+        )
+        self.has_plain_inputs = not any(a.is_list or a.is_ref for a in self.inputs)
+        self.attr_kinds = frozenset(attr.kind for attr in self.attrs.values())
+        self.bindings: dict[Hashable, Binding] = {}
+
+    def __str__(self) -> str:
+        is_renamed = self.path.rpartition(".")[2] != self.name
+        return f"{self.path} ({self.name})" if is_renamed else self.path
+
+    def error(self, label: str, problem: object) -> ArgumentError:
+        return ArgumentError(f"{self}, argument '{label}': {problem}.")
+
+    def check_attr(self, name: str, value: object) -> Any:
+        attr = self.attrs[name]
+        try:
+            return attr.check(value)
+        except Misfit as misfit:
+            raise self.error(attr.label, misfit) from None
