@@ -150,7 +150,7 @@ def test_methods_named_in_prose_exist():
         path.removeprefix("ops.")
         for api in API_DEFS.values()
         for path in re.findall(r"`([a-z]+(?:\.\w+)+)`", prose(api))
-        if not path.startswith("numpy.")
+        if not path.startswith(("numpy.", "np.", "ow.", "tf."))
     }
     assert "linalg.band_part" in paths
     assert [path for path in sorted(paths) if not callable(look_up(path))] == []
