@@ -84,7 +84,7 @@ def test_ops_give_what_raw_ops_give(run, capsys):
     ):
         assert values, f"{case.op} gives nothing to compare"
         assert [operand.dtype.enum for operand in operands] == dtypes, case.op
-        if difference := op_cases.difference(arrays, values):
+        if difference := op_cases.difference(arrays, values, case.op):
             differences.append(f"{case.op}: {difference}")
     assert not differences, "\n".join(differences)
 

@@ -23,7 +23,8 @@ LEFT_OUT = {
 }
 # What we add to TensorFlow's messages, under numbers that it will not reach.
 ADDED = {"ApiDefs.in_arg", "ApiDefs.out_arg", "ApiDefs.attr", "ApiDefs.whole_folder"}
-OUR_MESSAGES = {"Recurring"}
+ADDED |= {"ApiDef.alias", "ApiDef.without_kernel", "OpList.kernels"}
+OUR_MESSAGES = {"OpKernels", "Recurring"}
 # These serve the eager service. They are cut down, and its tests cover them.
 SERVER_MESSAGES = {"ServerDef", "ClusterDef", "JobDef", "ConfigProto"}
 

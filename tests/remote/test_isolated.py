@@ -48,7 +48,7 @@ def test_ops_give_what_raw_ops_give(run, folder, capsys):
     cases, differences, names = op_cases.cases(), [], set()
     for index, arrays in pickle.loads((folder / "results").read_bytes()).items():
         _, values = expected()[index]
-        if difference := op_cases.difference(arrays, values):
+        if difference := op_cases.difference(arrays, values, cases[index].op):
             differences.append(f"{cases[index].op}: {difference}")
         names |= op_cases.ops_in(cases[index].call)
     assert not differences, "\n".join(differences)

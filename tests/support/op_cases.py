@@ -168,7 +168,14 @@ def ops_in(call):
     return names
 
 
-def difference(actual, expected):
+# Outputs that hold nothing, and to which oneDNN's kernels give another shape.
+_FILLERS = {
+    "FusedBatchNormV3": {5},
+    **{f"FusedBatchNormGrad{version}": {3, 4} for version in ("", "V2", "V3")},
+}
+
+
+def difference(actual, expected, op=None):
     """How two lists of arrays differ in dtype, shape or values; "" if in nothing.
 
     Dtypes, shapes, integers, bools and strings must be the same. Floats may differ by
@@ -177,6 +184,8 @@ def difference(actual, expected):
     if len(actual) != len(expected):
         return f"{len(actual)} outputs, not {len(expected)}"
     for index, (a, b) in enumerate(zip(actual, expected, strict=True)):
+        if index in _FILLERS.get(op, ()) and a.dtype == b.dtype:
+            continue
         same = a.dtype == b.dtype and a.shape == b.shape
         if same and a.dtype == object:
             same = a.tolist() == b.tolist()

@@ -32,6 +32,13 @@ def place(entries: Sequence[Entry]) -> tuple[dict[str, Place], list[Diagnostic]]
         is_hidden = entry.api_def.visibility == ApiDef.HIDDEN or not endpoints
         endpoints = endpoints or [board.claim_any(entry)]
         places[entry.op_def.name] = Place(tuple(endpoints), is_hidden)
+    # Last, so that an alias takes only what nothing else wants.
+    for entry in entries:
+        own = places[entry.op_def.name]
+        if entry.api_def.alias and not own.is_hidden:
+            aliases = (board.claim_alias(name, entry) for name in entry.api_def.alias)
+            endpoints = [*own.endpoints, *filter(None, aliases)]
+            places[entry.op_def.name] = Place(tuple(endpoints), is_hidden=False)
     return places, [_warning(*clash, places) for clash in board.clashes]
 
 
@@ -41,6 +48,8 @@ class _Board:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.clashes: list[tuple[Endpoint, Entry, Entry]] = []
         self._holders: dict[tuple[tuple[str, ...], str], Entry] = {}
+        # The same without underscores, which is how a reader remembers a name.
+        self._lookalikes: dict[tuple[tuple[str, ...], str], Entry] = {}
         self._subgroups: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
         for entry in entries:
             for endpoint in entry.api_def.endpoint:
@@ -65,9 +74,22 @@ class _Board:
         holder = self._holders.get((endpoint.group, endpoint.module_name))
         if holder is None:
             self._holders[endpoint.group, endpoint.module_name] = entry
+            self._lookalikes[_squashed(endpoint)] = entry
         elif holder is not entry:
             self.clashes.append((endpoint, holder, entry))
         return holder is None
+
+    def claim_alias(self, dotted: str, entry: Entry) -> Endpoint | None:
+        """The endpoint, unless it would rival an op, a group or a reserved name."""
+        alias = self.endpoint(dotted)
+        *parents, group = alias.group
+        is_free = (
+            (alias.group == CORE or group in self._subgroups[tuple(parents)])
+            and not (alias.method_name.endswith("_") or alias.module_name.endswith("_"))
+            and self._lookalikes.get(_squashed(alias), entry) is entry
+            and (alias.group, alias.module_name) not in self._holders
+        )
+        return alias if is_free and self.claim(alias, entry) else None
 
     def claim_any(self, entry: Entry) -> Endpoint:
         """A free endpoint in the group that the op wanted, named after the graph op."""
@@ -77,6 +99,10 @@ class _Board:
         free = next(e for e in choices if (e.group, e.module_name) not in self._holders)
         self.claim(free, entry)
         return free
+
+
+def _squashed(endpoint: Endpoint) -> tuple[tuple[str, ...], str]:
+    return endpoint.group, endpoint.module_name.replace("_", "")
 
 
 def _group(dotted: str) -> tuple[str, ...]:

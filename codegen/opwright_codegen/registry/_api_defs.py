@@ -81,6 +81,8 @@ def apply_layer(api: ApiDef, layer: ApiDef) -> list[tuple[str, Fault]]:
     if layer.endpoint:
         del api.endpoint[:]
         api.endpoint.extend(layer.endpoint)
+    api.alias.extend(layer.alias)
+    api.without_kernel = layer.without_kernel or api.without_kernel
     api.summary = layer.summary or api.summary
     description = layer.description or api.description
     api.description = "\n".join(

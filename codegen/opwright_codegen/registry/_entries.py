@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwright_codegen._diagnostics import Diagnostic, Location
+from opwright_codegen.registry._kernels import Kernels
 from opwright_proto.api_def_pb2 import ApiDef
 from opwright_proto.op_def_pb2 import OpDef
 
@@ -22,6 +23,7 @@ class Entry:
         endpoint_rank: Orders rival claims on an endpoint: 0 where no ApiDef sets
             one, else higher for an ApiDef that was loaded later.
         library: The compiled op library that registers it, if that was its source.
+        kernels: Where it runs, if a source says.
     """
 
     op_def: OpDef
@@ -30,6 +32,7 @@ class Entry:
     endpoint_location: Location
     endpoint_rank: int = 0
     library: Path | None = None
+    kernels: Kernels | None = None
 
 
 @dataclass(frozen=True)
