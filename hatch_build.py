@@ -7,7 +7,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+_SCHEMA_MODULE = '''\
+"""The messages of {source}, written by opwright's build."""
+
+from google.protobuf import descriptor_pool as _descriptor_pool
+from google.protobuf.internal import builder as _builder
+
+{imports}
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile({descriptor!r})
+_builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
+_builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, __name__, globals())
+'''
 
 
 class GenerateHook(BuildHookInterface):  # type: ignore[misc]
@@ -35,16 +48,38 @@ class GenerateHook(BuildHookInterface):  # type: ignore[misc]
 
 
 def _compile_schemas(root: Path, out: Path) -> None:
+    """Writes a module for each schema, which loads its part of a descriptor set.
+
+    protoc's own modules refuse any protobuf older than protoc, and users have the
+    one that their TensorFlow allows. Descriptors load in all of them.
+    """
     schemas = sorted((root / "proto/opwright_proto").glob("*.proto"))
     protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{root / 'proto'}"]
-    subprocess.run(
-        [*protoc, f"--python_out={out}", f"--pyi_out={out}", *schemas], check=True
-    )
+    with TemporaryDirectory() as scratch:
+        compiled = Path(scratch, "schemas.binpb")
+        outputs = [f"--descriptor_set_out={compiled}", f"--pyi_out={out}"]
+        subprocess.run([*protoc, *outputs, *schemas], check=True)
+        files = FileDescriptorSet.FromString(compiled.read_bytes()).file
+    for file in files:
+        imports = [
+            f"import {_module_path(name).replace('/', '.')}\n"
+            for name in file.dependency
+        ]
+        text = _SCHEMA_MODULE.format(
+            source=file.name,
+            imports="".join(imports),
+            descriptor=file.SerializeToString(deterministic=True),
+        )
+        (out / f"{_module_path(file.name)}.py").write_text(text)
     package = out / "opwright_proto"
     (package / "__init__.py").write_text(
         '"""Messages that are wire- and text-compatible with TensorFlow\'s."""\n'
     )
     (package / "py.typed").touch()
+
+
+def _module_path(schema: str) -> str:
+    return f"{schema.removesuffix('.proto')}_pb2"
 
 
 def _generate_wrappers(root: Path, out: Path) -> None:

@@ -31,7 +31,7 @@ USE = """if True:
     ops = opwright_tf.Ops(graph)
     x = ops.placeholder(ow.Float32)
     ops.dtypes.as_string(my_ops.Ops(ops.scope).twice(x + 1), precision=2)
-    ops.constant([1.5], ow.Float4E2M1FN)
+    ops.constant([1.5], ow.BFloat16)
     print(*(node.op for node in graph.to_graph_def().node))
     for package in ("opwright", "opwright_tf", "opwright_proto", "opwright_codegen"):
         assert importlib.resources.files(package).joinpath("py.typed").is_file()
