@@ -20,7 +20,7 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
     ops, api = source_files(settings.ops), source_files(settings.api)
     code = [Path(__file__).parent, Path(opwright.__file__).parent]
     generator = [file for folder in code for file in sorted(folder.rglob("*.py"))]
-    generator += sorted(_bundled.TEMPLATES.glob("*.j2"))
+    generator += sorted(_bundled.TEMPLATES.rglob("*.j2"))
     # A package finds an op library by its relative path.
     libraries = [
         os.path.relpath(file.resolve(), settings.package_folder.resolve())
@@ -32,6 +32,8 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
         len(api),
         libraries,
         settings.only,
+        settings.exclude,
+        settings.header,
         formatted and version("black"),
     )
     return digest(ascii(facts).encode(), *map(_file_digest, [*ops, *api, *generator]))

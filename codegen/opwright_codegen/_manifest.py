@@ -37,11 +37,13 @@ class Manifest:
     Attributes:
         inputs: The digest of all that decided the package; empty if that is unknown.
         only: The patterns that selected its ops.
+        exclude: The patterns that left ops out.
         entries: The digest of each op's registry entry.
     """
 
     inputs: str = ""
     only: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
     entries: dict[str, str] = field(default_factory=dict)
     files: dict[str, FileRecord] = field(default_factory=dict)
 
@@ -49,6 +51,8 @@ class Manifest:
         """JSON with a line for each op and file, so that it merges and diffs well."""
         files = {path: [r.digest, r.parts] for path, r in self.files.items()}
         head = {"format": FORMAT, "inputs": self.inputs, "only": self.only}
+        if self.exclude:
+            head["exclude"] = self.exclude
         members = [f'"{key}": {json.dumps(value)}' for key, value in head.items()]
         for key, table in (("entries", self.entries), ("files", files)):
             rows = (f"{json.dumps(k)}: {json.dumps(table[k])}" for k in sorted(table))
@@ -73,8 +77,13 @@ def read_manifest(folder: Path) -> Manifest | None:
         }
         if not all(map(_OUR_PATH.fullmatch, files)):
             raise ValueError("it lists a path that opwright does not write")
-        only = tuple(map(str, data["only"]))
-        return Manifest(data["inputs"], only, dict(data["entries"]), files)
+        return Manifest(
+            inputs=data["inputs"],
+            only=tuple(map(str, data["only"])),
+            exclude=tuple(map(str, data.get("exclude", ()))),
+            entries=dict(data["entries"]),
+            files=files,
+        )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         fix = f"move your own files out of {folder}, delete it, and generate again"
         message = f"the manifest is damaged ({error})"

@@ -1,6 +1,8 @@
 """What to generate and where: `[tool.opwright]`, overridden by the command line."""
 
 import keyword
+import os
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -9,6 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
+
+# What the word `opwright` becomes among the sources of ApiDefs.
+OWN_API = "<opwright>"
+TEXT_SUFFIXES = (".pbtxt", ".txtpb", ".textproto", ".prototxt")
+BINARY_SUFFIXES = (".pb", ".binpb", ".bin", ".meta")
+
+_STRING_KEYS = ("package", "out", "python", "header")
+_ENCODING_DECLARATION = re.compile(r"coding[:=]")
 
 
 @dataclass(frozen=True)
@@ -20,10 +30,13 @@ class Settings:
     package: str = "opwright_tf"
     out: Path = Path("generated")
     only: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    python: str | None = None
+    header: str = ""
 
     @property
     def package_folder(self) -> Path:
-        return self.out / self.package
+        return self.out.joinpath(*self.package.split("."))
 
 
 def project_settings() -> Settings | None:
@@ -36,32 +49,75 @@ def project_settings() -> Settings | None:
 
 
 def resolve_settings(
-    ops: Sequence[str],
-    api: Sequence[str],
-    package: str | None,
-    out: Path | None,
-    only: Sequence[str],
-    fallback: Settings | None = None,
+    ops: Sequence[str], *, fallback: Settings | None = None, **flags: Any
 ) -> Settings | None:
     """Flags win. With `ops` the project's file is not read; with neither, `fallback`."""
     base = Settings() if ops else project_settings() or fallback
     if base is None:
         return None
-    return Settings(
-        ops=tuple(ops) or base.ops,
-        api=tuple(api) or base.api,
-        package=package or base.package,
-        out=out or base.out,
-        only=tuple(only) or base.only,
+    given = {key: value for key, value in {"ops": ops, **flags}.items() if value}
+    return replace(base, **_anchored(given, Path()))
+
+
+def api_sources(sources: Sequence[str], folder: Path = Path()) -> tuple[str, ...]:
+    """The word `opwright` means our own ApiDefs, unless the user's have that name."""
+    path = folder / "opwright"
+    is_users = path.is_file() or any(is_registry_file(x.name) for x in path.glob("*"))
+    return tuple(
+        OWN_API if source == "opwright" and not is_users else _path(source, folder)
+        for source in sources
+    )
+
+
+def is_registry_file(name: str) -> bool:
+    # Not libraries: loading one runs its code, so it has to be asked for by name.
+    return not name.startswith(".") and name.lower().endswith(
+        TEXT_SUFFIXES + BINARY_SUFFIXES
     )
 
 
 def package_name_fault(name: str) -> str | None:
-    if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
+    parts = name.split(".")
+    if not all(x.isascii() and x.isidentifier() for x in parts) or any(
+        map(keyword.iskeyword, parts)
+    ):
         return f"{name!r} is not a name that Python can import, such as 'my_ops'"
-    if name in ("opwright", "opwright_codegen", "opwright_proto"):
+    if parts[0] in ("opwright", "opwright_codegen", "opwright_proto"):
         return f"{name!r} would hide a package of opwright's own"
     return None
+
+
+def _header_fault(header: str) -> str | None:
+    lines = header.splitlines()
+    if not all(line.expandtabs().isprintable() for line in lines):
+        return "it may hold only printable characters"
+    if any(map(_ENCODING_DECLARATION.search, lines[:2])):
+        return "Python would take its 'coding' for the encoding of each module"
+    return None
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The values, with their paths taken from `folder` and `~` as the home folder."""
+    values = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+    for key, value in values.items():
+        if key == "ops":
+            values[key] = tuple(
+                source if source == "tensorflow" else _path(source, folder)
+                for source in value
+            )
+        elif key == "api":
+            values[key] = api_sources(value, folder)
+        elif key == "out":
+            values[key] = Path(_path(value, folder))
+        elif key == "python" and (os.path.dirname(value) or (folder / value).exists()):
+            values[key] = _path(value, folder)
+    return values
+
+
+def _path(path: str | Path, folder: Path) -> str:
+    path = os.path.expanduser(path)
+    # Joining would turn `./tensorflow` into the word.
+    return path if folder == Path() else str(folder / path)
 
 
 def _read(path: Path) -> Settings | None:
@@ -77,13 +133,13 @@ def _read(path: Path) -> Settings | None:
     if not isinstance(table, dict):
         return None
     keys = [field.name for field in fields(Settings)]
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {"out": Settings.out}
     for key, value in table.items():
         if key not in keys:
             close = get_close_matches(key, keys, 1)
             fix = f"did you mean {close[0]!r}?" if close else f"use {', '.join(keys)}"
             raise refuse(f"[tool.opwright] has no setting {key!r}", fix)
-        if key in ("package", "out"):
+        if key in _STRING_KEYS:
             if not isinstance(value, str):
                 raise refuse(f"[tool.opwright] {key} must be a string")
             values[key] = value
@@ -91,19 +147,14 @@ def _read(path: Path) -> Settings | None:
         items = [value] if isinstance(value, str) else value
         if not isinstance(items, list) or not all(isinstance(x, str) for x in items):
             raise refuse(f"[tool.opwright] {key} must be a list of strings")
-        values[key] = tuple(items)
-    settings = Settings(**values)
+        values[key] = items
+    settings = Settings(**_anchored(values, path.parent))
     if not settings.ops:
         raise refuse("[tool.opwright] names no ops", 'add ops = ["my_ops.pbtxt"]')
-    if fault := package_name_fault(settings.package):
-        raise refuse(f"[tool.opwright] package: {fault}")
-
-    def anchored(sources: Sequence[str]) -> tuple[str, ...]:
-        return tuple(s if s == "tensorflow" else str(path.parent / s) for s in sources)
-
-    return replace(
-        settings,
-        ops=anchored(settings.ops),
-        api=anchored(settings.api),
-        out=path.parent / settings.out,
-    )
+    for key, fault in (
+        ("package", package_name_fault(settings.package)),
+        ("header", _header_fault(settings.header)),
+    ):
+        if fault:
+            raise refuse(f"[tool.opwright] {key}: {fault}")
+    return settings

@@ -120,7 +120,7 @@ def test_windows_line_ends_are_no_edit(generated):
         ("parts/__init__.py", '"Halves": ', '"H": ', "parts.Halves is not its class"),
         (
             "__init__.py",
-            "format_version=1",
+            "format_version=2",
             "format_version=99",
             "newer opwright runtime",
         ),

@@ -1,11 +1,10 @@
 """Holds a package against the ops that the installed TensorFlow has."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, Location
+from opwright_codegen._settings import Settings
 from opwright_codegen.check._check import op_faults
 from opwright_codegen.check._importing import imported
 from opwright_codegen.model import Package, resolve
@@ -15,7 +14,7 @@ _FIX = "refresh the registry from this TensorFlow with `make registry`, and gene
 
 
 def check_against_tensorflow(
-    package: Package, folder: Path, api: Sequence[str], *, is_partial: bool
+    package: Package, settings: Settings, *, is_partial: bool
 ) -> tuple[int, list[Diagnostic]]:
     """How many ops were compared, and the faults.
 
@@ -25,9 +24,10 @@ def check_against_tensorflow(
         package: What the folder was generated from.
         is_partial: Whether it holds a selection, which may lack any op.
     """
+    folder = settings.package_folder
     own = {op.graph_name: op for op in package.ops}
     excluded = excluded_names()
-    installed = load_registry(["tensorflow"], api)
+    installed = load_registry(["tensorflow"], settings.api, python=settings.python)
     faults, compared = [], 0
 
     def report(message: str) -> None:

@@ -1,5 +1,6 @@
 """`opwright check`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -9,8 +10,7 @@ from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._manifest import read_manifest
 from opwright_codegen.check import check_against_tensorflow, check_package
 from opwright_codegen.cli._project import count_of_ops, project_options, settings_from
-from opwright_codegen.model import resolve, select
-from opwright_codegen.registry import load_registry
+from opwright_codegen.model import package_of
 
 
 @click.command()
@@ -24,7 +24,7 @@ def command(against: str | None, **flags: Any) -> None:
     """Hold the package in DIR/NAME against its registry.
 
     It imports every module and builds a node with every op, so it runs the package's
-    code. Without --only, it takes the selection that the package was generated with.
+    code. Without --only and --exclude, it takes those that the package was made with.
     """
     settings = settings_from(flags, _bundled.SETTINGS)
     folder = settings.package_folder
@@ -32,11 +32,15 @@ def command(against: str | None, **flags: Any) -> None:
     if manifest is None:
         message, fix = "no generated package is here", "run `opwright generate`"
         raise InputError(Diagnostic(message, Location(str(folder)), fix))
-    only = settings.only or manifest.only
-    package = select(resolve(load_registry(settings.ops, settings.api)), only)
+    settings = replace(
+        settings,
+        only=settings.only or manifest.only,
+        exclude=settings.exclude or manifest.exclude,
+    )
+    package = package_of(settings)
     if against:
         count, faults = check_against_tensorflow(
-            package, folder, settings.api, is_partial=bool(only)
+            package, settings, is_partial=bool(settings.only or settings.exclude)
         )
     else:
         count, faults = len(package.ops), check_package(package, folder, manifest)

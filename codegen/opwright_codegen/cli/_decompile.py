@@ -5,12 +5,11 @@ from pathlib import Path
 import click
 
 from opwright_codegen import _bundled
-from opwright_codegen._settings import Settings, resolve_settings
+from opwright_codegen._settings import resolve_settings
 from opwright_codegen.cli._project import _checked_package
 from opwright_codegen.graphs import read_model
 from opwright_codegen.graphs.decompile import decompile, write_module
-from opwright_codegen.model import Package, resolve, select
-from opwright_codegen.registry import load_registry
+from opwright_codegen.model import package_of
 
 
 @click.command()
@@ -58,14 +57,10 @@ def command(
     if ops and not package:
         raise click.UsageError("--ops needs --package: the name of their wrappers.")
     model = read_model(path)
-    own = resolve_settings(ops, api, package, None, ()) or _bundled.SETTINGS
+    own = resolve_settings(ops, api=api, package=package) or _bundled.SETTINGS
     sources = {each.package: each for each in (_bundled.SETTINGS, own)}
-    packages = {name: _package(settings) for name, settings in sources.items()}
+    packages = {name: package_of(settings) for name, settings in sources.items()}
     written = write_module(
         decompile(model, packages, tags or None), output, replace=force
     )
     click.echo(f"Wrote {' and '.join(map(str, written))}.")
-
-
-def _package(settings: Settings) -> Package:
-    return select(resolve(load_registry(settings.ops, settings.api)), settings.only)

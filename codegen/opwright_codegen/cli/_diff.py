@@ -8,6 +8,8 @@ from dataclasses import asdict
 import click
 
 from opwright_codegen._diagnostics import spelt_out
+from opwright_codegen._settings import api_sources
+from opwright_codegen.cli._project import python_option
 from opwright_codegen.compare import OpDiff, diff_registries
 from opwright_codegen.registry import load_registry
 
@@ -30,8 +32,14 @@ _VERDICTS = {
     help="ApiDefs for OLD, in their place.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@python_option
 def command(
-    old: str, new: str, api: tuple[str, ...], old_api: tuple[str, ...], as_json: bool
+    old: str,
+    new: str,
+    api: tuple[str, ...],
+    old_api: tuple[str, ...],
+    as_json: bool,
+    python: str | None,
 ) -> None:
     """List added, removed and changed ops, and what each change breaks.
 
@@ -39,7 +47,8 @@ def command(
     Exits with 1 if a change breaks saved graphs or Python callers.
     """
     diffs = diff_registries(
-        load_registry([old], old_api or api), load_registry([new], api)
+        load_registry([old], api_sources(old_api or api), python=python),
+        load_registry([new], api_sources(api), python=python),
     )
     breaking = sum(diff.breaks_graphs or diff.breaks_python for diff in diffs)
     if as_json:

@@ -1,9 +1,11 @@
 """`opwright dump`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
+from opwright_codegen.cli._project import python_option
 from opwright_codegen.registry import (
     excluded_names,
     format_ops,
@@ -29,12 +31,14 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     type=_FILE,
     help="Move the ops that the output file would lose to this one, as deprecated.",
 )
+@python_option
 def command(
     sources: tuple[str, ...],
     output: Path | None,
     no_prose: bool,
     exclude: Path | None,
     retired: Path | None,
+    python: str | None,
 ) -> None:
     """Write the ops of sources as compact text, sorted by name.
 
@@ -43,7 +47,7 @@ def command(
     if retired and (not output or output.resolve() == retired.resolve()):
         raise click.UsageError("--retired needs --output, and a file of its own.")
     excluded = excluded_names(exclude) if exclude else frozenset()
-    entries = load_registry(sources).entries
+    entries = load_registry(sources, python=python).entries
     ops = [entry.op_def for name, entry in entries.items() if name not in excluded]
     if no_prose:
         ops = list(map(without_prose, ops))
@@ -52,7 +56,8 @@ def command(
         return
     if retired:
         # First, so that an interruption leaves an op in both files and not in neither.
-        for name in retire_ops(output, retired, entries, installed_graph_version):
+        version = partial(installed_graph_version, python)
+        for name in retire_ops(output, retired, entries, version):
             click.echo(f"Retired {name}.", err=True)
     save_ops(output, ops)
     click.echo(f"Wrote {len(ops)} op{'s' * (len(ops) != 1)} to {output}.", err=True)

@@ -18,9 +18,10 @@ from opwright_codegen.cli._project import (
     report,
     settings_from,
 )
-from opwright_codegen.registry import Registry, load_registry, with_tensorflow_docs
+from opwright_codegen.registry import Registry, registry_of, with_tensorflow_docs
 
 _LEAST_PARTS_FOR_PROGRESS = 50
+_PATHS_SHOWN = 10
 
 
 @click.command()
@@ -41,12 +42,21 @@ _LEAST_PARTS_FOR_PROGRESS = 50
 @click.option(
     "--no-format", is_flag=True, help="Skip black, which takes most of the time."
 )
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Write nothing, and exit with 1 if a run would change a file.",
+)
 def command(
-    models: tuple[Path, ...], docs: str | None, no_format: bool, **flags: Any
+    models: tuple[Path, ...],
+    docs: str | None,
+    no_format: bool,
+    check: bool,
+    **flags: Any,
 ) -> None:
     """Write a typed package of op wrappers to DIR/NAME."""
     # These flags pick from, or add to, TensorFlow's ops, which need no project.
-    needs_no_project = models or docs or flags["only"]
+    needs_no_project = models or docs or flags["only"] or flags["exclude"]
     settings = settings_from(flags, _bundled.SETTINGS if needs_no_project else None)
     folder = settings.package_folder
     inputs = "" if docs or models else inputs_digest(settings, formatted=not no_format)
@@ -54,28 +64,48 @@ def command(
         click.echo(f"{folder} is up to date.")
         return
 
-    from opwright_codegen.emit import emit
+    from opwright_codegen.emit import Output, render
     from opwright_codegen.model import resolve, select
 
-    registry = load_registry(settings.ops, settings.api)
+    registry = registry_of(settings)
     if models:
         settings = replace(settings, only=(*settings.only, *_used_by(models, registry)))
-    documented = with_tensorflow_docs(registry) if docs else registry
-    package = select(resolve(documented), settings.only)
+    documented = with_tensorflow_docs(registry, settings.python) if docs else registry
+    package = select(resolve(documented), settings.only, settings.exclude)
     warnings = (*registry.warnings, *package.warnings)
     report(warnings)
     entries = (registry.entries[op.graph_name] for op in package.ops)
     origin = Manifest(
         inputs="" if warnings else inputs,  # So that the next run warns again.
         only=settings.only,
+        exclude=settings.exclude,
         entries={e.op_def.name: message_digest(e.op_def, e.api_def) for e in entries},
     )
-    changes = emit(package, folder, origin, formatted=not no_format, progress=_progress)
+    sources = render(package, folder)
+    output = Output(sources, folder, origin, settings.header, not no_format, _progress)
+    if check:
+        _refuse_pending(folder, output.pending())
+        click.echo(f"{folder} is up to date.")
+        return
+    changes = output.write()
     report(changes.warnings)
     click.echo(
         f"Generated {count_of_ops(len(package.ops))} in {folder}: "
         f"{changes.written} files written, {changes.removed} removed."
     )
+
+
+def _refuse_pending(folder: Path, paths: list[str]) -> None:
+    if paths:
+        shown = ", ".join(paths[:_PATHS_SHOWN])
+        if len(paths) > _PATHS_SHOWN:
+            shown += f" and {len(paths) - _PATHS_SHOWN} more"
+        fix = (
+            "run `opwright generate`, with the releases of opwright and black used here"
+        )
+        raise InputError(
+            Diagnostic(f"a run would change {shown}", Location(str(folder)), fix)
+        )
 
 
 def _used_by(models: Iterable[Path], registry: Registry) -> list[str]:

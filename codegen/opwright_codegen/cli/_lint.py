@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from opwright_codegen import _bundled
-from opwright_codegen._settings import project_settings
+from opwright_codegen.cli._project import python_option, settings_from
 from opwright_codegen.graphs import read_model, write_model
 from opwright_codegen.graphs.lint import json_report, lint, mend, text_report
 from opwright_codegen.registry import load_registry
@@ -27,7 +27,14 @@ from opwright_codegen.registry import load_registry
     help="Write the model without its mendable attrs to this new path.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
-def command(path: Path, ops: tuple[str, ...], out: Path | None, as_json: bool) -> None:
+@python_option
+def command(
+    path: Path,
+    ops: tuple[str, ...],
+    out: Path | None,
+    as_json: bool,
+    python: str | None,
+) -> None:
     """Report all that would stop a model from loading on a runtime.
 
     MODEL is a GraphDef or a MetaGraphDef, binary or text, or a SavedModel folder.
@@ -36,8 +43,8 @@ def command(path: Path, ops: tuple[str, ...], out: Path | None, as_json: bool) -
     Exits with 1 if there is a fault, or a mendable attr and no --fix.
     """
     model = read_model(path)
-    sources = ops or (project_settings() or _bundled.SETTINGS).ops
-    findings = lint(model, load_registry(sources))
+    settings = settings_from({"ops": ops, "python": python}, _bundled.SETTINGS)
+    findings = lint(model, load_registry(settings.ops, python=settings.python))
     if out:
         mend(model, findings)
         write_model(model, out)

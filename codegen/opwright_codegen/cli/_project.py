@@ -18,6 +18,12 @@ def _checked_package(ctx: object, param: object, name: str | None) -> str | None
     return name
 
 
+python_option = click.option(
+    "--python",
+    metavar="PATH",
+    help="Read `tensorflow` and op libraries with this interpreter, which needs only "
+    "TensorFlow.",
+)
 _OPTIONS = (
     click.option(
         "--ops",
@@ -27,7 +33,10 @@ _OPTIONS = (
         "Without it, settings come from [tool.opwright] in pyproject.toml.",
     ),
     click.option(
-        "--api", metavar="SOURCE", multiple=True, help="ApiDefs. Later ones win."
+        "--api",
+        metavar="SOURCE",
+        multiple=True,
+        help="ApiDefs, or the word opwright for our own. Later ones win.",
     ),
     click.option(
         "--package",
@@ -47,6 +56,13 @@ _OPTIONS = (
         multiple=True,
         help="Keep only these ops: a name (TopKV2, nn.top_k), a glob or a group.",
     ),
+    click.option(
+        "--exclude",
+        metavar="PATTERN",
+        multiple=True,
+        help="Leave out these ops, named as for --only.",
+    ),
+    python_option,
 )
 
 

@@ -6,27 +6,30 @@ import click
 
 from opwright_codegen._diagnostics import InputError
 from opwright_codegen._settings import resolve_settings
-from opwright_codegen.cli._project import report
+from opwright_codegen.cli._project import python_option, report
 from opwright_codegen.model import resolve
-from opwright_codegen.registry import load_registry
+from opwright_codegen.registry import registry_of
 
 
 @click.command()
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @click.option("--api", metavar="SOURCE", multiple=True, help="ApiDefs. Later ones win.")
 @click.option("--strict", is_flag=True, help="Count warnings as errors.")
-def command(sources: tuple[str, ...], api: tuple[str, ...], strict: bool) -> None:
+@python_option
+def command(
+    sources: tuple[str, ...], api: tuple[str, ...], strict: bool, python: str | None
+) -> None:
     """Report every fault in OpDefs and ApiDefs.
 
     A SOURCE is a file, a folder, an op library, or the word `tensorflow`. Without one,
     the sources come from [tool.opwright] in pyproject.toml.
     """
-    settings = resolve_settings(sources, api, package=None, out=None, only=())
+    settings = resolve_settings(sources, api=api, python=python)
     if settings is None:
         raise click.UsageError(
             "Name a SOURCE, or add [tool.opwright] to pyproject.toml."
         )
-    registry = load_registry(settings.ops, settings.api, itemize=True)
+    registry = registry_of(settings, itemize=True)
     warnings = (*registry.warnings, *resolve(registry).warnings)
     if strict and warnings:
         raise InputError(*(replace(warning, severity="error") for warning in warnings))

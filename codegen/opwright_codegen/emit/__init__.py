@@ -1,5 +1,6 @@
 """Writes the model as a package: Jinja, black, and a writer that loses nothing."""
 
-from opwright_codegen.emit._emit import emit
+from opwright_codegen.emit._emit import Output
+from opwright_codegen.emit._render import render
 
-__all__ = ["emit"]
+__all__ = ["Output", "render"]

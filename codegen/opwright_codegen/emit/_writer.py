@@ -8,8 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from filelock import FileLock
-
+from opwright._formats import locked, scratch_folder
 from opwright_codegen import _manifest
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._manifest import FileRecord, Manifest, read_unedited
@@ -25,14 +24,18 @@ class Changes:
 @contextmanager
 def exclusive(folder: Path) -> Iterator[Manifest]:
     """Waits for other runs to leave the folder, and gives what the last one wrote."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
-        manifest = _manifest.read_manifest(folder)
-        if manifest is None and folder.exists() and any(folder.iterdir()):
-            raise _not_ours(
-                folder, "choose another --out or --package, or move it away"
-            )
-        yield manifest or Manifest()
+    parent = folder.resolve().parent
+    parent.mkdir(parents=True, exist_ok=True)
+    with locked(parent):
+        yield last_run(folder)
+
+
+def last_run(folder: Path) -> Manifest:
+    """What the last run wrote to a folder that is ours, empty or not there."""
+    manifest = _manifest.read_manifest(folder)
+    if manifest is None and set(folder.glob("*")) - set(folder.glob(".opwright-*")):
+        raise _not_ours(folder, "choose another --out or --package, or move it away")
+    return manifest or Manifest()
 
 
 def refuse_foreign_files(folder: Path, old: Manifest, paths: list[str]) -> None:
@@ -45,15 +48,8 @@ def write(
     folder: Path, old: Manifest, new: Manifest, texts: Mapping[str, str]
 ) -> Changes:
     """Writes the changed `texts` in their order, and removes the files of gone ops."""
-    gone = [p for p in old.files if p not in new.files and (folder / p).exists()]
-    edited = [
-        path
-        for path in gone
-        if old.files[path].digest
-        and read_unedited(folder, path, old.files[path]) is None
-    ]
-    removed = [path for path in gone if path not in edited]
-    if texts or gone or new != old:
+    removed, edited = obsolete(folder, old, new)
+    if texts or new != old:
         # Claiming the new paths first lets a later run mend one that was killed.
         claimed = {**dict.fromkeys(new.files, FileRecord()), **old.files}
         steps = [
@@ -61,6 +57,7 @@ def write(
             *((path, text.encode()) for path, text in texts.items()),
         ]
         _apply(folder, steps, removed, new.to_bytes())
+    _remove_lock_file(folder)
     message = "its op is gone, but it was edited, so it stays"
     warnings = tuple(
         Diagnostic(message, Location(str(folder / path)), "delete it", "warning")
@@ -69,14 +66,31 @@ def write(
     return Changes(len(texts), len(removed), warnings)
 
 
+def obsolete(folder: Path, old: Manifest, new: Manifest) -> tuple[list[str], list[str]]:
+    """The files of gone ops: those to remove, and those that stay as they were edited."""
+    gone = [p for p in old.files if p not in new.files and (folder / p).exists()]
+    edited = [
+        path
+        for path in gone
+        if old.files[path].digest
+        and read_unedited(folder, path, old.files[path]) is None
+    ]
+    return [path for path in gone if path not in edited], edited
+
+
+def _remove_lock_file(folder: Path) -> None:
+    """Release 0.1.0 left one beside the package, from where it got into wheels."""
+    lock = folder.with_name(f".{folder.name}.lock")
+    if lock.is_file() and not lock.stat().st_size:
+        lock.unlink()
+
+
 def _apply(
     folder: Path, steps: list[tuple[str, bytes]], removed: list[str], manifest: bytes
 ) -> None:
     """Stages every file, so that a full disk fails early, and then only renames."""
-    staging = folder.with_name(f".{folder.name}.staging")
-    shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir()
-    try:
+    # Inside the package, since its folder may be a link or a mount of its own.
+    with scratch_folder(folder.resolve()) as staging:
         for number, (_, content) in enumerate(steps):
             (staging / str(number)).write_bytes(content)
         (staging / "last").write_bytes(manifest)
@@ -88,8 +102,7 @@ def _apply(
             for path in removed:
                 _remove(folder, folder / path)
             (staging / "last").replace(folder / _manifest.NAME)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+            shutil.rmtree(staging)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from opwright_codegen.model._op import (
     Role,
 )
 from opwright_codegen.model._quoting import block_literal, python_literal
-from opwright_codegen.model._resolve import resolve, select
+from opwright_codegen.model._resolve import package_of, resolve, select
 from opwright_codegen.model._signatures import Signature, Signatures
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "identifier",
     "natural_order",
     "op_module",
+    "package_of",
     "python_literal",
     "resolve",
     "select",

@@ -1,16 +1,18 @@
 """From a validated registry to the model."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from google.protobuf import text_format
 
 from opwright._schema import AttrSpec, Misfit, OpSpec, brief
 from opwright_codegen._diagnostics import Diagnostic, InputError
+from opwright_codegen._settings import Settings
 from opwright_codegen.model import _names
 from opwright_codegen.model._op import Arg, Attr, Op, Package, Result, Role
 from opwright_codegen.model._placement import Place, place
-from opwright_codegen.registry import Entry, Registry
+from opwright_codegen.registry import Entry, Registry, registry_of
 from opwright_proto.api_def_pb2 import ApiDef
 
 # Snake case can nearly double a name, and a file's name holds 255 bytes.
@@ -36,10 +38,30 @@ def resolve(registry: Registry) -> Package:
     return Package(ops, tuple(warnings))
 
 
-def select(package: Package, patterns: Sequence[str]) -> Package:
-    """The ops that match a name, a glob or a group; with no pattern, all of them."""
-    if not patterns:
+def select(
+    package: Package, only: Sequence[str], exclude: Sequence[str] = ()
+) -> Package:
+    """The ops that match `only`, or with none all of them, less those of `exclude`.
+
+    Each pattern is a name, a glob or a group.
+    """
+    if not only and not exclude:
         return package
+    chosen = _matches(package, only) if only else {op.graph_name for op in package.ops}
+    chosen -= _matches(package, exclude)
+    if not chosen:
+        fix = "exclude fewer ops"
+        raise InputError(Diagnostic("every op is excluded", fix=fix))
+    ops = tuple(op for op in package.ops if op.graph_name in chosen)
+    return replace(package, ops=ops)
+
+
+def package_of(settings: Settings) -> Package:
+    """The ops that `opwright generate` wraps with these settings."""
+    return select(resolve(registry_of(settings)), settings.only, settings.exclude)
+
+
+def _matches(package: Package, patterns: Sequence[str]) -> set[str]:
     by_name: dict[str, set[str]] = {}
     for op in package.ops:
         for name in _names_of(op):
@@ -57,8 +79,7 @@ def select(package: Package, patterns: Sequence[str]) -> Package:
             faults.append(Diagnostic(f"no op matches {pattern!r}", fix=fix))
     if faults:
         raise InputError(*faults)
-    ops = tuple(op for op in package.ops if op.graph_name in chosen)
-    return Package(ops, package.warnings)
+    return chosen
 
 
 def _refuse_long_names(entries: Sequence[Entry]) -> None:

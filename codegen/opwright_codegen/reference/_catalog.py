@@ -22,7 +22,9 @@ def catalog() -> list[Listing]:
     project = project_settings()
     if project is None:
         return listings(_bundled.SETTINGS)
-    if not project.only and _files(_bundled.SETTINGS) <= _files(project):
+    if not (project.only or project.exclude) and _files(_bundled.SETTINGS) <= _files(
+        project
+    ):
         return listings(project)
     return listings(project) + listings(_bundled.SETTINGS)
 

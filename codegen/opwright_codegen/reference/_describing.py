@@ -7,18 +7,16 @@ from opwright_codegen.model import (
     Namespace,
     Op,
     Signatures,
-    resolve,
-    select,
+    package_of,
     snake_case,
 )
 from opwright_codegen.reference._listing import Listing
-from opwright_codegen.registry import load_registry
 
 _WIDTH = 88
 
 
 def described_ops(settings: Settings) -> list[Listing]:
-    package = select(resolve(load_registry(settings.ops, settings.api)), settings.only)
+    package = package_of(settings)
     return [_listing(op, settings.package) for op in package.ops]
 
 

@@ -5,7 +5,7 @@ from opwright_codegen.registry._docs import with_tensorflow_docs
 from opwright_codegen.registry._documents import TEXT_SUFFIXES, read_message
 from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._format import format_op, format_ops, without_prose
-from opwright_codegen.registry._load import load_registry
+from opwright_codegen.registry._load import load_registry, registry_of
 from opwright_codegen.registry._op_builder import OpDefBuilder
 from opwright_codegen.registry._saving import add_op, retire_ops, save_ops
 from opwright_codegen.registry._sources import excluded_names, source_files
@@ -28,6 +28,7 @@ __all__ = [
     "installed_graph_version",
     "load_registry",
     "read_message",
+    "registry_of",
     "retire_ops",
     "save_ops",
     "source_files",

@@ -21,13 +21,13 @@ _BOILERPLATE = re.compile(
 )
 
 
-def with_tensorflow_docs(registry: Registry) -> Registry:
+def with_tensorflow_docs(registry: Registry, python: str | None = None) -> Registry:
     """Adds TensorFlow's descriptions before ours, and its text for args that have none.
 
     Raises:
         InputError: If TensorFlow is not installed.
     """
-    ops, docs = map(granted, ask_tensorflow(["ops", "docs"]))
+    ops, docs = map(granted, ask_tensorflow(["ops", "docs"], python))
     docstrings = json.loads(docs)
     entries = dict(registry.entries)
     for op in OpList.FromString(ops).op:

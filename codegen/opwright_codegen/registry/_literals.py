@@ -39,7 +39,10 @@ def reader_for(field: FieldDescriptor) -> Callable[[str], Any]:
     """The function that turns a token into a value of a scalar field."""
     if field.enum_type is not None:
         numbers = {value.name: value.number for value in field.enum_type.values}
-        return partial(_read_enum, field.enum_type.name, numbers)
+        advice = f"write a name such as {', '.join(list(numbers)[1:4])}"
+        if field.full_name.endswith(".ArgDef.type"):
+            advice = f"use type_attr to name an attr that gives the dtype, or {advice}"
+        return partial(_read_enum, field.enum_type.name, numbers, advice)
     if field.type == FieldDescriptor.TYPE_STRING:
         return _read_text
     return _READERS[field.cpp_type]
@@ -138,15 +141,14 @@ def _read_bool(token: str) -> bool:
     return _BOOLS[token]
 
 
-def _read_enum(enum: str, numbers: dict[str, int], token: str) -> int:
+def _read_enum(enum: str, numbers: dict[str, int], advice: str, token: str) -> int:
     if token in numbers:
         return numbers[token]
     if _INTEGER.fullmatch(token):
         return read_integer(-(2**31), 2**31, token)
-    examples = ", ".join(list(numbers)[1:4])
     raise LiteralError(
         f"{quoted(token)} is not a {enum}",
-        did_you_mean(token.strip("\"'"), numbers, f"write a name such as {examples}"),
+        did_you_mean(token.strip("\"'"), numbers, advice),
     )
 
 

@@ -1,10 +1,13 @@
 """From sources to a validated registry."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
+from opwright_codegen._settings import OWN_API, Settings
 from opwright_codegen.registry._api_defs import (
     apply_layer,
     implied_api_def,
@@ -16,7 +19,12 @@ from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._faults import Fault, did_you_mean, quoted
 from opwright_codegen.registry._recurring import describe_recurring
 from opwright_codegen.registry._rules import op_faults
-from opwright_codegen.registry._sources import read_api_defs, read_op_lists
+from opwright_codegen.registry._sources import (
+    excluded_names,
+    read_api_defs,
+    read_op_lists,
+)
+from opwright_codegen.registry._tensorflow import TENSORFLOW
 from opwright_proto.api_def_pb2 import ApiDefs
 
 _NAMES_SHOWN = 3
@@ -30,6 +38,7 @@ def load_registry(
     op_sources: Sequence[str],
     api_sources: Sequence[str] = (),
     *,
+    python: str | None = None,
     itemize: bool = False,
 ) -> Registry:
     """Reads, validates and merges.
@@ -37,6 +46,8 @@ def load_registry(
     Args:
         op_sources: Files, folders, op libraries, or the word `tensorflow`.
         api_sources: Files and folders of ApiDefs. Later ones override earlier ones.
+            With `OWN_API` among them, `tensorflow` gives none of its test ops.
+        python: The interpreter that reads `tensorflow` and libraries; by default ours.
         itemize: Whether each ApiDef for a missing op or arg gets a warning of its own.
             Otherwise they share one.
 
@@ -44,7 +55,8 @@ def load_registry(
         InputError: With every fault in every source.
     """
     loader = _Loader()
-    loader.add_ops(op_sources)
+    left_out = excluded_names() if OWN_API in api_sources else frozenset()
+    loader.add_ops(op_sources, python, left_out)
     loader.apply_api_defs(api_sources)
     if loader.errors:
         raise InputError(*_in_reading_order(loader.errors))
@@ -52,6 +64,13 @@ def load_registry(
         rename_in_docs(entry.api_def)
     warnings = loader.each_unapplied() if itemize else loader.all_unapplied()
     return Registry(dict(sorted(loader.entries.items())), (*loader.warnings, *warnings))
+
+
+def registry_of(settings: Settings, *, itemize: bool = False) -> Registry:
+    """`load_registry` for a project."""
+    return load_registry(
+        settings.ops, settings.api, python=settings.python, itemize=itemize
+    )
 
 
 class _Loader:
@@ -62,21 +81,22 @@ class _Loader:
         # The name that an ApiDef misses, its file and place, and a fault if it is an arg's.
         self._unapplied: list[tuple[str, Document[ApiDefs], _Place, Fault | None]] = []
 
-    def add_ops(self, sources: Sequence[str]) -> None:
-        for document, library in read_op_lists(sources, self.errors):
+    def add_ops(
+        self, sources: Sequence[str], python: str | None, left_out: Collection[str]
+    ) -> None:
+        for document, library in read_op_lists(sources, self.errors, python):
+            is_installed = document.name == TENSORFLOW
             self._warn_if_empty(document)
             # Fields from a later TensorFlow, in a binary file, could not be written as text.
             document.message.DiscardUnknownFields()
             for index, op in enumerate(document.message.op):
-                if op.name.startswith("_"):
+                if op.name.startswith("_") or (is_installed and op.name in left_out):
                     continue
                 faults = list(op_faults(op))
                 if op.name and op.name in self.entries:
                     first = self.entries[op.name].location
-                    message = f"op {quoted(op.name)} is already defined at {first}"
-                    faults.append(
-                        Fault(("name",), message, "rename or remove one of them")
-                    )
+                    second = document.locate(("op", index, "name"))
+                    self.errors.append(_defined_twice(op.name, first, second))
                 else:
                     place = document.locate(("op", index))
                     self.entries[op.name] = Entry(
@@ -121,6 +141,12 @@ class _Loader:
                     )
         for name, document, fault in describe_recurring(documents, self.entries):
             self._unapplied.append((name, document, (), fault))
+        if OWN_API in sources:  # They serve every release, and one has only some ops.
+            self._unapplied = [
+                each
+                for each in self._unapplied
+                if Path(each[1].name).parent != _bundled.API
+            ]
 
     def _warn_if_empty(self, document: Document[Any]) -> None:
         if document.is_empty:  # As a failed export leaves it.
@@ -150,6 +176,16 @@ class _Loader:
             )
             warnings += document.diagnose(place, [fault])
         return [replace(warning, severity="warning") for warning in warnings]
+
+
+def _defined_twice(name: str, first: Location, second: Location) -> Diagnostic:
+    """The fault stands in the user's file, whichever of the two was read first."""
+    for stock, other in (second, first), (first, second):
+        if Path(stock.path).name in (TENSORFLOW, _bundled.TENSORFLOW_OPS.name):
+            message = f"op {quoted(name)} is already defined at {stock}, by TensorFlow"
+            return Diagnostic(message, other, "give your op another name")
+    message = f"op {quoted(name)} is already defined at {first}"
+    return Diagnostic(message, second, "rename or remove one of them")
 
 
 def _in_reading_order(errors: list[Diagnostic]) -> list[Diagnostic]:

@@ -9,9 +9,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
+from opwright_codegen._settings import OWN_API, is_registry_file
+from opwright_codegen.registry._conflicts import explain_conflicts
 from opwright_codegen.registry._documents import (
-    BINARY_SUFFIXES,
-    TEXT_SUFFIXES,
     Document,
     file_error,
     read_document,
@@ -22,6 +22,12 @@ from opwright_proto.api_def_pb2 import ApiDefs
 from opwright_proto.op_def_pb2 import OpList
 
 _LIBRARY_SUFFIXES = frozenset([".so", ".dylib", ".dll"])
+_CPP_SUFFIXES = frozenset([".cc", ".cpp", ".cxx", ".cu", ".h"])
+_COMPILE = (
+    "give ops.so as the source, after: g++ -shared -fPIC FILE -o ops.so $(python -c "
+    "'import tensorflow as tf; "
+    "print(*tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags())')"
+)
 
 M = TypeVar("M", bound=Message)
 
@@ -52,7 +58,7 @@ def is_library(path: Path) -> bool:
 
 
 def read_op_lists(
-    sources: Sequence[str], errors: list[Diagnostic]
+    sources: Sequence[str], errors: list[Diagnostic], python: str | None = None
 ) -> Iterator[tuple[Document[OpList], Path | None]]:
     """Each source's ops, with its library if it is one. Faults go to `errors`."""
     items = _expand(sources, errors)
@@ -61,7 +67,10 @@ def read_op_lists(
         for item in items
         if not isinstance(item, Path) or is_library(item)
     }
-    answers = dict(zip(requests, ask_tensorflow([*requests.values()]), strict=True))
+    answers = dict(
+        zip(requests, ask_tensorflow([*requests.values()], python), strict=True)
+    )
+    answers.update(explain_conflicts(answers, python))
     for item in items:
         try:
             if item in answers:
@@ -92,7 +101,7 @@ def read_api_defs(
 def _expand(sources: Sequence[str], errors: list[Diagnostic]) -> list[Path | str]:
     items: dict[Path | str, Path | str] = {}
     for source in sources:
-        path = Path(source)
+        path = _bundled.API if source == OWN_API else Path(source)
         if source == TENSORFLOW:
             items[source] = source
         elif not source or not path.exists():
@@ -101,19 +110,12 @@ def _expand(sources: Sequence[str], errors: list[Diagnostic]) -> list[Path | str
         elif path.is_dir():
             folder = path.resolve()
             for name in sorted(
-                filter(_is_registry_file, (f.name for f in path.iterdir()))
+                filter(is_registry_file, (f.name for f in path.iterdir()))
             ):
                 items.setdefault(folder / name, path / name)
         else:
             items.setdefault(path.parent.resolve() / path.name, path)
     return list(items.values())
-
-
-def _is_registry_file(name: str) -> bool:
-    # Not libraries: loading one runs its code, so it has to be asked for by name.
-    return not name.startswith(".") and name.lower().endswith(
-        TEXT_SUFFIXES + BINARY_SUFFIXES
-    )
 
 
 def _registered_ops(name: str, answer: bytes) -> Document[OpList]:
@@ -137,6 +139,10 @@ def _read_file(
             "check that it is the right file",
         )
     faults = document.syntax_errors()
+    if faults and _is_cpp(path):
+        raise file_error(
+            path, "this is C++, and its ops are read once compiled", _COMPILE
+        )
     if faults and _is_other_kind(path, message_type):
         found, option = (
             ("ApiDefs", "api") if message_type is OpList else ("OpDefs", "ops")
@@ -146,6 +152,12 @@ def _read_file(
         )
     errors += faults
     return document
+
+
+def _is_cpp(path: Path) -> bool:
+    return path.suffix.lower() in _CPP_SUFFIXES or (
+        path.is_file() and "REGISTER_OP(" in read_text(path)
+    )
 
 
 def _is_other_kind(path: Path, message_type: type[Message]) -> bool:

@@ -1,6 +1,7 @@
 """Asks the installed TensorFlow, in a child process."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,7 +17,10 @@ TENSORFLOW = "tensorflow"
 
 _CHILD = Path(__file__).with_name("_tensorflow_child.py")
 _TIMEOUT_SECONDS = 300
-_INSTALL = "install it: pip install 'opwright[tensorflow]'"
+_INSTALL = (
+    "install it with pip install 'opwright[tensorflow]', or give --python an "
+    "environment that has it"
+)
 _REBUILD = (
     "build the library against the installed TensorFlow, with the flags of tf.sysconfig"
 )
@@ -27,13 +31,20 @@ class Refusal(NamedTuple):
     fix: str
 
 
-def ask_tensorflow(requests: Sequence[str]) -> list[bytes | Refusal]:
-    """An answer for each request. The child script says what can be asked."""
-    if requests and find_spec("tensorflow") is None:
+def ask_tensorflow(
+    requests: Sequence[str], python: str | None = None
+) -> list[bytes | Refusal]:
+    """An answer for each request. The child script says what can be asked.
+
+    Args:
+        python: The interpreter, or the virtual environment, that has the TensorFlow to
+            ask. By default it is ours.
+    """
+    if requests and python is None and find_spec("tensorflow") is None:
         return [Refusal("TensorFlow is not installed", _INSTALL)] * len(requests)
     answers: list[bytes | Refusal] = []
     while len(answers) < len(requests):
-        answers += _ask_until_crash(requests[len(answers) :])
+        answers += _ask_until_crash(requests[len(answers) :], python)
     return answers
 
 
@@ -44,18 +55,39 @@ def granted(answer: bytes | Refusal, source: str = TENSORFLOW) -> bytes:
     return answer
 
 
-def installed_graph_version() -> int:
+def installed_graph_version(python: str | None = None) -> int:
     """The GraphDef version that the installed TensorFlow produces."""
-    return int(granted(ask_tensorflow(["graph_version"])[0]))
+    return int(granted(ask_tensorflow(["graph_version"], python)[0]))
 
 
-def _ask_until_crash(requests: Sequence[str]) -> list[bytes | Refusal]:
+def _interpreter(python: str | None) -> str:
+    if python is None:
+        return sys.executable
+    folders = [os.path.join(python, each) for each in ("bin", "Scripts", "")]
+    found = (
+        shutil.which("python", path=os.pathsep.join(folders))
+        if os.path.isdir(python)
+        else shutil.which(python)
+    )
+    if found is None:
+        fix = "give --python an interpreter, or a virtual environment's folder"
+        raise file_error(python, "there is no Python here", fix)
+    return found
+
+
+def _ask_until_crash(
+    requests: Sequence[str], python: str | None
+) -> list[bytes | Refusal]:
     answers: list[bytes | Refusal] = []
     with TemporaryDirectory(prefix="opwright-") as name:
         folder = Path(name)
-        ending = _run_child(folder, requests)
+        ending = _run_child(_interpreter(python), folder, requests)
         if not (folder / "ready").exists():
-            return [Refusal(f"importing TensorFlow {ending}", _INSTALL)] * len(requests)
+            refused = Refusal(f"importing TensorFlow {ending}", _INSTALL)
+            if python is not None:
+                message = f"importing TensorFlow in {python} {ending}"
+                refused = Refusal(message, "install TensorFlow in that environment")
+            return [refused] * len(requests)
         for index in range(len(requests)):
             answer, refusal = folder / str(index), folder / f"{index}.error"
             if answer.exists():
@@ -71,12 +103,11 @@ def _ask_until_crash(requests: Sequence[str]) -> list[bytes | Refusal]:
     return answers
 
 
-def _run_child(folder: Path, requests: Sequence[str]) -> str:
+def _run_child(python: str, folder: Path, requests: Sequence[str]) -> str:
     """Runs the child, and says how it ended."""
     try:
         child = subprocess.run(
-            # -P keeps this package's modules off the child's import path.
-            [sys.executable, "-P", _CHILD, folder, *requests],
+            [python, _CHILD, folder, *requests],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"},

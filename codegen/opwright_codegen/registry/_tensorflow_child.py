@@ -5,6 +5,8 @@ Usage: python _tensorflow_child.py FOLDER REQUEST...
 A request is `ops`, `docs`, `graph_version`, or the absolute path of an op library. The
 answer to the Nth goes to FOLDER/N, or a refusal to FOLDER/N.error. Standard output would
 not do, as libraries print to it. FOLDER/ready shows that TensorFlow could be imported.
+
+It may run in another environment, which has only TensorFlow, on Python 3.9 or later.
 """
 
 import json
@@ -44,5 +46,7 @@ def main(folder: Path, requests: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    # The modules beside this script could hide those that TensorFlow imports.
+    sys.path[:] = [x for x in sys.path if x != str(Path(__file__).resolve().parent)]
     main(Path(sys.argv[1]), sys.argv[2:])
     os._exit(0)  # Unloading TensorFlow takes a while and does nothing for us.

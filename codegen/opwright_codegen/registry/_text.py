@@ -80,12 +80,18 @@ def _fields_of(descriptor: Descriptor) -> dict[str, _Field]:
     return {
         each.name: _Field(
             None if each.message_type else reader_for(each),
-            each.is_repeated,
+            _is_repeated(each),
             (each.containing_oneof or each).name,
             bool(each.message_type and each.message_type.GetOptions().map_entry),
         )
         for each in descriptor.fields
     }
+
+
+def _is_repeated(field: Any) -> bool:
+    if hasattr(field, "is_repeated"):  # It replaces `label` from protobuf 6.31 on.
+        return bool(field.is_repeated)
+    return bool(field.label == field.LABEL_REPEATED)
 
 
 class _LostError(Exception):
@@ -270,6 +276,13 @@ class _Parser:
             )
         descriptor = message.DESCRIPTOR
         fields = _fields_of(descriptor)
+        entry = descriptor.fields_by_name.get("op") if len(self._open) == 1 else None
+        if entry and entry.message_type and name in entry.message_type.fields_by_name:
+            raise _LostError(
+                at,
+                f"{quoted(name)} stands outside an op",
+                "wrap the entry in op { ... }",
+            )
         fix = did_you_mean(name, fields, f"its fields are {', '.join(fields)}")
         for outer, _ in self._open[-2:-1]:
             if name in _fields_of(outer.DESCRIPTOR):

@@ -1,0 +1,3 @@
+from tests.generator.conftest import generated, project
+
+__all__ = ["generated", "project"]
