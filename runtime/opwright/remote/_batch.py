@@ -7,7 +7,7 @@ The last witness that the server still holds is then that of the last step that 
 
 from __future__ import annotations
 
-from opwright.remote._context import Context
+from opwright.remote._context import AMBIGUOUS_CODES, Context
 from opwright.remote._errors import ContextLostError, RemoteError
 from opwright.remote._steps import Output, Query, Step
 from opwright_proto.tensor_pb2 import TensorProto
@@ -89,7 +89,8 @@ class Batch:
             step.let_go()
         for step in self._steps[ran:]:
             step.failure = failure
-            if step.outputs:
+            # After a broken stream the step may yet run, and take its id.
+            if step.outputs and not (failure and failure.code in AMBIGUOUS_CODES):
                 self._ids.free.append(step.id)
         left = []
         for steps_before, output in self._releases:

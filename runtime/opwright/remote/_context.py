@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -36,13 +37,13 @@ _CHANNEL_OPTIONS = (
 _CREATE_SECONDS = 60.0
 # A context that we fail to close expires by itself, so that is not worth a long wait.
 _CLOSE_SECONDS = 5.0
-# How gRPC words a stream that broke, under codes that an op may also fail with.
-_BROKEN_STREAM = (
-    "Received RST_STREAM",
-    "RST_STREAM",
-    "Stream removed",
-    "Channel closed",
-)
+# Over thirty years. A deadline much further off overflows in gRPC, and is past at once.
+_MOST_SECONDS = 1e9
+# An op may fail with these, but they also stand for a lost context or a broken stream.
+AMBIGUOUS_CODES = ("ABORTED", "CANCELLED", "INTERNAL", "UNKNOWN")
+# gRPC itself refuses a method that nobody serves, even while ops fill every thread.
+_UNSERVED_METHOD = "/opwright.Probe/Ping"
+_PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")  # In gRPC's order.
 
 _turns: dict[str, threading.Lock] = {}
 
@@ -65,8 +66,8 @@ class Context:
         self.address = address
         self.loss: ContextLostError | None = None
         self._id = context_id
-        self._timeout = timeout
-        self._keep_alive = keep_alive
+        self._timeout = min(timeout, _MOST_SECONDS)
+        self._keep_alive = min(keep_alive, _MOST_SECONDS)
         self._ended = threading.Event()
         self._channel = (
             grpc.insecure_channel(address, _CHANNEL_OPTIONS)
@@ -127,8 +128,10 @@ class Context:
         )
 
     def _create(self) -> tuple[Device, ...]:
+        # A renewal may have to wait for ops, which may take as long as the timeout.
+        lease = math.ceil(self._keep_alive + self._timeout)
         request = service.CreateContextRequest(
-            context_id=self._id, keep_alive_secs=math.ceil(self._keep_alive)
+            context_id=self._id, keep_alive_secs=lease
         )
         # Otherwise all clients share variables by name, and a dead one's stay for ever.
         request.server_def.default_session_config.isolate_session_state = True
@@ -138,7 +141,8 @@ class Context:
         except grpc.RpcError as error:
             raise ContextLostError(
                 f"No TensorFlow server answers at {self.address} ({error.details()}). "
-                "Check the address and the credentials, and that the server runs.",
+                "Check the address and the credentials, and that the server runs."
+                f"{_proxy_advice()}",
                 error.code().name,
             ) from None
         return tuple(
@@ -147,32 +151,40 @@ class Context:
         )
 
     def _keep_up(self) -> None:
-        """Keeps the context from expiring, also during a long op."""
+        """Keeps the context from expiring, and notices a server that has gone silent."""
+        probe = self._channel.unary_unary(_UNSERVED_METHOD)
+        renewal = None
+        with suppress(ValueError):  # The channel has been closed.
+            while not self._ended.wait(self._keep_alive / 4):
+                # A renewal waits for one of the threads that run ops, so we do not.
+                if renewal is None or renewal.done():
+                    if renewal and renewal.code().name == "ABORTED":
+                        self._lose(renewal, self._keep_alive)
+                    renewal = self._renew()
+                silence = probe.future(b"", self._keep_alive, wait_for_ready=True)
+                if silence.code().name == "DEADLINE_EXCEEDED":
+                    self._lose(silence, self._keep_alive, "keep_alive")
+
+    def _renew(self) -> Any:
         request = service.KeepAliveRequest(context_id=self._id)
-        while not self._ended.wait(self._keep_alive / 4):
-            try:
-                # A server that is out of reach for this long has dropped the context.
-                call = self._method("KeepAlive")
-                call(request, self._keep_alive, wait_for_ready=True)
-            except ValueError:
-                return  # The channel has been closed.
-            except grpc.RpcError as error:
-                if error.code().name in ("ABORTED", "DEADLINE_EXCEEDED"):
-                    self._lose(error, self._keep_alive, "keep_alive")
+        return self._method("KeepAlive").future(request, self._timeout)
 
     def _explain(self, error: grpc.RpcError | ValueError) -> RemoteError:
         if self.loss:
             return self.loss._again()
         if not isinstance(error, grpc.RpcError):
             raise error
-        code, details = error.code().name, error.details() or ""
-        if (
-            code in ("UNAVAILABLE", "DEADLINE_EXCEEDED")
-            or (code == "ABORTED" and "context_id" in details)
-            or details.startswith(_BROKEN_STREAM)
-        ):
+        code = error.code().name
+        if code in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
             return self._lose(error, self._timeout)
-        return RemoteError(details, code)
+        if code in AMBIGUOUS_CODES:
+            try:
+                renewal = self._renew()
+            except ValueError as closed:
+                return self._explain(closed)
+            if renewal.code().name != "OK":
+                return self._lose(renewal, self._timeout)
+        return RemoteError(error.details() or "", code)
 
     def _lose(
         self, error: grpc.RpcError, seconds: float, setting: str = "timeout"
@@ -219,3 +231,14 @@ def _turn(address: str, seconds: float) -> Iterator[float]:
         yield deadline - time.monotonic()
     finally:
         turn.release()
+
+
+def _proxy_advice() -> str:
+    for variable in _PROXY_VARIABLES:
+        if url := os.environ.get(variable):
+            host = url.rpartition("@")[2]  # Without a password.
+            return (
+                f" `{variable}` sends gRPC through the proxy {host}, unless `no_proxy` "
+                "names the server."
+            )
+    return ""

@@ -42,7 +42,8 @@ class Remote(Environment):
         more: Further servers, among which `with_device` chooses.
         credentials: For a server behind a proxy that speaks TLS.
         timeout: The seconds that one request may take. It holds up to 500 ops.
-        keep_alive: The seconds of silence after which each side gives the other up.
+        keep_alive: The seconds of silence after which a server is given up. The
+            server waits for `timeout` more before it gives a client up.
 
     Attributes:
         context_id: The number under which the servers know this client.

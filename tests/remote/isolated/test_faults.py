@@ -5,6 +5,7 @@ import signal
 import ssl
 import subprocess
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -131,9 +132,9 @@ def test_an_op_that_never_ends(own_server):
 
 
 def test_a_context_expires_only_when_nothing_keeps_it_alive(server, monkeypatch):
-    with ow.Remote(server.address, keep_alive=4) as kept:
+    with ow.Remote(server.address, keep_alive=1) as kept:
         monkeypatch.setattr(_context.Context, "_keep_up", lambda self: None)
-        with ow.Remote(server.address, keep_alive=4) as silent:
+        with ow.Remote(server.address, keep_alive=1, timeout=3) as silent:
             x, y = Ops(kept).identity(1), Ops(silent).identity(1)
             kept.sync()
             silent.sync()
@@ -144,6 +145,39 @@ def test_a_context_expires_only_when_nothing_keeps_it_alive(server, monkeypatch)
             with pytest.raises(ContextLostError, match="expired") as caught:
                 y.numpy()
             assert caught.value.code == "ABORTED"
+
+
+def test_ops_that_fill_the_servers_threads_cost_nobody_a_context(own_server):
+    def kept_value(seconds):
+        with ow.Remote(own_server.address, keep_alive=2) as remote:
+            x = Ops(remote).identity(1)
+            remote.sync()
+            all_connected.wait()
+            _sleep(Ops(remote), seconds) if seconds else time.sleep(5)
+            return x.numpy()
+
+    seconds = [0, *[5] * len(os.sched_getaffinity(0))]
+    all_connected = threading.Barrier(len(seconds), timeout=60)
+    with ThreadPoolExecutor(len(seconds)) as pool:
+        assert set(map(int, pool.map(kept_value, seconds))) == {1}
+
+
+@pytest.mark.filterwarnings("error")
+def test_limits_of_any_length(server):
+    with ow.Remote(server.address, timeout=1e10, keep_alive=1e13) as remote:
+        assert Ops(remote).identity(1).numpy() == 1
+        names = [thread.name for thread in threading.enumerate()]
+        assert f"opwright keep-alive {server.address}" in names
+
+
+def test_the_error_names_a_proxy(server, monkeypatch):
+    (proxy,) = unused_addresses(1)
+    monkeypatch.setenv("http_proxy", f"http://me:secret@{proxy}")
+    with pytest.raises(ContextLostError, match=f"`http_proxy`.*{proxy}") as caught:
+        ow.Remote(server.address)
+    assert "secret" not in str(caught.value)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    ow.Remote(server.address).close()
 
 
 def test_a_stateful_op_is_not_sent_again_when_its_answer_is_lost(
