@@ -80,10 +80,19 @@ def test_every_parameter_and_output_is_documented_in_each_place():
         ("RandomUniform", "It is stateful"),
         ("TopK", "Deprecated. Use `nn.top_k`"),
         ("Assign", "A reference"),
+        ("Barrier", "A list of 1 or more dtypes."),
+        ("FloorMod", " RealNumber. "),
+        ("RandomUniform", "A dtype: Floating."),
     ],
 )
 def test_the_generator_adds_the_facts(name, fact):
     assert fact in " ".join(opwright_tf.op_class(name).__doc__.split())
+
+
+def test_a_list_that_may_be_empty_has_no_least_length():
+    text = " ".join(opwright_tf.op_class("ParseExampleV2").__doc__.split())
+    assert "A list of shapes." in text
+    assert "0 long" not in text and "0 or more" not in text
 
 
 def test_tensorflows_prose_goes_into_a_users_own_build(tmp_path):

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import Any
 
-from opwright._schema import AttrSpec, as_text, one_of
+from opwright._schema import AttrSpec, DType, as_text, one_of
+from opwright_codegen.model._namespace import union_members
 from opwright_codegen.model._op import Arg, Attr, Op, Result, Role
 from opwright_codegen.model._quoting import python_literal
 from opwright_codegen.registry._format import shortest_float32
@@ -154,7 +155,7 @@ class Docstrings:
         if attr.role is not Role.INFERRED:
             return f"The {noun} in `{attr.name}`."
         allowed = attr.spec.allowed
-        return f"{one_of(allowed)}." if allowed else f"Any {noun}."
+        return f"{_dtype_set(allowed)}." if allowed else f"Any {noun}."
 
 
 def _split_example(description: str) -> tuple[str, str]:
@@ -174,12 +175,20 @@ def _attr_text(attr: Attr, lead: str = "") -> str:
     spec = attr.spec
     singular, plural = _KINDS[spec.kind]
     kind = f"A list of {plural}" if spec.is_list else singular
-    if spec.minimum is not None:
-        kind += f", at least {spec.minimum}" + (" long" if spec.is_list else "")
-    if spec.allowed:
+    if spec.is_list and spec.minimum:
+        kind = f"A list of {spec.minimum} or more {plural}"
+    elif not spec.is_list and spec.minimum is not None:
+        kind += f", at least {spec.minimum}"
+    if spec.allowed and spec.kind == "type":
+        kind += f": {_dtype_set(spec.allowed)}"
+    elif spec.allowed:
         kind += f": {one_of(_spell(spec, item) for item in spec.allowed)}"
     default = "" if spec.default is None else f"Default: {_default(spec)}."
     return _join(attr.description or lead, f"{kind}.", default)
+
+
+def _dtype_set(dtypes: Iterable[type[DType]]) -> str:
+    return one_of(union_members(frozenset(dtypes)))
 
 
 def _default(attr: AttrSpec) -> str:

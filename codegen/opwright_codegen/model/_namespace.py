@@ -56,7 +56,7 @@ class Namespace:
 
     def type_var(self, wanted: str, allowed: Collection[type[DType]] | None) -> str:
         name = self.define(wanted)
-        members = ("DType",) if allowed is None else _union(frozenset(allowed))
+        members = ("DType",) if allowed is None else union_members(frozenset(allowed))
         bound = " | ".join(self[member] for member in members)
         self.type_vars[name] = [python_literal(name), f"bound={bound}"]
         return name
@@ -120,7 +120,7 @@ def natural_order(name: str) -> list[str]:
 
 
 @cache
-def _union(dtypes: frozenset[type[DType]]) -> tuple[str, ...]:
+def union_members(dtypes: frozenset[type[DType]]) -> tuple[str, ...]:
     """The fewest names, of families and dtypes, that make up the set."""
     names = []
     for name, family in DTYPE_FAMILIES.items():

@@ -61,17 +61,17 @@ class AsString(OneOutput[String]):
     Graph op: `AsString`.
 
     Args:
-        input: The values to format. Bool, Int8, Int16, Int32, Int64, UInt8, UInt16,
-            UInt32, UInt64, BFloat16, Float16, Float32, Float64, Complex64,
-            Complex128, String or Variant.
-        precision: How many digits follow a float's decimal point; -1 leaves that to
-            printf. An int. Default: -1.
-        scientific: Whether floats are written with an exponent. A bool. Default:
-            False.
+        input: The values to format. RealNumber, ComplexFloating, Bool, String or
+            Variant.
+        precision: How many digits follow a float's decimal point, or with
+            `shortest`, how many significant digits it has. -1 leaves that to
+            printf. Any other value fails on integers. An int. Default: -1.
+        scientific: Whether floats are written with an exponent. It fails together
+            with `shortest`. A bool. Default: False.
         shortest: Whether floats take the shorter of the plain and the exponent
-            form. A bool. Default: False.
-        width: The least length of each string; -1 means no padding. An int.
-            Default: -1.
+            form. It fails together with `scientific`. A bool. Default: False.
+        width: The least length of each string; -1 means no padding. Booleans ignore
+            it. An int. Default: -1.
         fill: One printf flag, such as "0" to pad with zeros or "-" to align left;
             empty pads with spaces. A string. Default: "".
 
@@ -83,6 +83,12 @@ class AsString(OneOutput[String]):
         [b'3.14', b'2.00']
         >>> ops.dtypes.as_string([7, 42], width=3, fill="0").numpy().tolist()
         [b'007', b'042']
+        >>> ops.dtypes.as_string(
+        ...     3.14159, precision=2, shortest=True
+        ... ).numpy().tolist()
+        b'3.1'
+        >>> ops.dtypes.as_string(True, width=8).numpy().tolist()
+        b'true'
     """
 
     __slots__ = ()
@@ -94,14 +100,15 @@ class AsString(OneOutput[String]):
         """The optional attrs. A setter returns new options.
 
         Args:
-            precision: How many digits follow a float's decimal point; -1 leaves that to
-                printf. An int. Default: -1.
-            scientific: Whether floats are written with an exponent. A bool. Default:
-                False.
+            precision: How many digits follow a float's decimal point, or with
+                `shortest`, how many significant digits it has. -1 leaves that to
+                printf. Any other value fails on integers. An int. Default: -1.
+            scientific: Whether floats are written with an exponent. It fails together
+                with `shortest`. A bool. Default: False.
             shortest: Whether floats take the shorter of the plain and the exponent
-                form. A bool. Default: False.
-            width: The least length of each string; -1 means no padding. An int.
-                Default: -1.
+                form. It fails together with `scientific`. A bool. Default: False.
+            width: The least length of each string; -1 means no padding. Booleans ignore
+                it. An int. Default: -1.
             fill: One printf flag, such as "0" to pad with zeros or "-" to align left;
                 empty pads with spaces. A string. Default: "".
         """
@@ -131,24 +138,27 @@ class AsString(OneOutput[String]):
             )
 
         def precision(self, value: int | None) -> Self:
-            """How many digits follow a float's decimal point; -1 leaves that to printf.
-            An int. Default: -1.
+            """How many digits follow a float's decimal point, or with `shortest`, how
+            many significant digits it has. -1 leaves that to printf. Any other value
+            fails on integers. An int. Default: -1.
             """
             return self._with("precision", value)
 
         def scientific(self, value: bool | None) -> Self:
-            """Whether floats are written with an exponent. A bool. Default: False."""
+            """Whether floats are written with an exponent. It fails together with
+            `shortest`. A bool. Default: False.
+            """
             return self._with("scientific", value)
 
         def shortest(self, value: bool | None) -> Self:
-            """Whether floats take the shorter of the plain and the exponent form. A
-            bool. Default: False.
+            """Whether floats take the shorter of the plain and the exponent form. It
+            fails together with `scientific`. A bool. Default: False.
             """
             return self._with("shortest", value)
 
         def width(self, value: int | None) -> Self:
-            """The least length of each string; -1 means no padding. An int. Default:
-            -1.
+            """The least length of each string; -1 means no padding. Booleans ignore it.
+            An int. Default: -1.
             """
             return self._with("width", value)
 
@@ -169,9 +179,8 @@ class AsString(OneOutput[String]):
 
         Args:
             scope: Where to build the op.
-            input: The values to format. Bool, Int8, Int16, Int32, Int64, UInt8, UInt16,
-                UInt32, UInt64, BFloat16, Float16, Float32, Float64, Complex64,
-                Complex128, String or Variant.
+            input: The values to format. RealNumber, ComplexFloating, Bool, String or
+                Variant.
             *options: Set `precision`, `scientific`, `shortest`, `width`, `fill`. Later
                 ones win.
 
@@ -183,32 +192,41 @@ class AsString(OneOutput[String]):
             [b'3.14', b'2.00']
             >>> ops.dtypes.as_string([7, 42], width=3, fill="0").numpy().tolist()
             [b'007', b'042']
+            >>> ops.dtypes.as_string(
+            ...     3.14159, precision=2, shortest=True
+            ... ).numpy().tolist()
+            b'3.1'
+            >>> ops.dtypes.as_string(True, width=8).numpy().tolist()
+            b'true'
         """
         return build(AsString, scope, [input], options=options)
 
     @staticmethod
     def precision(value: int | None) -> AsString.Options:
-        """How many digits follow a float's decimal point; -1 leaves that to printf.
-        An int. Default: -1.
+        """How many digits follow a float's decimal point, or with `shortest`, how
+        many significant digits it has. -1 leaves that to printf. Any other value
+        fails on integers. An int. Default: -1.
         """
         return AsString.Options(precision=value)
 
     @staticmethod
     def scientific(value: bool | None) -> AsString.Options:
-        """Whether floats are written with an exponent. A bool. Default: False."""
+        """Whether floats are written with an exponent. It fails together with
+        `shortest`. A bool. Default: False.
+        """
         return AsString.Options(scientific=value)
 
     @staticmethod
     def shortest(value: bool | None) -> AsString.Options:
-        """Whether floats take the shorter of the plain and the exponent form. A
-        bool. Default: False.
+        """Whether floats take the shorter of the plain and the exponent form. It
+        fails together with `scientific`. A bool. Default: False.
         """
         return AsString.Options(shortest=value)
 
     @staticmethod
     def width(value: int | None) -> AsString.Options:
-        """The least length of each string; -1 means no padding. An int. Default:
-        -1.
+        """The least length of each string; -1 means no padding. Booleans ignore it.
+        An int. Default: -1.
         """
         return AsString.Options(width=value)
 
