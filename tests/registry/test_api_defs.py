@@ -131,6 +131,19 @@ def test_example(name):
     assert not failed, "".join(report)
 
 
+@pytest.mark.parametrize(
+    ("value", "options"),
+    [(3, {"precision": 2}), (3.0, {"scientific": True, "shortest": True})],
+)
+def test_as_string_fails_where_its_docs_say_so(value, options):
+    import tensorflow as tf
+
+    described = {attr.name: attr.description for attr in API_DEFS["AsString"].attr}
+    assert all("fails" in described[name] for name in options)
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        Ops(ow.Eager()).dtypes.as_string(value, **options)
+
+
 def test_deprecated_ops_name_replacements_that_exist_and_are_current():
     faults = []
     for name, entry in REGISTRY.entries.items():
