@@ -122,7 +122,9 @@ class Pattern:
             # Between two runs of unknown length, nothing has a known place.
             if len(open_ends) < 2 or not open_ends[0] <= place <= open_ends[-1]:
                 sizes = shape[axis : axis + length]
-                _match_item(node, item, part, sizes, (index, label, axis))
+                # An earlier item may have matched the same name.
+                expected = part if item.is_run else item.expected(node)
+                _match_item(node, item, expected, sizes, (index, label, axis))
             elif item.broadcasts:
                 node.names[item.name] = None
             axis += length

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Inference: TypeAlias = Callable[[tuple[Fact, ...]], tuple[Fact, ...]]
 
 _MOST_REMEMBERED = 64
+_SCALAR = Fact(())
 _VALUE_LIMITS = {"int32": 2**31, "int64": 2**63}
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, ">": operator.gt}
 
@@ -62,6 +63,11 @@ def prepare(rule: str, spec: OpSpec, attrs: Mapping[str, Any]) -> Inference:
     def work_out(inputs: tuple[Fact, ...]) -> tuple[tuple[Fact, ...], bool]:
         if len(inputs) != end:
             return (UNKNOWN,) * len(outputs), False
+        if not case.reads_reals:
+            # Or else each new literal would cost a whole run of the rule.
+            inputs = tuple([f if f.real is None else _SCALAR for f in inputs])
+            if result := remembered.get(inputs):
+                return result
         found = case.run(Node(inputs, spans, attrs), counts)
         facts = tuple([_fit(f, *out) for f, out in zip(found, outputs, strict=True)])
         if len(remembered) >= _MOST_REMEMBERED:
@@ -133,6 +139,7 @@ class _Case:
             _output(terms, term, arg)
             for term, arg in zip(case.outputs, spec.outputs, strict=True)
         ]
+        self.reads_reals = terms.reads_reals
 
     def applies(self, attrs: Mapping[str, Any]) -> bool:
         return self._test is None or bool(self._test(Node((), {}, attrs)))

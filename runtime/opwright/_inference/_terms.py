@@ -130,12 +130,14 @@ class Terms:
 
     Attributes:
         matched: The kind of each name that a pattern gives a meaning.
+        reads_reals: Whether the values of float constants matter.
     """
 
     def __init__(self, spec: OpSpec) -> None:
         self.spec = spec
         self.inputs = {arg.name: arg for arg in spec.inputs}
         self.matched: dict[str, str] = {}
+        self.reads_reals = False
 
     def is_free(self, term: Term) -> bool:
         """Whether this is a name that the op does not have."""
@@ -260,6 +262,7 @@ class Terms:
         if function is None:
             hint = _suggestion(term.word, [*functions.BY_NAME])
             raise RuleError(f"there is no function '{term.word}'{hint}", term.offset)
+        self.reads_reals |= function is functions.values.count_up
         kinds = dict(function.__annotations__)
         result = kinds.pop("return")
         least = len(kinds) - len(function.__defaults__ or ())
