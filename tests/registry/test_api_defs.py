@@ -31,6 +31,10 @@ DEPARTURES = {
     "Add": {("math", "AddV1", True)},
     # `ops.variable` makes a resource variable.
     "VariableV2": {("core", "VariableV2", False)},
+    # The op behind `@`.
+    "BatchMatMulV2": {("train", "BatchMatMulV2", True)},
+    # The newer op's dataset cannot be iterated.
+    "TFRecordDataset": {("data", "TfRecordDatasetV1", True)},
 }
 
 
@@ -121,7 +125,8 @@ def test_example(name):
     scope = {"ow": ow, "np": np, "Ops": Ops, "ops": Ops(ow.Eager())}
     test = doctest.DocTestParser().get_doctest(api.description, scope, name, None, 0)
 
-    calls = re.findall(r"\.([\w]+)\(", "".join(e.source for e in test.examples))
+    source = "".join(example.source for example in test.examples)
+    calls = re.findall(r"(\w+)(?:\.create)?\(", source)  # A hidden op has no method.
     assert squashed(api.endpoint[0].name.rpartition(".")[2]) in map(squashed, calls)
     assert any(example.want for example in test.examples)
     assert max(map(len, api.description.splitlines())) < 76
