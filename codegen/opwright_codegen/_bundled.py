@@ -1,5 +1,6 @@
 """Where the templates and our own registry are."""
 
+import re
 from pathlib import Path
 
 from opwright_codegen._settings import Settings
@@ -13,5 +14,12 @@ OPS = _ROOT / "proto/registry/ops"
 TENSORFLOW_OPS = OPS / "tensorflow.pbtxt"
 API = _ROOT / "proto/registry/api"
 EXCLUDED = _ROOT / "proto/registry/excluded.txt"
+INERT_ATTRS = _ROOT / "proto/registry/inert_attrs.txt"
 
 SETTINGS = Settings(ops=(str(OPS),), api=(str(API),))
+
+
+def op_names() -> frozenset[str]:
+    """Those of our own registry, without the time that parsing it takes."""
+    text = b"\n".join(file.read_bytes() for file in OPS.glob("*.pbtxt"))
+    return frozenset(map(bytes.decode, re.findall(rb'\nop \{\s+name: "([^"]+)"', text)))

@@ -1,6 +1,8 @@
 """The runtime that typed op wrappers stand on: dtypes, operands and environments."""
 
-from opwright import _pickled_names  # noqa: F401
+import typing as _typing
+
+from opwright import _formats, _pickled_names  # noqa: F401
 from opwright._core._environment import Environment
 from opwright._core._function import Function, FunctionLike
 from opwright._core._operand import Operand
@@ -65,6 +67,19 @@ from opwright._schema._shapes import UNKNOWN_RANK, ShapeLike, UnknownRank
 from opwright.eager import Eager, Session
 from opwright.graph import Graph, Signature
 from opwright.remote import Remote
+
+if _typing.TYPE_CHECKING:
+    from opwright._formats import read_checkpoint, write_checkpoint
+else:
+    # Most programs touch no checkpoint, and should not wait for its code to load.
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(_formats, name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "UNKNOWN_RANK",
@@ -132,4 +147,6 @@ __all__ = [
     "UnsignedInteger",
     "Variable",
     "Variant",
+    "read_checkpoint",
+    "write_checkpoint",
 ]

@@ -17,10 +17,6 @@ MODULES = [
 ]
 FILES = [import_module(name).DESCRIPTOR for name in MODULES]
 
-LEFT_OUT = {
-    "MetaGraphDef.object_graph_def": "Python's objects, which pass through unread",
-    "TensorInfo.CompositeTensor.type_spec": "Python's types, which pass through unread",
-}
 # What we add to TensorFlow's messages, under numbers that it will not reach.
 ADDED = {"ApiDefs.in_arg", "ApiDefs.out_arg", "ApiDefs.attr", "ApiDefs.whole_folder"}
 ADDED |= {"ApiDef.alias", "ApiDef.without_kernel", "OpList.kernels"}
@@ -72,6 +68,7 @@ def _facts(field):
 def theirs():
     import_module("tensorflow")
     import_module("tensorflow.core.framework.api_def_pb2")
+    import_module("tensorflow.core.protobuf.tensor_bundle_pb2")
     return descriptor_pool.Default()
 
 
@@ -82,8 +79,6 @@ def test_every_field_is_tensorflows(theirs):
         ours |= {_short_name(field): _facts(field) for field in message.fields}
         expected |= {_short_name(field): _facts(field) for field in twin.fields}
     assert {"OpDef.ArgDef.is_ref", "ApiDef.arg_order", "GraphDef.node"} <= ours.keys()
-    for name in LEFT_OUT:
-        del expected[name]
     for name in ADDED:
         number, *_ = ours.pop(name)
         assert number > 1000

@@ -1,5 +1,7 @@
 """Writes the models of `models.py`. Each function takes a path and an example input."""
 
+from contextlib import contextmanager
+
 import keras
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import (
@@ -61,6 +63,91 @@ def lookup(path, example):
     pairs = tf.lookup.KeyValueTensorInitializer(["apple", "pear"], [3, 5])
     table = tf.lookup.StaticHashTable(pairs, default_value=-1)
     _save(path, example, table.lookup, table=table)
+
+
+def keras_convolution(path, example):
+    _export(path, example, _convolutional_network(example))
+
+
+def keras_recurrent(path, example):
+    layers = keras.layers.LSTM(4), keras.layers.Dropout(0.1), keras.layers.Dense(2)
+    _export(path, example, _network(example, *layers))
+
+
+def keras_embedding(path, example):
+    keras.utils.set_random_seed(0)
+    with _vocabulary(path) as file:
+        layers = [
+            keras.Input((1,), dtype="string"),
+            keras.layers.TextVectorization(vocabulary=file, output_sequence_length=3),
+            keras.layers.Embedding(5, 4),
+            keras.layers.GlobalAveragePooling1D(),
+            keras.layers.Dense(2),
+        ]
+        _export(path, example, keras.Sequential(layers))
+
+
+def partitioned(path, example):
+    """TensorFlow 1, with ref variables that its checkpoint holds as slices of one."""
+    v1 = tf.compat.v1
+    with tf.Graph().as_default():
+        x = v1.placeholder(tf.int64, [None], name="x")
+        rows = v1.get_variable(
+            "rows",
+            [10, 3],
+            initializer=v1.random_normal_initializer(seed=1),
+            partitioner=v1.fixed_size_partitioner(3),
+            use_resource=False,
+        )
+        _save_v1(path, x, v1.nn.embedding_lookup(rows, x))
+
+
+def mutable_table(path, example):
+    table = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, -1)
+    table.insert(["pear"], tf.constant([5], tf.int64))
+    _save(path, example, table.lookup, table=table)
+
+
+def vocabulary_v1(path, example):
+    """TensorFlow 1, with an asset. The file that it was made from is gone."""
+    v1 = tf.compat.v1
+    with _vocabulary(path) as file, tf.Graph().as_default():
+        x = v1.placeholder(tf.string, [None], name="x")
+        lines = v1.lookup.TextFileInitializer(file, tf.string, -2, tf.int64, -1)
+        found = v1.lookup.StaticHashTable(lines, -1).lookup(x)
+        _save_v1(path, x, found * v1.Variable(2, dtype=tf.int64, name="factor"))
+
+
+def composite(path, example):
+    """Its output `words` is ragged, and `sparse` is sparse."""
+    module = tf.Module()
+    module.serve = tf.function(
+        lambda x: {"words": (w := tf.strings.split(x)), "sparse": w.to_sparse()},
+        input_signature=[_spec(example)],
+        autograph=False,
+    )
+    tf.saved_model.save(module, str(path), signatures=module.serve)
+
+
+@contextmanager
+def _vocabulary(path):
+    file = path.with_suffix(".txt")
+    file.write_text("apple\npear\nfig\n")
+    yield str(file)
+    file.unlink()
+
+
+def _export(path, example, network):
+    network.export(str(path), verbose=False, input_signature=[_spec(example)])
+
+
+def _save_v1(path, x, y):
+    v1 = tf.compat.v1
+    with v1.Session() as session:
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(
+            session, str(path), {"x": x}, {"y": y}, v1.tables_initializer()
+        )
 
 
 def _convolutional_network(example):

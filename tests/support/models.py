@@ -27,6 +27,18 @@ REFERENCE_MODELS = {
         "keras_lstm",
     )
 }
+# Every public model that has weights.
+WEIGHTED_MODELS = {
+    name: REFERENCE / "models" / name
+    for name in (
+        "counter",
+        "guesslang",
+        "keras_lstm",
+        "half_plus_two",
+        "half_plus_two_gpu",
+        "regression",
+    )
+}
 
 
 def _ramp(*shape):
@@ -43,6 +55,33 @@ _INPUTS = {
     "lookup": np.array([b"pear", b"apple", b"quince"], object),
 }
 EXPORTED_MODELS = tuple(_INPUTS)
+_INPUTS |= {
+    "keras_convolution": _ramp(2, 8, 8, 1),
+    "keras_recurrent": _ramp(2, 5, 3),
+    "keras_embedding": np.array([[b"apple quince pear"], [b"fig"]], object),
+    "partitioned": np.array([0, 6, 9], np.int64),
+    "mutable_table": np.array([b"pear", b"quince"], object),
+    "vocabulary_v1": np.array([b"pear", b"apple", b"quince"], object),
+    "composite": np.array([b"a b", b"c"], object),
+}
+# Written by Keras 3's own `model.export`.
+KERAS_MODELS = ("keras_convolution", "keras_recurrent", "keras_embedding")
+MODELS_WITH_WEIGHTS = (
+    *(pytest.param(name, marks=needs_reference) for name in WEIGHTED_MODELS),
+    *KERAS_MODELS,
+    "partitioned",
+    "mutable_table",
+    "vocabulary_v1",
+)
+# The signature to try and its inputs, where those are not the usual ones.
+_CALLS = {
+    "counter": ("get_counter", {}),
+    "guesslang": ("predict", {"content": np.array([b"def f(x): return x"], object)}),
+    "keras_lstm": ("serving_default", {"input_1": _ramp(2, 5, 3)}),
+    "half_plus_two": ("serving_default", {"x": np.array([1], np.float32)}),
+    "half_plus_two_gpu": ("serving_default", {"x": np.array([[1]], np.float32)}),
+    "regression": ("w", {}),
+}
 EVERY_MODEL = (
     *(pytest.param(name, marks=needs_reference) for name in REFERENCE_MODELS),
     *EXPORTED_MODELS,
@@ -66,10 +105,15 @@ def example_inputs(name):
     return {"x": _INPUTS[name]}
 
 
+def example_call(name):
+    """The name of a signature of one of `MODELS_WITH_WEIGHTS`, and inputs for it."""
+    return _CALLS.get(name) or ("serving_default", example_inputs(name))
+
+
 def model_path(name, tmp_path_factory):
     """Where a model is. The first test of a run to ask for one exports it."""
-    if name in REFERENCE_MODELS:
-        return REFERENCE_MODELS[name]
+    if public := REFERENCE_MODELS.get(name) or WEIGHTED_MODELS.get(name):
+        return public
     run_folder = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         run_folder = run_folder.parent

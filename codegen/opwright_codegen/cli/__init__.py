@@ -19,6 +19,7 @@ _COMMANDS = (
     "new",
     "show",
     "search",
+    "inspect",
     "lint",
     "decompile",
     "devices",

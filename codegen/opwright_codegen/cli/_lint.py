@@ -7,7 +7,14 @@ import click
 from opwright_codegen import _bundled
 from opwright_codegen.cli._project import python_option, settings_from
 from opwright_codegen.graphs import read_model, write_model
-from opwright_codegen.graphs.lint import json_report, lint, mend, text_report
+from opwright_codegen.graphs.lint import (
+    file_findings,
+    json_report,
+    lint,
+    mend,
+    strictly,
+    text_report,
+)
 from opwright_codegen.registry import load_registry
 
 
@@ -26,12 +33,14 @@ from opwright_codegen.registry import load_registry
     type=click.Path(path_type=Path),
     help="Write the model without its mendable attrs to this new path.",
 )
+@click.option("--strict", is_flag=True, help="Count notes as faults.")
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 @python_option
 def command(
     path: Path,
     ops: tuple[str, ...],
     out: Path | None,
+    strict: bool,
     as_json: bool,
     python: str | None,
 ) -> None:
@@ -45,6 +54,9 @@ def command(
     model = read_model(path)
     settings = settings_from({"ops": ops, "python": python}, _bundled.SETTINGS)
     findings = lint(model, load_registry(settings.ops, python=settings.python))
+    findings += file_findings(model)
+    if strict:
+        findings = [*map(strictly, findings)]
     if out:
         mend(model, findings)
         write_model(model, out)

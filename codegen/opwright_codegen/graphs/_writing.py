@@ -4,14 +4,13 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from textwrap import indent
 
 from google.protobuf import text_format
 
+from opwright._formats import replacing
 from opwright_codegen.graphs._model import Model
-from opwright_codegen.registry._documents import TextDocument, file_error
-from opwright_codegen.registry._literals import BLANK, STRING
+from opwright_codegen.registry import BLANK, STRING, TextDocument, file_error
 from opwright_proto.graph_pb2 import GraphDef
 
 # It holds hashes of the model as it was saved, which a changed model must not claim.
@@ -28,14 +27,11 @@ def write_model(model: Model, out: Path) -> None:
         InputError: If `out` is in the way. Nothing is replaced, or left half written.
     """
     _check_destination(model, out)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".opwright-", dir=out.parent) as scratch:
-        draft = Path(scratch, "model")
+    with replacing(out) as draft:
         if model.folder:
             _copy_companions(model.folder, model.path.name, draft)
         file = draft / model.path.name if model.folder else draft
         file.write_bytes(_serialize(model))
-        draft.rename(out)
 
 
 def _check_destination(model: Model, out: Path) -> None:

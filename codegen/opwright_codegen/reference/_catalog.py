@@ -8,7 +8,6 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from opwright_codegen import _bundled
 from opwright_codegen._freshness import inputs_digest
@@ -60,10 +59,8 @@ def _cache_file(settings: Settings) -> Path:
 
 
 def _store(file: Path, text: str) -> None:
+    from opwright._formats import write_file
+
     # Where nothing can be written, look-ups are only slower.
     with suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=file.parent) as scratch:
-            draft = Path(scratch, file.name)
-            draft.write_text(text, encoding="ascii")
-            draft.replace(file)
+        write_file(file, text.encode("ascii"))

@@ -2,36 +2,58 @@
 
 from opwright_codegen.registry._arg_builder import ArgDefBuilder
 from opwright_codegen.registry._docs import with_tensorflow_docs
-from opwright_codegen.registry._documents import TEXT_SUFFIXES, read_message
+from opwright_codegen.registry._documents import (
+    TEXT_SUFFIXES,
+    Document,
+    TextDocument,
+    file_error,
+    read_message,
+)
+from opwright_codegen.registry._dtypes import REF_OFFSET, dtype_name
 from opwright_codegen.registry._entries import Entry, Registry
+from opwright_codegen.registry._faults import FieldPath, did_you_mean, quoted
 from opwright_codegen.registry._format import format_op, format_ops, without_prose
+from opwright_codegen.registry._literals import BLANK, STRING
 from opwright_codegen.registry._load import load_registry, registry_of
 from opwright_codegen.registry._op_builder import OpDefBuilder
+from opwright_codegen.registry._rules import ATTR_TYPES, value_faults
 from opwright_codegen.registry._saving import add_op, retire_ops, save_ops
 from opwright_codegen.registry._sources import excluded_names, source_files
 from opwright_codegen.registry._specs import OpDefError, arg_spec, attr_spec
 from opwright_codegen.registry._tensorflow import installed_graph_version
 
 __all__ = [
+    "ATTR_TYPES",
+    "BLANK",
+    "REF_OFFSET",
+    "STRING",
     "TEXT_SUFFIXES",
     "ArgDefBuilder",
+    "Document",
     "Entry",
+    "FieldPath",
     "OpDefBuilder",
     "OpDefError",
     "Registry",
+    "TextDocument",
     "add_op",
     "arg_spec",
     "attr_spec",
+    "did_you_mean",
+    "dtype_name",
     "excluded_names",
+    "file_error",
     "format_op",
     "format_ops",
     "installed_graph_version",
     "load_registry",
+    "quoted",
     "read_message",
     "registry_of",
     "retire_ops",
     "save_ops",
     "source_files",
+    "value_faults",
     "with_tensorflow_docs",
     "without_prose",
 ]

@@ -1,10 +1,9 @@
 """Writes registry files, each whole or not at all."""
 
-import os
-import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from opwright._formats import write_file
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen.registry._documents import (
     BINARY_SUFFIXES,
@@ -23,9 +22,9 @@ _HEADER = "# Written by `opwright dump`, which will replace any edit.\n"
 def save_ops(path: Path, ops: Iterable[OpDef]) -> None:
     """Replaces a file, in the format that its name calls for."""
     if path.suffix.lower() in BINARY_SUFFIXES:
-        _replace(path, OpList(op=ops).SerializeToString(deterministic=True))
+        write_file(path, OpList(op=ops).SerializeToString(deterministic=True))
     else:
-        _replace(path, (_HEADER + format_ops(ops)).encode())
+        write_file(path, (_HEADER + format_ops(ops)).encode())
 
 
 def add_op(path: Path, op: OpDef, sources: Sequence[str]) -> None:
@@ -50,7 +49,7 @@ def add_op(path: Path, op: OpDef, sources: Sequence[str]) -> None:
     if errors:
         raise InputError(*errors)
     gap = b"" if not before else b"\n" if before.endswith(b"\n") else b"\n\n"
-    _replace(path, before + gap + format_ops([op]).encode())
+    write_file(path, before + gap + format_ops([op]).encode())
 
 
 def retire_ops(
@@ -81,20 +80,3 @@ def _ops_in(path: Path) -> Mapping[str, OpDef]:
     return (
         {op.name: op for op in read_message(path, OpList).op} if path.exists() else {}
     )
-
-
-def _replace(path: Path, data: bytes) -> None:
-    if path.exists() and not path.is_file():
-        path.write_bytes(data)  # A pipe or a device is not ours to replace.
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # The leading dot keeps a leftover out of its folder's sources.
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(data)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -11,6 +11,12 @@ from opwright._formats._errors import FileError, MissingFileError
 from opwright._formats._references import Reference, node_of
 
 if TYPE_CHECKING:
+    from opwright._formats._assignments import (
+        ASSIGN_OPS,
+        VARIABLE_OPS,
+        Assignments,
+        Key,
+    )
     from opwright._formats._atomic import (
         locked,
         replacing,
@@ -18,7 +24,15 @@ if TYPE_CHECKING:
         scratch_folder,
         write_file,
     )
+    from opwright._formats._checkpoint_writer import CheckpointWriter, write_checkpoint
+    from opwright._formats._checkpoints import Checkpoint, index_file, read_checkpoint
+    from opwright._formats._meta_graphs import (
+        callable_signatures,
+        init_op_name,
+        tensors_by_name,
+    )
     from opwright._formats._model_files import (
+        CUT_SHORT,
         MOST_BYTES,
         SAVED_MODEL_FILE,
         Container,
@@ -28,6 +42,7 @@ if TYPE_CHECKING:
         read_model,
         saved_model_file,
     )
+    from opwright._formats._state import Declared, MisfitWeightError, State, Stored
 else:
 
     def __getattr__(name):
@@ -39,32 +54,53 @@ else:
 _HOMES = {
     name: module
     for module, names in {
+        "_assignments": "ASSIGN_OPS VARIABLE_OPS Assignments Key",
         "_atomic": "locked replacing replacing_files scratch_folder write_file",
-        "_model_files": "MOST_BYTES SAVED_MODEL_FILE Container ModelFile all_nodes"
-        " as_tags read_model saved_model_file",
+        "_checkpoint_writer": "CheckpointWriter write_checkpoint",
+        "_checkpoints": "Checkpoint index_file read_checkpoint",
+        "_meta_graphs": "callable_signatures init_op_name tensors_by_name",
+        "_model_files": "CUT_SHORT MOST_BYTES SAVED_MODEL_FILE Container ModelFile all_nodes as_tags read_model saved_model_file",
+        "_state": "Declared MisfitWeightError State Stored",
     }.items()
     for name in names.split()
 }
 
 __all__ = [
+    "ASSIGN_OPS",
+    "CUT_SHORT",
     "MOST_BYTES",
     "SAVED_MODEL_FILE",
+    "VARIABLE_OPS",
+    "Assignments",
+    "Checkpoint",
+    "CheckpointWriter",
     "Container",
+    "Declared",
     "DeviceName",
     "FileError",
+    "Key",
+    "MisfitWeightError",
     "MissingFileError",
     "ModelFile",
     "Reference",
+    "State",
+    "Stored",
     "all_nodes",
     "as_tags",
+    "callable_signatures",
+    "index_file",
+    "init_op_name",
     "is_importable_device",
     "locked",
     "node_of",
     "portable_device",
+    "read_checkpoint",
     "read_model",
     "replacing",
     "replacing_files",
     "saved_model_file",
     "scratch_folder",
+    "tensors_by_name",
+    "write_checkpoint",
     "write_file",
 ]

@@ -2,6 +2,9 @@
 
 from os import PathLike
 
+# How a file starts that Git LFS has not fetched.
+LFS_POINTER = b"version https://git-lfs"
+
 
 class FileError(ValueError):
     """Names a file, what is wrong with it, and what to do. A line of 0 is none."""

@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from google.protobuf.message import DecodeError
 
-from opwright._formats._errors import FileError, MissingFileError
+from opwright._formats._errors import LFS_POINTER, FileError, MissingFileError
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.node_def_pb2 import NodeDef
@@ -26,7 +26,6 @@ TextParser: TypeAlias = Callable[[Path, str, type[Container]], "ModelFile"]
 
 MOST_BYTES = 2**31 - 1  # Protobuf's own limit.
 SAVED_MODEL_FILE = "saved_model.pb"
-LFS_POINTER = b"version https://git-lfs"
 
 # Outermost first: an outer form's bytes may pass for an inner one, but not the reverse.
 _FORMS: tuple[type[Container], ...] = (SavedModel, MetaGraphDef, GraphDef)
@@ -42,7 +41,7 @@ _BINARY_START = re.compile(
 )
 _OP_NAME = re.compile(r"[\w>.\-/]+")
 _WHAT_A_MODEL_IS = "give a GraphDef, a MetaGraphDef or a SavedModel folder"
-_CUT_SHORT = "the file starts like a model, but is truncated or damaged"
+CUT_SHORT = "the file starts like a model, but is truncated or damaged"
 
 
 @dataclass(frozen=True)
@@ -201,7 +200,7 @@ def _parse_text(file: Path, text: str, form: type[Container]) -> ModelFile:
         except RecursionError:
             problem = "its messages are nested too deep"
     if text.count("{") > text.count("}"):
-        problem = f"{_CUT_SHORT}: {problem}"
+        problem = f"{CUT_SHORT}: {problem}"
     raise FileError(file, problem, "mend the text, or export it again")
 
 
@@ -217,7 +216,7 @@ def _parse_binary(file: Path, data: bytes) -> Container:
         if any(map(_is_graph, ModelFile(file, message).graphs)):
             return message
     if not is_whole and _BINARY_START.match(data):
-        raise FileError(file, _CUT_SHORT, "copy or export it again")
+        raise FileError(file, CUT_SHORT, "copy or export it again")
     raise FileError(file, "not a model", _WHAT_A_MODEL_IS)
 
 

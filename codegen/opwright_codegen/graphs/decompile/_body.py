@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from opwright._formats import is_importable_device
+from opwright._formats import Reference, is_importable_device
 from opwright._schema import NODE_NAME, ArgSpec, AttrSpec, Misfit, group, read_attr
 from opwright_codegen.graphs.decompile._context import Context, Wrapper
 from opwright_codegen.graphs.decompile._layout import (
@@ -17,7 +17,7 @@ from opwright_codegen.graphs.decompile._names import Names
 from opwright_codegen.graphs.decompile._values import rest_of
 from opwright_codegen.graphs.decompile._wiring import in_building_order, is_back_edge
 from opwright_codegen.model import Attr, Op, Result, python_literal
-from opwright_codegen.registry._faults import quoted
+from opwright_codegen.registry import quoted
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.node_def_pb2 import NodeDef
 
@@ -84,15 +84,15 @@ class Body:
 
     def tensors(self, reference: str) -> list[str]:
         """The source of what an input names, in a graph's spelling or a function's."""
-        name, *path = reference.split(":")
+        name, position, label, _ = Reference.parse(reference)
         if name in self._parameters:
             return [self._variables[name]]
         outputs = self._outputs[name]
-        if path and not path[0].isdecimal():
-            output = outputs[path[0]]
-            indexes = [int(path[1])] if path[1:] else range(output.length)
+        if label:
+            output = outputs[label]
+            indexes = range(output.length) if position is None else [position]
             return [output.tensor(index) for index in indexes]
-        index = int(path[0]) if path else 0
+        index = position or 0
         for output in outputs.values():
             if index < output.length:
                 break

@@ -6,17 +6,15 @@ from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
-from opwright._models._files import tagged
+from opwright._formats import FileError
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen.graphs._model import Model, used_ops
 from opwright_codegen.graphs.decompile._context import Context, Wrapper
 from opwright_codegen.graphs.decompile._module import Module
 from opwright_codegen.graphs.lint import Finding, lint
 from opwright_codegen.model import Package
-from opwright_codegen.registry import Registry
-from opwright_codegen.registry._faults import quoted
+from opwright_codegen.registry import Registry, file_error, quoted
 from opwright_proto.graph_pb2 import GraphDef
-from opwright_proto.saved_model_pb2 import SavedModel
 
 # Faults that may stop a runtime, but not a wrapper. The rebuilt graph has them too.
 _KEPT_FAULTS = ("unknown-attr", "removed-op", "missing-function", "bad-version")
@@ -64,12 +62,10 @@ def decompile(
 
 
 def _chosen_graph(model: Model, tags: Collection[str] | None) -> GraphDef:
-    if not isinstance(model.message, SavedModel):
-        return model.graphs[0]
     try:
-        return tagged(model.message, tags, model.path).graph_def
-    except ValueError as error:
-        raise InputError(Diagnostic(str(error), fix="choose one with --tag")) from None
+        return model.select(tags)[0]
+    except FileError as error:
+        raise file_error(error.path, error.problem, "choose one with --tag") from None
 
 
 def _missing_ops(model: Model, names: Sequence[str]) -> Iterator[Diagnostic]:

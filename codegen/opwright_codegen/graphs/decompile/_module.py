@@ -17,7 +17,7 @@ from opwright_codegen.graphs.decompile._layout import (
 )
 from opwright_codegen.graphs.decompile._values import dict_of, rest_of
 from opwright_codegen.model import python_literal
-from opwright_codegen.registry._faults import quoted
+from opwright_codegen.registry import quoted
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.op_def_pb2 import OpDef

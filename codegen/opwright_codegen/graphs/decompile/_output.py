@@ -3,15 +3,16 @@
 import filecmp
 import zipfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opwright._models._files import draft_beside
+from opwright._formats import replacing
 from opwright_codegen.graphs.decompile._decompile import Decompiled
-from opwright_codegen.registry._documents import file_error
+from opwright_codegen.registry import file_error
 
 
 def write_module(module: Decompiled, path: Path, *, replace: bool) -> list[Path]:
@@ -20,22 +21,21 @@ def write_module(module: Decompiled, path: Path, *, replace: bool) -> list[Path]
     Raises:
         InputError: If a file with other content is in the way, and not to be replaced.
     """
-    with draft_beside(path) as scratch:
-        drafts = {path: Path(scratch, "module")}
-        drafts[path].write_bytes(module.source.encode())
+    targets = [path, path.with_suffix(".npz")] if module.arrays else [path]
+    for target in targets:
+        if target.exists() and not target.is_file():
+            raise file_error(target, "it is not a regular file", "name another")
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(replacing(target)) for target in targets]
+        drafts[0].write_bytes(module.source.encode())
         if module.arrays:
-            draft = drafts[path.with_suffix(".npz")] = Path(scratch, "arrays")
-            _write_arrays(module.arrays, draft)
-        for target, draft in drafts.items():
-            if target.exists() and not target.is_file():
-                raise file_error(target, "it is not a regular file", "name another")
+            _write_arrays(module.arrays, drafts[1])
+        for target, draft in zip(targets, drafts, strict=True):
             if replace or not target.exists() or filecmp.cmp(draft, target, False):
                 continue
             fix = "name another file, or pass --force to replace it"
             raise file_error(target, "the file exists, with other content", fix)
-        for target, draft in reversed(drafts.items()):
-            draft.replace(target)
-    return [*drafts]
+    return targets
 
 
 def _write_arrays(arrays: Mapping[str, NDArray[Any]], path: Path) -> None:

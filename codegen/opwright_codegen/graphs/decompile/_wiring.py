@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from opwright_codegen.graphs.lint._cycles import _LOOP_HEADS, _LOOP_TAILS
+from opwright._formats import node_of
+from opwright_codegen.graphs.lint import LOOP_HEADS, LOOP_TAILS
 from opwright_proto.node_def_pb2 import NodeDef
-
-
-def source_of(reference: str) -> str:
-    return reference.removeprefix("^").partition(":")[0]
 
 
 def is_back_edge(node: NodeDef, reference: str, nodes: Mapping[str, NodeDef]) -> bool:
     """Whether an input closes an old-style loop, and so comes from a later node."""
-    if node.op not in _LOOP_HEADS:
+    if node.op not in LOOP_HEADS:
         return False
-    source = nodes.get(source_of(reference))
-    return source is not None and source.op in _LOOP_TAILS
+    source = nodes.get(node_of(reference))
+    return source is not None and source.op in LOOP_TAILS
 
 
 def in_building_order(nodes: Mapping[str, NodeDef]) -> Iterator[NodeDef]:
@@ -25,7 +22,7 @@ def in_building_order(nodes: Mapping[str, NodeDef]) -> Iterator[NodeDef]:
         seen.add(name)
         node = nodes[name]
         inputs: Sequence[str] = node.input
-        return node, (source_of(x) for x in inputs if not is_back_edge(node, x, nodes))
+        return node, (node_of(x) for x in inputs if not is_back_edge(node, x, nodes))
 
     seen: set[str] = set()
     for root in nodes:

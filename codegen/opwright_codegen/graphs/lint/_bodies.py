@@ -9,8 +9,7 @@ from opwright_codegen.graphs.lint._cycles import cycle_problems
 from opwright_codegen.graphs.lint._findings import Problem
 from opwright_codegen.graphs.lint._nodes import NodeChecker
 from opwright_codegen.graphs.lint._signatures import Args, Tensors, accepts, tensors_of
-from opwright_codegen.registry._dtypes import dtype_name
-from opwright_codegen.registry._faults import quoted
+from opwright_codegen.registry import dtype_name, quoted
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.node_def_pb2 import NodeDef
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator
 
+from opwright._formats import node_of, tensors_by_name
 from opwright_codegen.graphs.lint._findings import Problem
 from opwright_proto.function_pb2 import FunctionDef, FunctionDefLibrary
-from opwright_proto.meta_graph_pb2 import MetaGraphDef, TensorInfo
+from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.versions_pb2 import VersionDef
 
 
@@ -46,7 +47,7 @@ def library_problems(
 def meta_graph_problems(meta_graph: MetaGraphDef) -> Iterator[Problem]:
     nodes = {node.name for node in meta_graph.graph_def.node}
     for holder, name in _names_in(meta_graph):
-        if name and name.partition(":")[0] not in nodes:
+        if name and node_of(name) not in nodes:
             message = f"{holder} names {name!r}, but there is no such node"
             yield Problem("dangling-name", message)
 
@@ -55,19 +56,11 @@ def _names_in(meta_graph: MetaGraphDef) -> Iterator[tuple[str, str]]:
     for key in sorted(meta_graph.signature_def):
         signature = meta_graph.signature_def[key]
         for side in (signature.inputs, signature.outputs):
-            for alias in sorted(side):
-                for name in _tensor_names(side[alias]):
-                    yield f"the signature {key!r}", name
+            for info in tensors_by_name(side).values():
+                yield f"the signature {key!r}", info.name
     for key in sorted(meta_graph.collection_def):
         for name in meta_graph.collection_def[key].node_list.value:
             yield f"the collection {key!r}", name
     saver = meta_graph.saver_def
     yield "the saver", saver.filename_tensor_name
     yield "the saver", saver.restore_op_name
-
-
-def _tensor_names(info: TensorInfo) -> Iterator[str]:
-    yield info.name
-    yield from (name for _, name in info.coo_sparse.ListFields())
-    for component in info.composite_tensor.components:
-        yield from _tensor_names(component)

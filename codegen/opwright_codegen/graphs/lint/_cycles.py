@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from opwright._formats import node_of
 from opwright_codegen.graphs.lint._findings import Problem
 from opwright_proto.node_def_pb2 import NodeDef
 
 # The graph format itself allows an edge from one of the second to one of the first.
-_LOOP_HEADS = frozenset(["Merge", "RefMerge", "_XlaMerge"])
-_LOOP_TAILS = frozenset(["NextIteration", "RefNextIteration"])
+LOOP_HEADS = frozenset(["Merge", "RefMerge", "_XlaMerge"])
+LOOP_TAILS = frozenset(["NextIteration", "RefNextIteration"])
 _UNSEEN, _FINISHED = -1, -2
 
 
@@ -24,10 +25,10 @@ def cycle_problems(
         for reference in node.input:
             is_control = reference.startswith("^")
             data_inputs += not is_control
-            source = index_of.get(reference.removeprefix("^").partition(":")[0])
+            source = index_of.get(node_of(reference))
             if source is None:
                 continue
-            if node.op not in _LOOP_HEADS or nodes[source].op not in _LOOP_TAILS:
+            if node.op not in LOOP_HEADS or nodes[source].op not in LOOP_TAILS:
                 yield reference, source
             elif is_control:
                 message = f"it waits for {reference!r}, which ends an iteration"

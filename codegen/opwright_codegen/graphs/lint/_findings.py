@@ -1,9 +1,9 @@
 """What lint reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from opwright_codegen.registry._faults import FieldPath
+from opwright_codegen.registry import FieldPath
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.node_def_pb2 import NodeDef
 
@@ -26,6 +26,9 @@ Kind = Literal[
     "missing-function",
     "bad-function",
     "bad-version",
+    "bad-checkpoint",
+    "bad-weight",
+    "bad-asset",
 ]
 Severity = Literal["fault", "mendable", "note"]
 
@@ -68,3 +71,11 @@ class Finding:
         if self.function is None:
             return graph.node[self.node]
         return graph.library.function[self.function].node_def[self.node]
+
+
+def strictly(finding: Finding) -> Finding:
+    """Makes a fault of a note, unless that only says what was not checked."""
+    problem = finding.problem
+    if problem.severity != "note" or problem.kind == "internal-op":
+        return finding
+    return replace(finding, problem=problem._replace(severity="fault"))

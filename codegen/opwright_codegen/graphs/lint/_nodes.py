@@ -1,27 +1,19 @@
 """Checks each node by itself: its op, its attrs and its device."""
 
-import re
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
+from opwright._formats import is_importable_device
 from opwright_codegen.graphs.lint._findings import Problem
 from opwright_codegen.graphs.lint._runtime import Runtime, removal_problems
 from opwright_codegen.graphs.lint._signatures import Args, tensors_of
-from opwright_codegen.registry._dtypes import dtype_name
-from opwright_codegen.registry._faults import quoted
-from opwright_codegen.registry._rules import ATTR_TYPES, value_faults
+from opwright_codegen.registry import ATTR_TYPES, dtype_name, quoted, value_faults
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.node_def_pb2 import NodeDef
 from opwright_proto.op_def_pb2 import OpDef
 
 _MOST_TENSORS = 2**31 - 1  # TensorFlow counts a node's tensors in an int32.
-_TASK_PART = r"job:[^/:]+|(?:replica|task):[0-9]+|"
-_INDEX = r":(?:[0-9]+|\*)"
-_UNIT_PART = rf"device:[^/:]+{_INDEX}|(?i:[cgte]pu|custom)(?:{_INDEX})?"
-_DEVICE = re.compile(
-    rf"(?:(?:{_TASK_PART})/)*+(?:{_UNIT_PART}|{_TASK_PART})(?:/(?:{_TASK_PART}))*+"
-)
 
 
 class CheckedNode(NamedTuple):
@@ -59,7 +51,7 @@ class NodeChecker:
 
     def _check(self, node: NodeDef, placeholders: Collection[str]) -> CheckedNode:
         problems = []
-        if not _DEVICE.fullmatch(node.device):
+        if not is_importable_device(node.device):
             message = f"{quoted(node.device)} is not a device, such as /device:CPU:0"
             problems.append(Problem("bad-device", message))
         op = self._functions.get(node.op) or self._runtime.ops.get(node.op)

@@ -5,8 +5,7 @@ from functools import cache
 
 from opwright_codegen import _bundled
 from opwright_codegen.graphs.lint._findings import Problem
-from opwright_codegen.registry import Registry, load_registry
-from opwright_codegen.registry._faults import did_you_mean, quoted
+from opwright_codegen.registry import Registry, did_you_mean, load_registry, quoted
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
 
@@ -28,6 +27,9 @@ class Runtime:
 
     def missing_attr(self, op: str, name: str, value: AttrValue) -> Problem:
         lack = f"the runtime's op has no attr {quoted(name)}"
+        if f"{op}.{name}" in _inert_attrs():
+            message = f"{lack}, which changes no result"
+            return Problem("unknown-attr", message, name, "mendable")
         own_attrs = _own_ops()[op].attr if op in _own_ops() else ()
         for attr in own_attrs:
             if attr.name == name and attr.HasField("default_value"):
@@ -65,6 +67,12 @@ def removal_problems(op: OpDef, producer: int) -> Iterator[Problem]:
 @cache
 def _own_ops() -> Mapping[str, OpDef]:
     return _op_defs(load_registry([str(_bundled.OPS)]))
+
+
+@cache
+def _inert_attrs() -> frozenset[str]:
+    lines = _bundled.INERT_ATTRS.read_text(encoding="utf-8").splitlines()
+    return frozenset(line.partition("#")[0].strip() for line in lines)
 
 
 def _op_defs(registry: Registry) -> Mapping[str, OpDef]:

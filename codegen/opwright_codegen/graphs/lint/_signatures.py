@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from opwright_codegen.registry._dtypes import REF_OFFSET
+from opwright_codegen.registry import REF_OFFSET
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
 
