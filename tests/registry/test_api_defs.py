@@ -29,6 +29,11 @@ WITHOUT_EXAMPLE = "RetrieveTPUEmbeddingFrequencyEstimatorParameters"
 DEPARTURES = {
     # `math.Add` is AddV2, which also takes the wider unsigned types.
     "Add": {("math", "AddV1", True)},
+    # The newer versions, which hold the plain names, run only under XLA.
+    **{
+        f"Segment{kind}": {("math", f"Segment{kind}V1", True)}
+        for kind in ("Max", "Min", "Prod", "Sum")
+    },
     # `ops.variable` makes a resource variable.
     "VariableV2": {("core", "VariableV2", False)},
     # The op behind `@`.
