@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from opwright._schema import AttrSpec, DType, as_text, one_of
+from opwright_codegen.model._devices import where_it_runs
 from opwright_codegen.model._namespace import union_members
 from opwright_codegen.model._op import Arg, Attr, Op, Result, Role
 from opwright_codegen.model._quoting import python_literal
@@ -15,6 +16,8 @@ from opwright_codegen.registry._format import shortest_float32
 _WIDTH = 80  # Black's 88 columns, less a method body's indent.
 _INDENT = "    "
 _EXAMPLE = re.compile(r"^>>> ", re.MULTILINE)
+# A break inside a short string, such as a default, would change what it says.
+_STRING = re.compile(r'(?<!\w)"(?:\\.|[^"\\]){0,60}"')
 _KINDS = {
     "string": ("A string", "strings"),
     "int": ("An int", "ints"),
@@ -86,6 +89,7 @@ class Docstrings:
             _wrap(op.summary or f"Builds a `{op.graph_name}` op.", _WIDTH, first=3),
             op.deprecation and _wrap(f"Deprecated. {op.deprecation}", _WIDTH),
             _wrap(description, _WIDTH),
+            _wrap(where_it_runs(op), _WIDTH),
             _wrap(" ".join(facts), _WIDTH),
         ]
         examples = [textwrap.indent(example, _INDENT)] if example else []
@@ -220,6 +224,10 @@ def _item(name: str, text: str) -> str:
     return "\n".join([_INDENT + first, *(line and 2 * _INDENT + line for line in rest)])
 
 
+def _solid(string: re.Match[str]) -> str:
+    return string[0].replace(" ", "_")
+
+
 @cache
 def _wrap(text: str, width: int, first: int = 0) -> str:
     """Breaks long lines at spaces. The first line starts `first` columns further in."""
@@ -230,8 +238,9 @@ def _wrap(text: str, width: int, first: int = 0) -> str:
         is_code ^= line.startswith("```")
         may_break = not is_code and not line.startswith((" ", ">>> ", "... "))
         while may_break and len(line) > (room := width - (0 if lines else first)):
-            cut = line.rfind(" ", 1, room + 1)
-            if cut < 0 and (cut := line.find(" ", room)) < 0:
+            solid = _STRING.sub(_solid, line) if '"' in line else line
+            cut = solid.rfind(" ", 1, room + 1)
+            if cut < 0 and (cut := solid.find(" ", room)) < 0:
                 break
             lines.append(line[:cut].rstrip(" "))
             line = line[cut:].lstrip(" ")

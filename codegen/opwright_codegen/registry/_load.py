@@ -17,6 +17,7 @@ from opwright_codegen.registry._api_defs import (
 from opwright_codegen.registry._documents import Document
 from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._faults import Fault, did_you_mean, quoted
+from opwright_codegen.registry._kernels import Kernels, kernel_faults, read_kernels
 from opwright_codegen.registry._recurring import describe_recurring
 from opwright_codegen.registry._rules import op_faults
 from opwright_codegen.registry._sources import (
@@ -84,7 +85,13 @@ class _Loader:
     def add_ops(
         self, sources: Sequence[str], python: str | None, left_out: Collection[str]
     ) -> None:
+        kernels: dict[str, Kernels] = {}
         for document, library in read_op_lists(sources, self.errors, python):
+            for index, each in enumerate(document.message.kernels):
+                self.errors += document.diagnose(
+                    ("kernels", index), kernel_faults(each)
+                )
+                kernels[each.op] = read_kernels(each, kernels.get(each.op))
             is_installed = document.name == TENSORFLOW
             self._warn_if_empty(document)
             # Fields from a later TensorFlow, in a binary file, could not be written as text.
@@ -103,6 +110,8 @@ class _Loader:
                         op, implied_api_def(op), place, place, library=library
                     )
                 self.errors += document.diagnose(("op", index), faults)
+        for name in kernels.keys() & self.entries.keys():
+            self.entries[name] = replace(self.entries[name], kernels=kernels[name])
         if not self.entries and not self.errors:
             self.errors.append(
                 Diagnostic(

@@ -17,6 +17,7 @@ from opwright_codegen.registry._documents import (
     read_document,
     read_text,
 )
+from opwright_codegen.registry._registered import registered_kernels
 from opwright_codegen.registry._tensorflow import TENSORFLOW, ask_tensorflow, granted
 from opwright_proto.api_def_pb2 import ApiDefs
 from opwright_proto.op_def_pb2 import OpList
@@ -67,16 +68,21 @@ def read_op_lists(
         for item in items
         if not isinstance(item, Path) or is_library(item)
     }
-    answers = dict(
-        zip(requests, ask_tensorflow([*requests.values()], python), strict=True)
+    replies = ask_tensorflow(
+        [*requests.values(), "kernels"] if requests else [], python
     )
+    answers = dict(zip(requests, replies[:-1], strict=True))
     answers.update(explain_conflicts(answers, python))
     for item in items:
         try:
             if item in answers:
                 library = item.resolve() if isinstance(item, Path) else None
                 answer = granted(answers[item], str(item))
-                yield _registered_ops(str(item), answer), library
+                document = _registered_ops(str(item), answer)
+                report, ops = granted(replies[-1], str(item)), document.message
+                kernels = registered_kernels(report, ops.op, is_library=bool(library))
+                ops.kernels.extend(kernels)
+                yield document, library
             else:
                 yield _read_file(Path(item), OpList, errors), None
         except InputError as error:
