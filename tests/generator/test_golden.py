@@ -2,18 +2,18 @@
 
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 import opwright as ow
-import opwright_tf
 from opwright_tf import Ops
 from opwright_tf.dtypes import AsString
 from opwright_tf.io import FixedLengthRecordReader
 from opwright_tf.tpu import RetrieveTPUEmbeddingFrequencyEstimatorParameters as Retrieve
+from tests.support.command import opwright
 
 GOLDEN = Path(__file__).parent / "golden"
-PACKAGE = Path(opwright_tf.__file__).parent
 MODULES = [
     "dtypes/as_string.py",
     "io/fixed_length_record_reader.py",
@@ -21,9 +21,22 @@ MODULES = [
 ]
 
 
+def generate_in(folder):
+    classes = (AsString, FixedLengthRecordReader, Retrieve)
+    flags = [flag for each in classes for flag in ("--only", each.OP_NAME)]
+    done = opwright("generate", *flags, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return Path(folder, "generated/opwright_tf")
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    return generate_in(tmp_path_factory.mktemp("golden"))
+
+
 @pytest.mark.parametrize("path", MODULES)
-def test_the_module_is_as_reviewed(path):
-    assert (PACKAGE / path).read_text() == (GOLDEN / Path(path).name).read_text()
+def test_the_module_is_as_reviewed(path, package):
+    assert (package / path).read_text() == (GOLDEN / Path(path).name).read_text()
 
 
 @pytest.mark.parametrize(
@@ -91,5 +104,7 @@ def test_several_outputs_have_names_and_unpack():
 
 
 if __name__ == "__main__":
-    for module in MODULES:
-        shutil.copy(PACKAGE / module, GOLDEN)
+    with TemporaryDirectory() as scratch:
+        made = generate_in(scratch)
+        for module in MODULES:
+            shutil.copy(made / module, GOLDEN)

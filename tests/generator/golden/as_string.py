@@ -58,6 +58,8 @@ class AsString(OneOutput[String]):
     """Formats each number or boolean as text, with printf-style width and
     precision.
 
+    Runs on CPU. It has no gradient.
+
     Graph op: `AsString`.
 
     Args:
@@ -174,6 +176,8 @@ class AsString(OneOutput[String]):
     ) -> AsString:
         """Formats each number or boolean as text, with printf-style width and
         precision.
+
+        Runs on CPU. It has no gradient.
 
         Graph op: `AsString`.
 

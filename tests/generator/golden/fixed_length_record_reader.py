@@ -41,6 +41,8 @@ class FixedLengthRecordReader(OneOutput[Resource]):
     """Makes a reader that cuts files, which may be compressed, into records of
     `record_bytes` bytes.
 
+    Runs on CPU.
+
     Graph op: `FixedLengthRecordReaderV2`. It is stateful, so equal calls are never
     merged.
 
@@ -162,6 +164,8 @@ class FixedLengthRecordReader(OneOutput[Resource]):
     ) -> FixedLengthRecordReader:
         """Makes a reader that cuts files, which may be compressed, into records of
         `record_bytes` bytes.
+
+        Runs on CPU.
 
         Graph op: `FixedLengthRecordReaderV2`. It is stateful, so equal calls are never
         merged.

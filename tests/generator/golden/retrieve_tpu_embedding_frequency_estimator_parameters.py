@@ -40,6 +40,8 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     """Downloads one host's shard of a frequency estimator table, with each row's
     last hit, from the TPU.
 
+    No CPU, GPU or XLA kernel.
+
     Graph op: `RetrieveTPUEmbeddingFrequencyEstimatorParameters`. It is stateful, so
     equal calls are never merged.
 
@@ -114,6 +116,8 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     ) -> RetrieveTPUEmbeddingFrequencyEstimatorParameters:
         """Downloads one host's shard of a frequency estimator table, with each row's
         last hit, from the TPU.
+
+        No CPU, GPU or XLA kernel.
 
         Graph op: `RetrieveTPUEmbeddingFrequencyEstimatorParameters`. It is stateful, so
         equal calls are never merged.
