@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 import opwright as ow
+import opwright_tf
 from opwright_tf import Ops
 from opwright_tf.dtypes import AsString
 from opwright_tf.io import FixedLengthRecordReader

@@ -11,8 +11,7 @@ import tensorflow as tf
 
 import opwright_tf
 from opwright_codegen import _bundled
-from opwright_codegen.registry import load_registry
-from opwright_codegen.registry._kernels import allowed_dtypes, type_attrs
+from opwright_codegen.registry import allowed_dtypes, load_registry, type_attrs
 from tests.eager.test_differential import apply_raw_op
 from tests.support import op_cases
 from tests.support.op_library import compile_library
@@ -124,7 +123,17 @@ def test_advice_is_only_for_ops_without_a_cpu_kernel(entries):
 
 def retyped_calls(entries):
     """Each case whose inputs are arrays, with each plain dtype that its `T` allows."""
-    plain = "float16 float32 float64 int8 int32 int64 uint8 uint32 complex64".split()
+    plain = [
+        "float16",
+        "float32",
+        "float64",
+        "int8",
+        "int32",
+        "int64",
+        "uint8",
+        "uint32",
+        "complex64",
+    ]
     for case in {case.op: case for case in reversed(op_cases.cases())}.values():
         call, op_def = case.call, entries[case.op].op_def
         attrs = {attr.name: attr for attr in type_attrs(op_def)}

@@ -10,14 +10,15 @@ from opwright_codegen.cli._project import python_option
 from opwright_codegen.registry import (
     Entry,
     excluded_names,
+    format_kernels,
     format_ops,
     installed_graph_version,
     load_registry,
     retire_ops,
+    save_kernels,
     save_ops,
     without_prose,
 )
-from opwright_codegen.registry._kernel_files import format_kernels, save_kernels
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 

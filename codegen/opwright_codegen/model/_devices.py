@@ -7,7 +7,7 @@ from functools import cache
 from opwright._schema import DTYPE_FAMILIES, DTYPES_BY_ENUM, one_of
 from opwright_codegen.model._namespace import union_members
 from opwright_codegen.model._op import Op
-from opwright_codegen.registry._kernels import Kernels, allowed_dtypes, type_attrs
+from opwright_codegen.registry import Kernels, allowed_dtypes, type_attrs
 from opwright_proto.types_pb2 import DT_BOOL, DT_STRING
 
 _ALL = frozenset(DTYPES_BY_ENUM)

@@ -13,6 +13,13 @@ from opwright_codegen.registry._dtypes import REF_OFFSET, dtype_name
 from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._faults import FieldPath, did_you_mean, quoted
 from opwright_codegen.registry._format import format_op, format_ops, without_prose
+from opwright_codegen.registry._kernel_files import format_kernels, save_kernels
+from opwright_codegen.registry._kernels import (
+    DEVICES,
+    Kernels,
+    allowed_dtypes,
+    type_attrs,
+)
 from opwright_codegen.registry._literals import BLANK, STRING
 from opwright_codegen.registry._load import load_registry, registry_of
 from opwright_codegen.registry._op_builder import OpDefBuilder
@@ -25,6 +32,7 @@ from opwright_codegen.registry._tensorflow import installed_graph_version
 __all__ = [
     "ATTR_TYPES",
     "BLANK",
+    "DEVICES",
     "REF_OFFSET",
     "STRING",
     "TEXT_SUFFIXES",
@@ -32,17 +40,20 @@ __all__ = [
     "Document",
     "Entry",
     "FieldPath",
+    "Kernels",
     "OpDefBuilder",
     "OpDefError",
     "Registry",
     "TextDocument",
     "add_op",
+    "allowed_dtypes",
     "arg_spec",
     "attr_spec",
     "did_you_mean",
     "dtype_name",
     "excluded_names",
     "file_error",
+    "format_kernels",
     "format_op",
     "format_ops",
     "installed_graph_version",
@@ -51,8 +62,10 @@ __all__ = [
     "read_message",
     "registry_of",
     "retire_ops",
+    "save_kernels",
     "save_ops",
     "source_files",
+    "type_attrs",
     "value_faults",
     "with_tensorflow_docs",
     "without_prose",
