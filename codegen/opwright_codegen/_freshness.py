@@ -9,7 +9,7 @@ import opwright
 from opwright_codegen import _bundled
 from opwright_codegen._manifest import digest, read_manifest, read_unedited
 from opwright_codegen._settings import Settings
-from opwright_codegen.registry import source_files
+from opwright_codegen.registry import OWN_SHAPES, shape_files, source_files
 from opwright_codegen.registry._sources import is_library
 
 
@@ -18,6 +18,8 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
     if "tensorflow" in settings.ops:
         return ""
     ops, api = source_files(settings.ops), source_files(settings.api)
+    # Rules of our own reach any project that wraps TensorFlow's ops.
+    api += shape_files(settings.ops, (*settings.shapes, str(OWN_SHAPES)))
     code = [Path(__file__).parent, Path(opwright.__file__).parent]
     generator = [file for folder in code for file in sorted(folder.rglob("*.py"))]
     generator += sorted(_bundled.TEMPLATES.rglob("*.j2"))

@@ -27,6 +27,7 @@ class Settings:
 
     ops: tuple[str, ...] = ()
     api: tuple[str, ...] = ()
+    shapes: tuple[str, ...] = ()
     package: str = "opwright_tf"
     out: Path = Path("generated")
     only: tuple[str, ...] = ()
@@ -105,6 +106,8 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
                 source if source == "tensorflow" else _path(source, folder)
                 for source in value
             )
+        elif key == "shapes":
+            values[key] = tuple(_path(source, folder) for source in value)
         elif key == "api":
             values[key] = api_sources(value, folder)
         elif key == "out":

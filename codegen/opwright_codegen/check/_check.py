@@ -90,6 +90,10 @@ def _identity_faults(op: Op, root: ModuleType, op_class: Any) -> Iterator[str]:
     ]
     if differing:
         yield f"op_def() differs from the registry in {', '.join(differing)}"
+    # A package from before there were shape rules has none of ours, and is not at fault.
+    rule = op_class._spec.shape_rule
+    if rule != op.shape_rule and (rule or op.entry.shape_rule):
+        yield "its shape rule differs from the registry's"
     if root.op_class(op.graph_name) is not op_class:
         yield "op_class() gives another class"
     for endpoint in op.endpoints:

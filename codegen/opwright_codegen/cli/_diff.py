@@ -9,7 +9,7 @@ import click
 
 from opwright_codegen._diagnostics import spelt_out
 from opwright_codegen._settings import api_sources
-from opwright_codegen.cli._project import python_option
+from opwright_codegen.cli._project import python_option, shapes_option
 from opwright_codegen.compare import OpDiff, diff_registries
 from opwright_codegen.registry import load_registry
 
@@ -31,6 +31,13 @@ _VERDICTS = {
     multiple=True,
     help="ApiDefs for OLD, in their place.",
 )
+@shapes_option
+@click.option(
+    "--old-shapes",
+    metavar="SOURCE",
+    multiple=True,
+    help="Shape rules for OLD, in their place.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @python_option
 def command(
@@ -38,6 +45,8 @@ def command(
     new: str,
     api: tuple[str, ...],
     old_api: tuple[str, ...],
+    shapes: tuple[str, ...],
+    old_shapes: tuple[str, ...],
     as_json: bool,
     python: str | None,
 ) -> None:
@@ -47,8 +56,13 @@ def command(
     Exits with 1 if a change breaks saved graphs or Python callers.
     """
     diffs = diff_registries(
-        load_registry([old], api_sources(old_api or api), python=python),
-        load_registry([new], api_sources(api), python=python),
+        load_registry(
+            [old],
+            api_sources(old_api or api),
+            shapes=old_shapes or shapes,
+            python=python,
+        ),
+        load_registry([new], api_sources(api), shapes=shapes, python=python),
     )
     breaking = sum(diff.breaks_graphs or diff.breaks_python for diff in diffs)
     if as_json:

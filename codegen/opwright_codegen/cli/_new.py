@@ -25,6 +25,12 @@ def _specs(
 @_specs("input", "values: N * T")
 @_specs("output", "sum: T")
 @_specs("attr", "T: {float, int32} = DT_FLOAT")
+@click.option(
+    "--shape",
+    metavar="RULE",
+    default="",
+    help="Its shape rule, such as 'values: [*s] -> [*s]'.",
+)
 @click.option("--summary", default="", help="What the op does, in a line.")
 @click.option("--stateful", is_flag=True, help="The op has state or side effects.")
 @click.option(
@@ -37,6 +43,7 @@ def command(
     inputs: tuple[str, ...],
     outputs: tuple[str, ...],
     attrs: tuple[str, ...],
+    shape: str,
     summary: str,
     stateful: bool,
     file: Path | None,
@@ -64,7 +71,7 @@ def command(
     op = builder.build()
     settings = project_settings()
     file = file or _default_file(f"{snake_case(name)}.pbtxt", settings)
-    add_op(file, op, settings.ops if settings else ())
+    add_op(file, op, settings.ops if settings else (), shape)
     click.echo(f"Added {name} to {file}.")
 
 

@@ -24,6 +24,13 @@ python_option = click.option(
     help="Read `tensorflow` and op libraries with this interpreter, which needs only "
     "TensorFlow.",
 )
+shapes_option = click.option(
+    "--shapes",
+    metavar="SOURCE",
+    multiple=True,
+    help="Shape rules: a file, or a folder of .shapes files. Those beside the OpDefs "
+    "are read anyway. Later ones win.",
+)
 _OPTIONS = (
     click.option(
         "--ops",
@@ -38,6 +45,7 @@ _OPTIONS = (
         multiple=True,
         help="ApiDefs, or the word opwright for our own. Later ones win.",
     ),
+    shapes_option,
     click.option(
         "--package",
         metavar="NAME",

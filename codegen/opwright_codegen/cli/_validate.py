@@ -6,7 +6,7 @@ import click
 
 from opwright_codegen._diagnostics import InputError
 from opwright_codegen._settings import resolve_settings
-from opwright_codegen.cli._project import python_option, report
+from opwright_codegen.cli._project import python_option, report, shapes_option
 from opwright_codegen.model import resolve
 from opwright_codegen.registry import registry_of
 
@@ -14,17 +14,22 @@ from opwright_codegen.registry import registry_of
 @click.command()
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @click.option("--api", metavar="SOURCE", multiple=True, help="ApiDefs. Later ones win.")
+@shapes_option
 @click.option("--strict", is_flag=True, help="Count warnings as errors.")
 @python_option
 def command(
-    sources: tuple[str, ...], api: tuple[str, ...], strict: bool, python: str | None
+    sources: tuple[str, ...],
+    api: tuple[str, ...],
+    shapes: tuple[str, ...],
+    strict: bool,
+    python: str | None,
 ) -> None:
-    """Report every fault in OpDefs and ApiDefs.
+    """Report every fault in OpDefs, ApiDefs and shape rules.
 
     A SOURCE is a file, a folder, an op library, or the word `tensorflow`. Without one,
     the sources come from [tool.opwright] in pyproject.toml.
     """
-    settings = resolve_settings(sources, api=api, python=python)
+    settings = resolve_settings(sources, api=api, shapes=shapes, python=python)
     if settings is None:
         raise click.UsageError(
             "Name a SOURCE, or add [tool.opwright] to pyproject.toml."

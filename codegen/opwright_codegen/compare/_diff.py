@@ -83,4 +83,6 @@ def _parts(entry: Entry, op: Op | None) -> dict[str, str]:
     parts["control outputs"] = ", ".join(op_def.control_output)
     if op_def.HasField("deprecation"):
         parts["deprecation"] = f"from graph version {op_def.deprecation.version}"
+    if entry.shape_rule:
+        parts["shape rule"] = entry.shape_rule
     return parts

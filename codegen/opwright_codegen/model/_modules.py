@@ -2,6 +2,7 @@
 
 import os
 import re
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,12 +149,26 @@ def _spec_keywords(op: Op, package_folder: Path) -> dict[str, str]:
             keywords[keyword] = _dict((k, python_literal(v)) for k, v in texts.items())
     if op.deprecation:
         keywords["deprecation"] = python_literal(op.deprecation)
+    if op.shape_rule:
+        keywords["shape"] = _in_pieces(op.shape_rule)
     if op.entry.library:
         # Relative, so that the package and its library can move together.
         folder = package_folder.joinpath(*op.home.group).resolve()
         path = Path(os.path.relpath(op.entry.library.resolve(), folder)).as_posix()
         keywords["library"] = f"(__file__, {python_literal(path)})"
     return keywords
+
+
+def _in_pieces(rule: str, width: int = 76) -> str:
+    """A rule as string literals that each fit a line."""
+    pieces = textwrap.wrap(
+        rule,
+        width,
+        drop_whitespace=False,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n    ".join(map(python_literal, pieces))
 
 
 def _bases(op: Op, ns: Namespace, outputs: Sequence[Output]) -> list[str]:

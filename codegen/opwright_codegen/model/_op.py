@@ -7,7 +7,7 @@ from functools import cached_property
 
 from opwright._schema import ArgSpec, AttrSpec, OpSpec
 from opwright_codegen._diagnostics import Diagnostic
-from opwright_codegen.registry import Entry
+from opwright_codegen.registry import Entry, shape_rule
 
 CORE = ("core",)
 
@@ -114,6 +114,10 @@ class Op:
     @property
     def summary(self) -> str:
         return self.entry.api_def.summary.strip()
+
+    @cached_property
+    def shape_rule(self) -> str:
+        return shape_rule(self.entry, self.spec)
 
     @cached_property
     def required(self) -> tuple[Attr, ...]:

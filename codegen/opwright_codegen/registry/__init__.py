@@ -25,6 +25,7 @@ from opwright_codegen.registry._load import load_registry, registry_of
 from opwright_codegen.registry._op_builder import OpDefBuilder
 from opwright_codegen.registry._rules import ATTR_TYPES, value_faults
 from opwright_codegen.registry._saving import add_op, retire_ops, save_ops
+from opwright_codegen.registry._shape_rules import OWN_SHAPES, shape_files, shape_rule
 from opwright_codegen.registry._sources import excluded_names, source_files
 from opwright_codegen.registry._specs import OpDefError, arg_spec, attr_spec
 from opwright_codegen.registry._tensorflow import installed_graph_version
@@ -33,6 +34,7 @@ __all__ = [
     "ATTR_TYPES",
     "BLANK",
     "DEVICES",
+    "OWN_SHAPES",
     "REF_OFFSET",
     "STRING",
     "TEXT_SUFFIXES",
@@ -64,6 +66,8 @@ __all__ = [
     "retire_ops",
     "save_kernels",
     "save_ops",
+    "shape_files",
+    "shape_rule",
     "source_files",
     "type_attrs",
     "value_faults",

@@ -24,6 +24,7 @@ class Entry:
             one, else higher for an ApiDef that was loaded later.
         library: The compiled op library that registers it, if that was its source.
         kernels: Where it runs, if a source says.
+        shape_rule: The rule that the project gives it, if any.
     """
 
     op_def: OpDef
@@ -33,6 +34,7 @@ class Entry:
     endpoint_rank: int = 0
     library: Path | None = None
     kernels: Kernels | None = None
+    shape_rule: str = ""
 
 
 @dataclass(frozen=True)

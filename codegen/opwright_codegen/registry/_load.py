@@ -20,6 +20,7 @@ from opwright_codegen.registry._faults import Fault, did_you_mean, quoted
 from opwright_codegen.registry._kernels import Kernels, kernel_faults, read_kernels
 from opwright_codegen.registry._recurring import describe_recurring
 from opwright_codegen.registry._rules import op_faults
+from opwright_codegen.registry._shape_rules import with_shape_rules
 from opwright_codegen.registry._sources import (
     excluded_names,
     read_api_defs,
@@ -39,6 +40,7 @@ def load_registry(
     op_sources: Sequence[str],
     api_sources: Sequence[str] = (),
     *,
+    shapes: Sequence[str] = (),
     python: str | None = None,
     itemize: bool = False,
 ) -> Registry:
@@ -48,6 +50,7 @@ def load_registry(
         op_sources: Files, folders, op libraries, or the word `tensorflow`.
         api_sources: Files and folders of ApiDefs. Later ones override earlier ones.
             With `OWN_API` among them, `tensorflow` gives none of its test ops.
+        shapes: Files and folders of shape rules, after those beside the OpDefs.
         python: The interpreter that reads `tensorflow` and libraries; by default ours.
         itemize: Whether each ApiDef for a missing op or arg gets a warning of its own.
             Otherwise they share one.
@@ -64,13 +67,19 @@ def load_registry(
     for entry in loader.entries.values():
         rename_in_docs(entry.api_def)
     warnings = loader.each_unapplied() if itemize else loader.all_unapplied()
-    return Registry(dict(sorted(loader.entries.items())), (*loader.warnings, *warnings))
+    entries = dict(sorted(loader.entries.items()))
+    registry = Registry(entries, (*loader.warnings, *warnings))
+    return with_shape_rules(registry, op_sources, shapes)
 
 
 def registry_of(settings: Settings, *, itemize: bool = False) -> Registry:
     """`load_registry` for a project."""
     return load_registry(
-        settings.ops, settings.api, python=settings.python, itemize=itemize
+        settings.ops,
+        settings.api,
+        shapes=settings.shapes,
+        python=settings.python,
+        itemize=itemize,
     )
 
 

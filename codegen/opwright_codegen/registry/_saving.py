@@ -12,6 +12,7 @@ from opwright_codegen.registry._documents import (
 )
 from opwright_codegen.registry._faults import quoted
 from opwright_codegen.registry._format import format_ops
+from opwright_codegen.registry._shape_rules import SHAPES_SUFFIX, with_rule
 from opwright_codegen.registry._sources import is_library, read_op_lists
 from opwright_codegen.registry._tensorflow import TENSORFLOW
 from opwright_proto.op_def_pb2 import OpDef, OpList
@@ -27,8 +28,11 @@ def save_ops(path: Path, ops: Iterable[OpDef]) -> None:
         write_file(path, (_HEADER + format_ops(ops)).encode())
 
 
-def add_op(path: Path, op: OpDef, sources: Sequence[str]) -> None:
-    """Appends an op to a text file, unless it or one of `sources` has that name already."""
+def add_op(path: Path, op: OpDef, sources: Sequence[str], shape_rule: str = "") -> None:
+    """Appends an op to a text file, unless it or one of `sources` has that name already.
+
+    Its shape rule goes into the file of rules beside that one.
+    """
     if is_library(path) or path.suffix.lower() in BINARY_SUFFIXES:
         raise file_error(
             path, "an op can only be added to a text file", "name a .pbtxt"
@@ -49,7 +53,11 @@ def add_op(path: Path, op: OpDef, sources: Sequence[str]) -> None:
     if errors:
         raise InputError(*errors)
     gap = b"" if not before else b"\n" if before.endswith(b"\n") else b"\n\n"
+    rules_path = path.with_suffix(SHAPES_SUFFIX)
+    rules = with_rule(rules_path, op, shape_rule) if shape_rule else b""
     write_file(path, before + gap + format_ops([op]).encode())
+    if rules:
+        write_file(rules_path, rules)
 
 
 def retire_ops(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,8 +18,8 @@ from opwright_codegen.registry._faults import did_you_mean, quoted
 from opwright_proto.op_def_pb2 import OpDef
 
 SHAPES_SUFFIX = ".shapes"
+OWN_SHAPES = _bundled.OPS.with_name("shapes")
 
-_OWN_RULES = _bundled.OPS.with_name("shapes")
 _MOST_SUGGESTIONS = 20
 _SHOWN_WIDTH = 240
 # In a rule, `#` always follows a `*`.
@@ -40,18 +41,18 @@ class _Line(NamedTuple):
         return self.at(self.place.source_line.index(self.op) + 1)
 
 
-def shape_rule(entry: Entry) -> str:
+def shape_rule(entry: Entry, spec: OpSpec) -> str:
     """The project's rule for the op; else ours, if the op is TensorFlow's; else ""."""
     if entry.shape_rule or entry.library:
         return entry.shape_rule
-    rule = _own_rules().get(entry.op_def.name, "")
+    rule = _own_rules().get(spec.name, "")
     # The op may be from a release in which it had other inputs or attrs.
-    return rule if rule and rule_fault(rule, entry.op_def) is None else ""
+    return rule if rule and rule_fault(rule, spec) is None else ""
 
 
-def rule_fault(rule: str, op: OpDef) -> _inference.RuleError | None:
+def rule_fault(rule: str, spec: OpSpec) -> _inference.RuleError | None:
     try:
-        _inference.check(rule, OpSpec(op))
+        _inference.check(rule, spec)
     except _inference.RuleError as error:
         return error
     return None
@@ -103,14 +104,23 @@ def with_shape_rules(
                 fix = did_you_mean(line.op, others, "start the line with an op's name")
                 message = f"there is no op {name}"
                 warnings.append(Diagnostic(message, line.name_place, fix, "warning"))
-            elif fault := rule_fault(line.rule, entries[line.op].op_def):
+            elif fault := rule_fault(line.rule, _spec(entries[line.op].op_def)):
                 place = line.at(line.place.column + fault.offset)
                 errors.append(Diagnostic(f"the shape rule of {name}: {fault}", place))
             else:
-                entries[line.op] = replace(entries[line.op], shape_rule=line.rule)
+                rule = " ".join(line.rule.split())
+                entries[line.op] = replace(entries[line.op], shape_rule=rule)
     if errors:
         raise InputError(*errors)
     return replace(registry, entries=entries, warnings=tuple(warnings))
+
+
+def _spec(op: OpDef) -> OpSpec:
+    # No rule reads a default, and the model reports one that cannot be used.
+    bare = deepcopy(op)
+    for attr in bare.attr:
+        attr.ClearField("default_value")
+    return OpSpec(bare)
 
 
 def _lines(file: Path) -> Iterator[_Line]:
@@ -123,16 +133,21 @@ def _lines(file: Path) -> Iterator[_Line]:
 
 @cache
 def _own_rules() -> Mapping[str, str]:
-    files = shape_files((), [str(_OWN_RULES)])
+    files = shape_files((), [str(OWN_SHAPES)])
     return {line.op: line.rule for file in files for line in _lines(file)}
 
 
-def with_rule(file: Path, op: str, rule: str) -> bytes:
+def with_rule(file: Path, op: OpDef, rule: str) -> bytes:
     """The bytes of a file of rules, with a line for one more op."""
+    rule, name = " ".join(rule.split()), quoted(op.name)
+    if fault := rule_fault(rule, _spec(op)):
+        line = _Line(op.name, rule, Location("--shape", 1, 1, rule))
+        place = line.at(1 + fault.offset)
+        raise InputError(Diagnostic(f"the shape rule of {name}: {fault}", place))
     before = file.read_bytes() if file.is_file() else b""
     for line in _lines(file) if before else ():
-        if line.op == op:
-            message = f"op {quoted(op)} already has a shape rule"
+        if line.op == op.name:
+            message = f"op {name} already has a shape rule"
             raise InputError(Diagnostic(message, line.name_place, "remove that line"))
     gap = b"\n" if before and not before.endswith(b"\n") else b""
-    return before + gap + f"{op}  {' '.join(rule.split())}\n".encode()
+    return before + gap + f"{op.name} {rule}\n".encode()

@@ -38,6 +38,7 @@ _SPEC = OpSpec(
     attr { name: "fill" type: "string" default_value { s: "" } }
     """,
     path="dtypes.AsString",
+    shape="-> input",
 )
 
 

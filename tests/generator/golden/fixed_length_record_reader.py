@@ -24,6 +24,7 @@ _SPEC = OpSpec(
     is_stateful: true
     """,
     path="io.FixedLengthRecordReader",
+    shape="-> []",
 )
 
 

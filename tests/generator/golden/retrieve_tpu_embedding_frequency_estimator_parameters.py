@@ -23,6 +23,7 @@ _SPEC = OpSpec(
     is_stateful: true
     """,
     path="tpu.RetrieveTPUEmbeddingFrequencyEstimatorParameters",
+    shape="-> [?, ?], [?, ?]",
 )
 
 

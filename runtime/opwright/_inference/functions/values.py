@@ -224,8 +224,7 @@ def count_up(start: Fact, limit: Fact, delta: Fact) -> Fact:
         is_clear = 0 <= steps < 1e4 and abs(steps - round(steps)) > 0.01
         is_exact = 0 <= steps < 1e4 and (
             (is_whole and abs(limit.real - start.real) < 2**24)
-            or (steps * delta.real == limit.real - start.real
-            and steps.is_integer())
+            or (steps * delta.real == limit.real - start.real and steps.is_integer())
         )
         return Fact((math.ceil(steps) if is_clear or is_exact else None,))
     numbers = known((start.number, limit.number, delta.number))
