@@ -23,6 +23,7 @@ class Entry:
         endpoint_rank: Orders rival claims on an endpoint: 0 where no ApiDef sets
             one, else higher for an ApiDef that was loaded later.
         library: The compiled op library that registers it, if that was its source.
+        paired: The libraries that the settings name for it instead.
         kernels: Where it runs, if a source says.
         shape_rule: The rule that the project gives it, if any.
     """
@@ -33,8 +34,14 @@ class Entry:
     endpoint_location: Location
     endpoint_rank: int = 0
     library: Path | None = None
+    paired: tuple[Path, ...] = ()
     kernels: Kernels | None = None
     shape_rule: str = ""
+
+    @property
+    def libraries(self) -> tuple[Path, ...]:
+        """What its wrapper loads."""
+        return self.paired or ((self.library,) if self.library else ())
 
 
 @dataclass(frozen=True)
