@@ -8,7 +8,7 @@ from pathlib import Path
 import opwright
 from opwright_codegen import _bundled
 from opwright_codegen._manifest import digest, read_manifest, read_unedited
-from opwright_codegen._settings import Settings
+from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
 from opwright_codegen.registry import OWN_SHAPES, shape_files, source_files
 from opwright_codegen.registry._sources import is_library
 
@@ -22,11 +22,13 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
     api += shape_files(settings.ops, (*settings.shapes, str(OWN_SHAPES)))
     code = [Path(__file__).parent, Path(opwright.__file__).parent]
     generator = [file for folder in code for file in sorted(folder.rglob("*.py"))]
-    generator += sorted(_bundled.TEMPLATES.rglob("*.j2"))
+    generator += sorted(
+        file for file in _bundled.TEMPLATES.rglob("*") if file.suffix in (".j2", ".py")
+    )
     # A package finds an op library by its relative path.
     libraries = [
         os.path.relpath(file.resolve(), settings.package_folder.resolve())
-        for file in ops
+        for file in (*ops, *map(Path, settings.library))
         if is_library(file)
     ]
     facts = (
@@ -36,9 +38,14 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
         settings.only,
         settings.exclude,
         settings.header,
+        settings.target == TENSORFLOW_TARGET,
         formatted and version("black"),
     )
     return digest(ascii(facts).encode(), *map(_file_digest, [*ops, *api, *generator]))
+
+
+def reads_a_library(settings: Settings) -> bool:
+    return any(map(is_library, source_files(settings.ops)))
 
 
 def is_up_to_date(folder: Path, inputs: str) -> bool:

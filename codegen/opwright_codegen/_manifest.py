@@ -9,6 +9,7 @@ from pathlib import Path
 from google.protobuf.message import Message
 
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
+from opwright_codegen._settings import TARGETS
 
 NAME = "_manifest.json"
 FORMAT = 1
@@ -38,12 +39,14 @@ class Manifest:
         inputs: The digest of all that decided the package; empty if that is unknown.
         only: The patterns that selected its ops.
         exclude: The patterns that left ops out.
+        target: The kind of package.
         entries: The digest of each op's registry entry.
     """
 
     inputs: str = ""
     only: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    target: str = TARGETS[0]
     entries: dict[str, str] = field(default_factory=dict)
     files: dict[str, FileRecord] = field(default_factory=dict)
 
@@ -53,6 +56,8 @@ class Manifest:
         head = {"format": FORMAT, "inputs": self.inputs, "only": self.only}
         if self.exclude:
             head["exclude"] = self.exclude
+        if self.target != TARGETS[0]:
+            head["target"] = self.target
         members = [f'"{key}": {json.dumps(value)}' for key, value in head.items()]
         for key, table in (("entries", self.entries), ("files", files)):
             rows = (f"{json.dumps(k)}: {json.dumps(table[k])}" for k in sorted(table))
@@ -81,6 +86,7 @@ def read_manifest(folder: Path) -> Manifest | None:
             inputs=data["inputs"],
             only=tuple(map(str, data["only"])),
             exclude=tuple(map(str, data.get("exclude", ()))),
+            target=str(data.get("target", TARGETS[0])),
             entries=dict(data["entries"]),
             files=files,
         )

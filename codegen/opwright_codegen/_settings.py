@@ -14,16 +14,21 @@ from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 
 # What the word `opwright` becomes among the sources of ApiDefs.
 OWN_API = "<opwright>"
+TENSORFLOW_TARGET = "tensorflow"
+TARGETS = ("opwright", TENSORFLOW_TARGET)
 TEXT_SUFFIXES = (".pbtxt", ".txtpb", ".textproto", ".prototxt")
 BINARY_SUFFIXES = (".pb", ".binpb", ".bin", ".meta")
 
-_STRING_KEYS = ("package", "out", "python", "header")
+_STRING_KEYS = ("package", "out", "target", "python", "header")
 _ENCODING_DECLARATION = re.compile(r"coding[:=]")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Paths are absolute, or relative to the current folder."""
+    """Paths are absolute, or relative to the current folder.
+
+    With no `target` it is the first, or for `check` the one that the package has.
+    """
 
     ops: tuple[str, ...] = ()
     api: tuple[str, ...] = ()
@@ -32,6 +37,8 @@ class Settings:
     out: Path = Path("generated")
     only: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    target: str | None = None
+    library: tuple[str, ...] = ()
     python: str | None = None
     header: str = ""
 
@@ -88,6 +95,10 @@ def package_name_fault(name: str) -> str | None:
     return None
 
 
+def _target_fault(target: str | None) -> str | None:
+    return None if target in (None, *TARGETS) else f"it must be {' or '.join(TARGETS)}"
+
+
 def _header_fault(header: str) -> str | None:
     lines = header.splitlines()
     if not all(line.expandtabs().isprintable() for line in lines):
@@ -110,6 +121,8 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
             values[key] = tuple(_path(source, folder) for source in value)
         elif key == "api":
             values[key] = api_sources(value, folder)
+        elif key == "library":
+            values[key] = tuple(_path(library, folder) for library in value)
         elif key == "out":
             values[key] = Path(_path(value, folder))
         elif key == "python" and (os.path.dirname(value) or (folder / value).exists()):
@@ -156,6 +169,7 @@ def _read(path: Path) -> Settings | None:
         raise refuse("[tool.opwright] names no ops", 'add ops = ["my_ops.pbtxt"]')
     for key, fault in (
         ("package", package_name_fault(settings.package)),
+        ("target", _target_fault(settings.target)),
         ("header", _header_fault(settings.header)),
     ):
         if fault:

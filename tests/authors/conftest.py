@@ -1,3 +1,32 @@
+import sys
+from importlib import import_module
+
+import pytest
+
 from tests.generator.conftest import generated, project
+from tests.support.command import opwright
+from tests.support.op_library import compile_library
+from tests.support.paths import ROOT
 
 __all__ = ["generated", "project"]
+
+
+@pytest.fixture(scope="session")
+def twice_library():
+    return compile_library((ROOT / "examples/custom_op/twice.cc").read_text())
+
+
+@pytest.fixture(scope="session")
+def raw(tmp_path_factory):
+    """The typed `tf.raw_ops`, from the command that the manual gives."""
+    folder = tmp_path_factory.mktemp("raw")
+    flags = ["--ops=tensorflow", "--api=opwright", "--package=typed_raw", "--out=."]
+    done = opwright(
+        "generate", "--target=tensorflow", "--no-format", *flags, cwd=folder
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    sys.path.insert(0, str(folder))
+    try:
+        return import_module("typed_raw")
+    finally:
+        sys.path.remove(str(folder))

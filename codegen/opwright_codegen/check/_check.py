@@ -1,19 +1,22 @@
 """Finds every way in which a package differs from its registry."""
 
-from collections.abc import Iterator, Mapping
-from functools import reduce
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import opwright as ow
-from opwright_codegen._diagnostics import Diagnostic, Location
+from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._manifest import Manifest, message_digest, read_unedited
+from opwright_codegen._settings import TENSORFLOW_TARGET
+from opwright_codegen.check._functions import function_faults, stand_ins
 from opwright_codegen.check._importing import REGENERATE, describe, imported
 from opwright_codegen.check._nodes import Trial
 from opwright_codegen.check._signatures import Parameters, signature_faults
-from opwright_codegen.model import Op, Package
+from opwright_codegen.model import Op, Package, tensorflow
 from opwright_codegen.registry import without_prose
 
 
@@ -21,17 +24,37 @@ def check_package(
     package: Package, folder: Path, manifest: Manifest
 ) -> list[Diagnostic]:
     """A diagnostic for each fault. Its message starts with the fault's kind."""
-    modules = {op.file_path: op for op in package.ops}
+    is_plain = manifest.target == TENSORFLOW_TARGET
+    modules = {
+        "/".join((*endpoint.group, f"{endpoint.module_name}.py")): op
+        for op in package.ops
+        for endpoint in (tensorflow.module_endpoints(op) if is_plain else [op.home])
+    }
     faults = list(_file_faults(modules, folder, manifest))
     if (folder / "__init__.py").is_file():
-        with imported(folder) as root:
-            for path, op in modules.items():
-                if (folder / path).is_file():
-                    faults += [
-                        _fault(folder / path, f"{kind}: {op.graph_name}: {text}")
-                        for kind, text in op_faults(op, root, folder)
-                    ]
+        try:
+            with wrapper_checker(folder, manifest.target) as faults_of:
+                for op in package.ops:
+                    if (file := folder / op.file_path).is_file():
+                        faults += [
+                            _fault(file, f"{kind}: {op.graph_name}: {text}")
+                            for kind, text in faults_of(op)
+                        ]
+        except InputError as error:
+            raise InputError(*faults, *error.diagnostics) from None
     return faults
+
+
+@contextmanager
+def wrapper_checker(
+    folder: Path, target: str | None
+) -> Iterator[Callable[[Op], Iterator[tuple[str, str]]]]:
+    """Imports a package, and gives what finds the faults in the wrapper of an op."""
+    is_plain = target == TENSORFLOW_TARGET
+    with imported(folder, stand_ins() if is_plain else {}) as root:
+        yield partial(
+            function_faults if is_plain else _op_faults, root=root, folder=folder
+        )
 
 
 def _fault(path: Path, message: str, fix: str = REGENERATE) -> Diagnostic:
@@ -62,7 +85,7 @@ def _file_faults(
             yield _fault(file, f"stale: the registry's {op.graph_name} has changed")
 
 
-def op_faults(op: Op, root: ModuleType, folder: Path) -> Iterator[tuple[str, str]]:
+def _op_faults(op: Op, root: ModuleType, folder: Path) -> Iterator[tuple[str, str]]:
     """The kind and the text of each fault in one op's wrapper."""
     try:
         module = import_module(f".{op.module_path}", root.__name__)

@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -17,12 +17,14 @@ _ALIAS = "_opwright_checked"
 
 
 @contextmanager
-def imported(folder: Path) -> Iterator[ModuleType]:
+def imported(folder: Path, stand_ins: Mapping[str, ModuleType]) -> Iterator[ModuleType]:
+    """The package, with `stand_ins` in place of its modules of those names."""
     spec = importlib.util.spec_from_file_location(
         _ALIAS, folder.resolve() / "__init__.py"
     )
     assert spec and spec.loader
     package = sys.modules[_ALIAS] = importlib.util.module_from_spec(spec)
+    sys.modules.update((f"{_ALIAS}.{name}", x) for name, x in stand_ins.items())
     try:
         try:
             spec.loader.exec_module(package)

@@ -5,8 +5,7 @@ from dataclasses import replace
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, Location
 from opwright_codegen._settings import Settings
-from opwright_codegen.check._check import op_faults
-from opwright_codegen.check._importing import imported
+from opwright_codegen.check._check import wrapper_checker
 from opwright_codegen.model import Package, resolve
 from opwright_codegen.registry import excluded_names, load_registry
 
@@ -33,7 +32,7 @@ def check_against_tensorflow(
     def report(message: str) -> None:
         faults.append(Diagnostic(message, Location(str(folder)), _FIX))
 
-    with imported(folder) as root:
+    with wrapper_checker(folder, settings.target) as faults_of:
         for op in resolve(installed).ops:
             name = op.graph_name
             if name in own:
@@ -41,7 +40,7 @@ def check_against_tensorflow(
                 # Where the op lives is our choice, not TensorFlow's.
                 ours = own[name]
                 op = replace(op, endpoints=ours.endpoints, is_hidden=ours.is_hidden)
-                for kind, text in op_faults(op, root, folder):
+                for kind, text in faults_of(op):
                     report(f"{kind}: {name}, by the installed TensorFlow: {text}")
             elif name not in excluded and not is_partial:
                 report(f"missing: TensorFlow has the op {name}, which has no wrapper")

@@ -24,7 +24,8 @@ def command(against: str | None, **flags: Any) -> None:
     """Hold the package in DIR/NAME against its registry.
 
     It imports every module and builds a node with every op, so it runs the package's
-    code. Without --only and --exclude, it takes those that the package was made with.
+    code. Without --only, --exclude and --target, it takes those that the package was
+    made with.
     """
     settings = settings_from(flags, _bundled.SETTINGS)
     folder = settings.package_folder
@@ -32,10 +33,16 @@ def command(against: str | None, **flags: Any) -> None:
     if manifest is None:
         message, fix = "no generated package is here", "run `opwright generate`"
         raise InputError(Diagnostic(message, Location(str(folder)), fix))
+    if settings.target not in (None, manifest.target):
+        message = f"stale: the package is of the target {manifest.target}"
+        raise InputError(
+            Diagnostic(message, Location(str(folder)), "run `opwright generate`")
+        )
     settings = replace(
         settings,
         only=settings.only or manifest.only,
         exclude=settings.exclude or manifest.exclude,
+        target=manifest.target,
     )
     package = package_of(settings)
     if against:

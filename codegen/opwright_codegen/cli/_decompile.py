@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from opwright_codegen import _bundled
-from opwright_codegen._settings import resolve_settings
+from opwright_codegen._settings import TENSORFLOW_TARGET, resolve_settings
 from opwright_codegen.cli._project import _checked_package
 from opwright_codegen.graphs import read_model
 from opwright_codegen.graphs.decompile import decompile, write_module
@@ -58,6 +58,8 @@ def command(
         raise click.UsageError("--ops needs --package: the name of their wrappers.")
     model = read_model(path)
     own = resolve_settings(ops, api=api, package=package) or _bundled.SETTINGS
+    if own.target == TENSORFLOW_TARGET:  # Its functions build on no `Ops`.
+        own = _bundled.SETTINGS
     sources = {each.package: each for each in (_bundled.SETTINGS, own)}
     packages = {name: package_of(settings) for name, settings in sources.items()}
     written = write_module(

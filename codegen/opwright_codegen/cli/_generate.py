@@ -10,8 +10,9 @@ import click
 
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
-from opwright_codegen._freshness import inputs_digest, is_up_to_date
+from opwright_codegen._freshness import inputs_digest, is_up_to_date, reads_a_library
 from opwright_codegen._manifest import Manifest, message_digest
+from opwright_codegen._settings import TARGETS, TENSORFLOW_TARGET
 from opwright_codegen.cli._project import (
     count_of_ops,
     project_options,
@@ -59,19 +60,21 @@ def command(
     needs_no_project = models or docs or flags["only"] or flags["exclude"]
     settings = settings_from(flags, _bundled.SETTINGS if needs_no_project else None)
     folder = settings.package_folder
-    inputs = "" if docs or models else inputs_digest(settings, formatted=not no_format)
+    # A library's bytes differ from build to build, and the manifest must not.
+    is_in_files = not (docs or models or reads_a_library(settings))
+    inputs = inputs_digest(settings, formatted=not no_format) if is_in_files else ""
     if is_up_to_date(folder, inputs):
         click.echo(f"{folder} is up to date.")
         return
 
-    from opwright_codegen.emit import Output, render
-    from opwright_codegen.model import resolve, select
+    from opwright_codegen.emit import Output, render, render_functions
+    from opwright_codegen.model import package_of
 
     registry = registry_of(settings)
     if models:
         settings = replace(settings, only=(*settings.only, *_used_by(models, registry)))
     documented = with_tensorflow_docs(registry, settings.python) if docs else registry
-    package = select(resolve(documented), settings.only, settings.exclude)
+    package = package_of(settings, documented)
     warnings = (*registry.warnings, *package.warnings)
     report(warnings)
     entries = (registry.entries[op.graph_name] for op in package.ops)
@@ -79,9 +82,11 @@ def command(
         inputs="" if warnings else inputs,  # So that the next run warns again.
         only=settings.only,
         exclude=settings.exclude,
+        target=settings.target or TARGETS[0],
         entries={e.op_def.name: message_digest(e.op_def, e.api_def) for e in entries},
     )
-    sources = render(package, folder)
+    is_plain = settings.target == TENSORFLOW_TARGET
+    sources = (render_functions if is_plain else render)(package, folder)
     output = Output(sources, folder, origin, settings.header, not no_format, _progress)
     if check:
         _refuse_pending(folder, output.pending())
@@ -89,6 +94,9 @@ def command(
         return
     changes = output.write()
     report(changes.warnings)
+    if changes.is_none:
+        click.echo(f"{folder} is up to date.")
+        return
     click.echo(
         f"Generated {count_of_ops(len(package.ops))} in {folder}: "
         f"{changes.written} files written, {changes.removed} removed."

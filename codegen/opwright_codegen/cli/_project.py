@@ -7,7 +7,12 @@ from typing import Any, TypeVar
 import click
 
 from opwright_codegen._diagnostics import Diagnostic
-from opwright_codegen._settings import Settings, package_name_fault, resolve_settings
+from opwright_codegen._settings import (
+    TARGETS,
+    Settings,
+    package_name_fault,
+    resolve_settings,
+)
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
@@ -53,12 +58,6 @@ _OPTIONS = (
         help=f"The package's name.  [default: {Settings.package}]",
     ),
     click.option(
-        "--out",
-        metavar="DIR",
-        type=click.Path(file_okay=False, path_type=Path),
-        help=f"The folder that holds the package.  [default: {Settings.out}]",
-    ),
-    click.option(
         "--only",
         metavar="PATTERN",
         multiple=True,
@@ -70,11 +69,36 @@ _OPTIONS = (
         multiple=True,
         help="Leave out these ops, named as for --only.",
     ),
+    click.option(
+        "--target",
+        type=click.Choice(TARGETS),
+        help="Typed operands on opwright's runtime, or plain functions on tf.Tensor "
+        f"that need only TensorFlow.  [default: {TARGETS[0]}]",
+    ),
+    click.option(
+        "--library",
+        metavar="PATH",
+        multiple=True,
+        help="The op library that implements the ops. It need not be built yet.",
+    ),
     python_option,
 )
 
 
+_out_option = click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help=f"The folder that holds the package.  [default: {Settings.out}]",
+)
+
+
 def project_options(command: _Command) -> _Command:
+    return source_options(_out_option(command))
+
+
+def source_options(command: _Command) -> _Command:
+    """All that decides a package but its folder."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command

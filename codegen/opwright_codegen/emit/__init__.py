@@ -2,5 +2,6 @@
 
 from opwright_codegen.emit._emit import Output
 from opwright_codegen.emit._render import render
+from opwright_codegen.emit._tensorflow import render_functions
 
-__all__ = ["Output", "render"]
+__all__ = ["Output", "render", "render_functions"]

@@ -31,6 +31,12 @@ def dictionary(pairs: Mapping[str, str], head: str, indent: int) -> str:
     return _one_to_a_line(items, head + "{", "}", " " * indent)
 
 
+def display(items: list[str], head: str, tail: str) -> str:
+    """A list in a statement at the margin."""
+    flat = head + ", ".join(items) + tail
+    return flat if _fits(flat, 0) else _one_to_a_line(items, head, tail, "")
+
+
 def import_line(names: list[str], module: str) -> str:
     flat = f"from {module} import {', '.join(names)}"
     if _fits(flat, 0):

@@ -59,9 +59,9 @@ def _group_sources(
     for endpoint, op in members:
         if endpoint == op.home:
             module = model.op_module(op, docstrings[op.graph_name], folder)
-            sources.append(Source(op.file_path, (_fill("op", module=module),)))
+            sources.append(Source(op.file_path, (fill("op", module=module),)))
     if group in package.groups:
-        text = _fill("group", **vars(model.group_module(package, group)))
+        text = fill("group", **vars(model.group_module(package, group)))
         sources.append(Source("/".join((*group, "__init__.py")), (text,)))
 
     facade = model.facade(package, group, docstrings)
@@ -69,19 +69,19 @@ def _group_sources(
     # The methods come first, since laying them out is what collects the imports.
     methods = [str(macros.function(f, facade.ns, False)) for f in facade.methods]
     path = "_ops.py" if group == CORE else "/".join((*group, "_ops.py"))
-    return [*sources, Source(path, (_fill("facade", facade=facade), *methods))]
+    return [*sources, Source(path, (fill("facade", facade=facade), *methods))]
 
 
 def _top_sources(package: Package) -> Iterator[Source]:
     groups = [name for (name,) in package.subgroups(())]
     exported = ["Ops", *sorted([*groups, "op_class"], key=model.natural_order)]
-    text = _fill("package", groups=groups, exported=exported, format=wrapper.FORMAT)
+    text = fill("package", groups=groups, exported=exported, format=wrapper.FORMAT)
     yield Source("__init__.py", (text,))
-    yield Source("_index.py", (_fill("index", ops=package.ops),))
+    yield Source("_index.py", (fill("index", ops=package.ops),))
     yield Source("py.typed", ("",))
 
 
-def _fill(template: str, **values: object) -> str:
+def fill(template: str, **values: object) -> str:
     return _templates().get_template(f"{template}.py.j2").render(values)
 
 
@@ -99,6 +99,7 @@ def _templates() -> jinja2.Environment:
         block=model.block_literal,
         call=_layout.call,
         dictionary=_layout.dictionary,
+        display=_layout.display,
         import_line=_layout.import_line,
     )
     return templates

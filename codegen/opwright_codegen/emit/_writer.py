@@ -19,6 +19,7 @@ class Changes:
     written: int = 0
     removed: int = 0
     warnings: tuple[Diagnostic, ...] = ()
+    is_none: bool = False
 
 
 @contextmanager
@@ -63,7 +64,7 @@ def write(
         Diagnostic(message, Location(str(folder / path)), "delete it", "warning")
         for path in edited
     )
-    return Changes(len(texts), len(removed), warnings)
+    return Changes(len(texts), len(removed), warnings, not texts and new == old)
 
 
 def obsolete(folder: Path, old: Manifest, new: Manifest) -> tuple[list[str], list[str]]:

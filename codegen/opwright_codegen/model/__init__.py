@@ -3,6 +3,7 @@
 from opwright_codegen.model._docstrings import Docstrings
 from opwright_codegen.model._facades import facade
 from opwright_codegen.model._groups import group_module
+from opwright_codegen.model._libraries import library_places
 from opwright_codegen.model._modules import op_module
 from opwright_codegen.model._names import identifier, snake_case
 from opwright_codegen.model._namespace import Namespace, natural_order
@@ -15,8 +16,9 @@ from opwright_codegen.model._op import (
     Result,
     Role,
 )
+from opwright_codegen.model._project import package_of
 from opwright_codegen.model._quoting import block_literal, python_literal
-from opwright_codegen.model._resolve import package_of, resolve, select
+from opwright_codegen.model._resolve import resolve, select
 from opwright_codegen.model._signatures import Signature, Signatures
 
 __all__ = [
@@ -35,6 +37,7 @@ __all__ = [
     "facade",
     "group_module",
     "identifier",
+    "library_places",
     "natural_order",
     "op_module",
     "package_of",

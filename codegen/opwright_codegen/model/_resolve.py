@@ -8,11 +8,10 @@ from google.protobuf import text_format
 
 from opwright._schema import AttrSpec, Misfit, OpSpec, brief
 from opwright_codegen._diagnostics import Diagnostic, InputError
-from opwright_codegen._settings import Settings
 from opwright_codegen.model import _names
 from opwright_codegen.model._op import Arg, Attr, Op, Package, Result, Role
 from opwright_codegen.model._placement import Place, place
-from opwright_codegen.registry import Entry, Registry, registry_of
+from opwright_codegen.registry import Entry, Registry
 from opwright_proto.api_def_pb2 import ApiDef
 
 # Snake case can nearly double a name, and a file's name holds 255 bytes.
@@ -54,11 +53,6 @@ def select(
         raise InputError(Diagnostic("every op is excluded", fix=fix))
     ops = tuple(op for op in package.ops if op.graph_name in chosen)
     return replace(package, ops=ops)
-
-
-def package_of(settings: Settings) -> Package:
-    """The ops that `opwright generate` wraps with these settings."""
-    return select(resolve(registry_of(settings)), settings.only, settings.exclude)
 
 
 def _matches(package: Package, patterns: Sequence[str]) -> set[str]:

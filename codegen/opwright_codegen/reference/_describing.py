@@ -1,7 +1,11 @@
 """From the generator's model to listings."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
 from opwright_codegen._diagnostics import spelt_out
-from opwright_codegen._settings import Settings
+from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
 from opwright_codegen.model import (
     Docstrings,
     Namespace,
@@ -9,6 +13,7 @@ from opwright_codegen.model import (
     Signatures,
     package_of,
     snake_case,
+    tensorflow,
 )
 from opwright_codegen.reference._listing import Listing
 
@@ -17,7 +22,22 @@ _WIDTH = 88
 
 def described_ops(settings: Settings) -> list[Listing]:
     package = package_of(settings)
-    return [_listing(op, settings.package) for op in package.ops]
+    describe = _function_listing if settings.target == TENSORFLOW_TARGET else _listing
+    return [describe(op, settings.package) for op in package.ops]
+
+
+def _function_listing(op: Op, package: str) -> Listing:
+    module = tensorflow.function_module(op, op.home, Path())
+    name, *aliases = (endpoint.method_path for endpoint in op.endpoints)
+    path = op.module_path if op.is_hidden else name.rpartition(".")[0]
+    return replace(
+        _listing(op, package),
+        name=name,
+        aliases=aliases,
+        import_line=f"from {package}{path and '.'}{path} import {module.name}",
+        signature=spelt_out(_laid_out(module.name, module.parameters, module.returns)),
+        docstring=spelt_out(module.docstring),
+    )
 
 
 def _listing(op: Op, package: str) -> Listing:
@@ -52,8 +72,12 @@ def _signature(op: Op) -> str:
         callee, parameters = f"{class_name}.create", signature.parameters
     else:
         callee, parameters = f"ops.{op.home.method_path}", signature.parameters[1:]
-    line = f"{callee}({', '.join(parameters)}) -> {signature.returns}"
+    return _laid_out(callee, parameters, signature.returns)
+
+
+def _laid_out(callee: str, parameters: Sequence[str], returns: str) -> str:
+    line = f"{callee}({', '.join(parameters)}) -> {returns}"
     if len(line) <= _WIDTH:
         return line
     lines = [f"    {parameter}," for parameter in parameters]
-    return "\n".join([f"{callee}(", *lines, f") -> {signature.returns}"])
+    return "\n".join([f"{callee}(", *lines, f") -> {returns}"])
