@@ -19,6 +19,7 @@ _COMMANDS = (
     "new",
     "show",
     "search",
+    "docs",
     "inspect",
     "lint",
     "decompile",

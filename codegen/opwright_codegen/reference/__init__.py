@@ -5,6 +5,7 @@ from opwright_codegen.reference._finding import find, search
 from opwright_codegen.reference._listing import Listing
 from opwright_codegen.reference._pages import reference_pages
 from opwright_codegen.reference._terminal import describe, overview
+from opwright_codegen.reference._writing import write_pages
 
 __all__ = [
     "Listing",
@@ -15,4 +16,5 @@ __all__ = [
     "overview",
     "reference_pages",
     "search",
+    "write_pages",
 ]

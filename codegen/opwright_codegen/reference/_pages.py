@@ -9,6 +9,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from opwright_codegen._settings import TENSORFLOW_TARGET
 from opwright_codegen.reference._listing import Listing
 
 _SECTION = re.compile(r"^(Args|Returns|Example):\n(?=    )", re.MULTILINE)
@@ -17,18 +18,18 @@ _ITEM = re.compile(r"(\*?\w+): (.*)", re.DOTALL)
 _FENCED = re.compile(r"^```\w*\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
 _LAID_OUT = re.compile(r"^(?:\s|>>> |[-*] )", re.MULTILINE)
 _BACKTICKED = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
-_INTRODUCTION = """\
-# Op reference
-
+_OF_FUNCTIONS = """\
+Each op is listed under its function, which takes and gives `tf.Tensor`. The argument lists
+give the exact dtypes."""
+_OF_METHODS = """\
 Each op is listed under its method on `Ops`. One that has no such method is listed under
 its class, and is built with `create`. The signatures admit every call; the argument lists
-give the exact dtypes.
-
-| Group | Ops |
-|---|---|"""
+give the exact dtypes."""
 
 
-def reference_pages(listings: Sequence[Listing]) -> dict[str, tuple[str, str]]:
+def reference_pages(
+    listings: Sequence[Listing], target: str | None = None
+) -> dict[str, tuple[str, str]]:
     """By file name, each page's title and its Markdown. The index is first."""
     groups: dict[str, list[Listing]] = {}
     for listing in listings:
@@ -41,7 +42,9 @@ def reference_pages(listings: Sequence[Listing]) -> dict[str, tuple[str, str]]:
         members.sort(key=lambda listing: (listing.is_hidden, listing.name))
         sections = [f"# `{group}`", *map(_op_section, members)]
         pages[file] = (group, "\n\n".join(sections))
-    return {"index.md": ("All groups", "\n".join([_INTRODUCTION, *rows])), **pages}
+    introduction = _OF_FUNCTIONS if target == TENSORFLOW_TARGET else _OF_METHODS
+    index = ["# Op reference", "", introduction, "", "| Group | Ops |", "|---|---|"]
+    return {"index.md": ("All groups", "\n".join(index + rows)), **pages}
 
 
 def _op_section(listing: Listing) -> str:
