@@ -1,0 +1,7 @@
+"""Gradients and optimizers for graphs and functions. They need no TensorFlow."""
+
+from opwright_grad._gradients import gradients
+from opwright_grad._optimizers import SGD, Adam
+from opwright_grad._registry import rule
+
+__all__ = ["SGD", "Adam", "gradients", "rule"]

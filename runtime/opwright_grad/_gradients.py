@@ -1,0 +1,175 @@
+"""`gradients`: checks its arguments, and words what went wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, TypeVar, overload
+
+import opwright as ow
+from opwright import ArgumentError, Operand, Variable
+from opwright_grad import _nodes
+from opwright_grad._backprop import Obstacles, backpropagate
+from opwright_grad._tensors import (
+    Tensor,
+    dims,
+    has_gradient,
+    known_shape,
+    shape_of,
+    zeros_like,
+)
+from opwright_tf import Ops
+
+_T = TypeVar("_T", bound=ow.DType)
+_Weight: TypeAlias = "Tensor | ow.ComplexLike"
+
+
+@overload
+def gradients(
+    ops: Ops,
+    y: Tensor | Sequence[Tensor],
+    xs: Sequence[Operand[_T] | Variable[_T]],
+    *,
+    output_gradient: _Weight | Sequence[_Weight] | None = None,
+    unconnected: Literal["error", "zero"] = "error",
+) -> tuple[Operand[_T], ...]: ...
+@overload
+def gradients(
+    ops: Ops,
+    y: Tensor | Sequence[Tensor],
+    xs: Sequence[Tensor | Variable[Any]],
+    *,
+    output_gradient: _Weight | Sequence[_Weight] | None = None,
+    unconnected: Literal["error", "zero"] = "error",
+) -> tuple[Tensor, ...]: ...
+def gradients(
+    ops: Ops,
+    y: Any,
+    xs: Sequence[Any],
+    *,
+    output_gradient: Any = None,
+    unconnected: str = "error",
+) -> tuple[Tensor, ...]:
+    """Builds the gradient of the sum of `y` for each of `xs`, in its dtype and shape.
+
+    Args:
+        ops: Where to build: in a graph, or inside a function.
+        y: An operand, or several whose sums add up.
+        xs: Operands and variables.
+        output_gradient: A weight for each element of `y`, which may broadcast. For
+            several operands, a sequence with one for each.
+        unconnected: What an `x` gives if no gradient reaches it.
+
+    Raises:
+        ArgumentError: If ops on the way have no rule; it names them all. Whatever the
+            error, nothing is added to the graph.
+    """
+    if not isinstance(ops, Ops):
+        raise _error("ops", f"it must be an `opwright_tf.Ops`, but got {ops!r}")
+    if not isinstance(ops.scope.environment, ow.Graph):
+        raise _error(
+            "ops",
+            f"{type(ops.scope.environment).__name__} keeps no record of its ops. Take "
+            "the gradient inside an `ops.function`, and run that with `ops.call`",
+        )
+    if unconnected not in ("error", "zero"):
+        raise _error(
+            "unconnected", f'it must be "error" or "zero", but got {unconnected!r}'
+        )
+    ys, weights = _results(y, output_gradient)
+    if isinstance(xs, Operand | Variable):
+        raise _error("xs", f"it must be a sequence. Write [x] for {xs!r}")
+    xs = list(xs)
+    tensors = [_tensor(f"xs[{index}]", x) for index, x in enumerate(xs)]
+
+    ops = ops.with_sub_scope("gradients")
+    seeds = [_seed(ops, *pair) for pair in zip(ys, weights, strict=True)]
+    try:
+        results = backpropagate(ops, ys, seeds, tensors)
+    except Obstacles as obstacles:
+        raise ArgumentError(_explain(obstacles)) from None
+    missing = [x for x, g in zip(xs, results, strict=True) if g is None]
+    if missing and unconnected == "error":
+        raise _error(
+            "xs",
+            f"no gradient reaches {', '.join(map(repr, missing))}. Either `y` does "
+            "not depend on it, or only through integers or an op such as "
+            'StopGradient or Floor. Pass unconnected="zero" to get zeros',
+        )
+    pairs = zip(xs, results, strict=True)
+    return tuple(_zeros(ops, x) if g is None else g for x, g in pairs)
+
+
+def _results(y: Any, weight: Any) -> tuple[list[Tensor], list[Any]]:
+    ys, weights = (list(y), weight) if isinstance(y, tuple | list) else ([y], [weight])
+    if weight is None:
+        weights = [None] * len(ys)
+    if not isinstance(weights, tuple | list) or len(weights) != len(ys):
+        raise _error("output_gradient", f"it must have {len(ys)} items, as `y` has")
+    for item in ys:
+        if not isinstance(item, Operand):
+            raise _error("y", f"it must be an operand, but got {item!r}")
+        _require_numbers("y", item)
+    return ys, list(weights)
+
+
+def _tensor(label: str, x: object) -> Tensor:
+    if not isinstance(x, Operand | Variable):
+        raise _error(label, f"it must be an operand or a variable, but got {x!r}")
+    if isinstance(x, Variable):
+        _require_numbers(label, x)
+        return x.handle
+    if not has_gradient(x):
+        _require_numbers(label, x)
+    return x
+
+
+def _require_numbers(label: str, x: Any) -> None:
+    if not has_gradient(x) or x.dtype in (ow.Resource, ow.Variant):
+        raise _error(
+            label, f"only floats and complex numbers have gradients, but got {x!r}"
+        )
+
+
+def _seed(ops: Ops, y: Tensor, weight: Any) -> Tensor:
+    if weight is None:
+        return ops.ones(shape_of(ops, y), y.dtype)
+    if not isinstance(weight, Operand):
+        weight = ops.constant(weight, y.dtype)
+    if weight.dtype is not y.dtype:
+        raise _error("output_gradient", f"it must be {y.dtype}, but got {weight.dtype}")
+    if known_shape(y) is not None and dims(weight) == dims(y):
+        return ops.identity(weight)
+    own, full = dims(weight), dims(y)
+    if own is not None and full is not None:
+        pairs = zip(own[::-1], full[::-1], strict=False)
+        if len(own) > len(full) or any(
+            m not in (1, n, None) and n is not None for m, n in pairs
+        ):
+            raise _error(
+                "output_gradient", f"its shape {own} does not broadcast to {full}"
+            )
+    return ops.broadcast_to(weight, shape_of(ops, y))
+
+
+def _zeros(ops: Ops, x: Any) -> Tensor:
+    if isinstance(x, Variable):
+        return ops.zeros(shape_of(ops, x.handle), x.dtype)
+    if x.dtype is ow.Resource:
+        raise _error("xs", f"{x!r} does not say what it holds. Pass its variable")
+    return zeros_like(ops, x)
+
+
+def _explain(obstacles: Obstacles) -> str:
+    lines = [
+        f"\n  {op.type} '{op.name}', {_nodes.where_built(op)}: {reason}"
+        for op, reason in reversed(obstacles.reasons.items())
+    ]
+    return (
+        f"gradients: these ops between `xs` and `y` cannot be differentiated:{''.join(lines)}"
+        "\nGive an op a rule with `@opwright_grad.rule(OpClass)`, or treat its result as "
+        "a constant with `ops.stop_gradient`."
+    )
+
+
+def _error(label: str, problem: str) -> ArgumentError:
+    return ArgumentError(f"gradients, argument '{label}': {problem}.")

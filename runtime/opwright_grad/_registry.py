@@ -1,0 +1,120 @@
+"""Which rule gives an op's gradient."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
+
+import opwright_tf
+from opwright import ArgumentError, Operand
+from opwright.wrapper import OpClass
+
+# What a rule gives for one input. A function is called only if that input is on the
+# path, so that no node is built for nothing.
+Gradient: TypeAlias = (
+    Operand[Any] | Callable[[], "Gradient"] | Sequence["Gradient"] | None
+)
+
+_RuleT = TypeVar("_RuleT", bound=Callable[..., Gradient])
+
+
+class NoFormula(Exception):
+    """Raised by a rule, with the reason why it cannot serve this use of its op."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How to differentiate one op.
+
+    Attributes:
+        takes_none: Whether an output that got no gradient gives None, and not zeros.
+        takes_wanted: Whether it is told, as `wanted`, which inputs are on the path.
+    """
+
+    op_class: type[OpClass]
+    function: Callable[..., Gradient]
+    takes_none: bool = False
+    takes_wanted: bool = False
+
+
+# The modules of `_rules` that hold each group of the registry.
+MODULES = {
+    "core": ("arrays", "indexing", "lists", "reductions"),
+    "data": ("lists", "activations"),
+    "debugging": ("arrays",),
+    "dtypes": ("elementwise",),
+    "image": ("image",),
+    "linalg": ("products", "matrices", "decompositions"),
+    "linalg.sparse": ("csr",),
+    "math": ("elementwise", "reductions"),
+    "math.special": ("special",),
+    "nn": ("activations", "convolutions", "nn"),
+    "quantization": ("quantization",),
+    "ragged": ("sparse",),
+    "random": ("random",),
+    "signal": ("signal",),
+    "sparse": ("sparse",),
+    "train": ("products", "arrays"),
+    "xla": ("products", "arrays"),
+}
+
+BUILT_IN: dict[str, Rule] = {}
+USERS: dict[str, Rule] = {}
+
+
+def rule(op_class: type[OpClass]) -> Callable[[_RuleT], _RuleT]:
+    """Registers `def _(ops, op, *output_gradients)` as an op's gradient.
+
+    The function gets the node as an object of `op_class`, and a gradient for each
+    output: a tuple for a list, zeros for an unused output, and None for one of a dtype
+    without gradients. It returns a gradient or None for each input, and a sequence of
+    those for a list. It replaces any earlier rule for that op.
+
+    Where TensorFlow has no gradient for the op, `tf.GradientTape` uses this one too.
+    """
+    if not (isinstance(op_class, type) and issubclass(op_class, OpClass)):
+        raise ArgumentError(
+            "rule, argument 'op_class': it must be an op's class, as in "
+            f"`@rule(opwright_tf.math.Mul)`, but got {op_class!r}."
+        )
+
+    def register(function: _RuleT) -> _RuleT:
+        USERS[op_class.OP_NAME] = Rule(op_class, function)
+        return function
+
+    return register
+
+
+def gradient_of(
+    *op_classes: type[OpClass], takes_none: bool = False, takes_wanted: bool = False
+) -> Callable[[_RuleT], _RuleT]:
+    """Registers one of our own rules."""
+
+    def register(function: _RuleT) -> _RuleT:
+        for op_class in op_classes:
+            BUILT_IN[op_class.OP_NAME] = Rule(
+                op_class, function, takes_none, takes_wanted
+            )
+        return function
+
+    return register
+
+
+def find(op_name: str) -> Rule | None:
+    return USERS.get(op_name) or _built_in(op_name)
+
+
+@cache
+def _built_in(op_name: str) -> Rule | None:
+    try:
+        module = opwright_tf.op_class(op_name).__module__
+    except KeyError:
+        return None
+    group = module.partition(".")[2].rpartition(".")[0]
+    for name in MODULES.get(group, ()):
+        if op_name not in BUILT_IN:
+            importlib.import_module(f"opwright_grad._rules.{name}")
+    return BUILT_IN.get(op_name)

@@ -1,0 +1,149 @@
+"""Activations and losses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opwright_grad._registry import Gradient, NoFormula, gradient_of
+from opwright_grad._rules._forms import partials
+from opwright_grad._tensors import Tensor, conj, sum_to, zeros_like
+from opwright_tf import Ops, data, nn
+
+
+@gradient_of(nn.Relu)
+def _(ops: Ops, op: nn.Relu[Any], g: Tensor) -> Gradient:
+    return ops.nn.relu_grad(g, op.activations)
+
+
+@gradient_of(nn.Relu6)
+def _(ops: Ops, op: nn.Relu6[Any], g: Tensor) -> Gradient:
+    return ops.nn.relu6_grad(g, op.activations)
+
+
+@gradient_of(nn.LeakyRelu)
+def _(ops: Ops, op: nn.LeakyRelu[Any], g: Tensor) -> Gradient:
+    return ops.data.leaky_relu_grad(g, op.inputs.features, alpha=op.attrs.alpha)
+
+
+@gradient_of(nn.Elu)
+def _(ops: Ops, op: nn.Elu[Any], g: Tensor) -> Gradient:
+    return ops.nn.elu_grad(g, op.activations)
+
+
+@gradient_of(nn.Selu)
+def _(ops: Ops, op: nn.Selu[Any], g: Tensor) -> Gradient:
+    return ops.nn.selu_grad(g, op.activations)
+
+
+@gradient_of(nn.Softsign)
+def _(ops: Ops, op: nn.Softsign[Any], g: Tensor) -> Gradient:
+    return ops.nn.softsign_grad(g, op.inputs.features)
+
+
+@gradient_of(data.LeakyReluGrad)
+def _(ops: Ops, op: data.LeakyReluGrad[Any], g: Tensor) -> Gradient:
+    x = op.inputs.features
+    return ops.data.leaky_relu_grad(g, x, alpha=op.attrs.alpha), lambda: zeros_like(
+        ops, x
+    )
+
+
+partials(
+    nn.ReluGrad,
+    lambda ops, g, dy, x, z: ops.nn.relu_grad(g, x),
+    lambda ops, g, dy, x, z: zeros_like(ops, x),
+)
+partials(
+    nn.Relu6Grad,
+    lambda ops, g, dy, x, z: ops.nn.relu6_grad(g, x),
+    lambda ops, g, dy, x, z: zeros_like(ops, x),
+)
+partials(
+    nn.EluGrad,
+    lambda ops, g, dy, y, z: ops.nn.elu_grad(g, y),
+    lambda ops, g, dy, y, z: ops.select(y < 0, g * dy, 0),
+)
+partials(
+    nn.SeluGrad,
+    lambda ops, g, dy, y, z: ops.nn.selu_grad(g, y),
+    lambda ops, g, dy, y, z: ops.select(y < 0, g * dy, 0),
+)
+partials(
+    nn.SoftsignGrad,
+    lambda ops, g, dy, x, z: ops.nn.softsign_grad(g, x),
+    lambda ops, g, dy, x, z: -2 * g * z * ops.math.sign(x) / (1 + ops.math.abs(x)),
+)
+partials(
+    nn.InvGrad,
+    lambda ops, g, y, dy, z: -2 * conj(ops, g * y) * dy,
+    lambda ops, g, y, dy, z: ops.math.reciprocal_grad(conj(ops, y), g),
+)
+
+
+def _softmax_back(ops: Ops, g: Tensor, softmax: Tensor) -> Tensor:
+    return (g - ops.sum(g * softmax, -1, keep_dims=True)) * softmax
+
+
+@gradient_of(nn.Softmax)
+def _(ops: Ops, op: nn.Softmax[Any], g: Tensor) -> Gradient:
+    return _softmax_back(ops, g, op.softmax)
+
+
+@gradient_of(nn.LogSoftmax)
+def _(ops: Ops, op: nn.LogSoftmax[Any], g: Tensor) -> Gradient:
+    return g - ops.sum(g, -1, keep_dims=True) * ops.math.exp(op.logsoftmax)
+
+
+def _for_logits(
+    ops: Ops, op: Any, g: Tensor | None, g_backprop: Tensor | None
+) -> Tensor:
+    """`backprop` is the loss's gradient, and is the softmax less the labels."""
+    terms = []
+    if g is not None:
+        terms.append(ops.expand_dims(g, -1) * op.backprop)
+    if g_backprop is not None:
+        terms.append(_softmax_back(ops, g_backprop, ops.nn.softmax(op.inputs.features)))
+    return sum(terms[1:], terms[0])
+
+
+@gradient_of(nn.SparseSoftmaxCrossEntropyWithLogits, takes_none=True)
+def _(
+    ops: Ops,
+    op: nn.SparseSoftmaxCrossEntropyWithLogits[Any],
+    g: Tensor | None,
+    g_backprop: Tensor | None,
+) -> Gradient:
+    return _for_logits(ops, op, g, g_backprop), None
+
+
+@gradient_of(nn.SoftmaxCrossEntropyWithLogits, takes_none=True)
+def _(
+    ops: Ops,
+    op: nn.SoftmaxCrossEntropyWithLogits[Any],
+    g: Tensor | None,
+    g_backprop: Tensor | None,
+) -> Gradient:
+    logits, labels = op.inputs.features, op.inputs.labels
+
+    def for_labels() -> Tensor:
+        terms = [] if g_backprop is None else [g_backprop]
+        if g is not None:
+            terms.append(ops.expand_dims(g, -1) * ops.nn.log_softmax(logits))
+        return -sum_to(ops, sum(terms[1:], terms[0]), labels, logits)
+
+    return (
+        lambda: sum_to(ops, _for_logits(ops, op, g, g_backprop), logits, labels),
+        for_labels,
+    )
+
+
+@gradient_of(nn.CtcLoss, takes_none=True)
+def _(ops: Ops, op: nn.CtcLoss[Any], g: Tensor, g_gradient: Tensor | None) -> Gradient:
+    if g_gradient is not None:
+        raise NoFormula("no op computes its second derivative")
+    return g[:, None] * op.gradient, None, None, None
+
+
+@gradient_of(nn.L2Loss)
+def _(ops: Ops, op: nn.L2Loss[Any], g: Tensor) -> Gradient:
+    return g * op.inputs.t

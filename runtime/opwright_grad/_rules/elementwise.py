@@ -1,0 +1,306 @@
+"""Arithmetic, elementary functions and conversions, element by element."""
+
+from __future__ import annotations
+
+from math import pi, sqrt
+from typing import Any
+
+from opwright_grad._registry import Gradient, gradient_of
+from opwright_grad._rules._forms import no_formula, partials, slope
+from opwright_grad._tensors import (
+    Tensor,
+    cast,
+    conj,
+    imag,
+    is_complex,
+    real,
+    real_part,
+    sum_to,
+    zeros_like,
+)
+from opwright_tf import Ops, dtypes, math
+
+slope(math.Abs, lambda ops, x, y: ops.math.sign(x))
+slope(math.Square, lambda ops, x, y: ops.math.mul(x, 2))
+slope(math.Exp, lambda ops, x, y: y)
+slope(math.Expm1, lambda ops, x, y: ops.math.exp(x))
+slope(math.Log, lambda ops, x, y: ops.math.reciprocal(x))
+slope(math.Log1p, lambda ops, x, y: ops.math.reciprocal(1 + x))
+slope(math.Softplus, lambda ops, x, y: ops.math.sigmoid(x))
+
+slope(math.Sin, lambda ops, x, y: ops.math.cos(x))
+slope(math.Cos, lambda ops, x, y: -ops.math.sin(x))
+slope(math.Tan, lambda ops, x, y: 1 + y * y)
+slope(math.Sinh, lambda ops, x, y: ops.math.cosh(x))
+slope(math.Cosh, lambda ops, x, y: ops.math.sinh(x))
+slope(math.Asin, lambda ops, x, y: ops.math.rsqrt(1 - x * x))
+slope(math.Acos, lambda ops, x, y: -ops.math.rsqrt(1 - x * x))
+slope(math.Atan, lambda ops, x, y: 1 / (1 + x * x))
+slope(math.Asinh, lambda ops, x, y: 1 / ops.math.cosh(y))
+slope(math.Acosh, lambda ops, x, y: 1 / ops.math.sinh(y))
+slope(math.Atanh, lambda ops, x, y: 1 / (1 - x * x))
+
+slope(math.Erf, lambda ops, x, y: 2 / sqrt(pi) * ops.math.exp(-x * x))
+slope(math.Erfc, lambda ops, x, y: -2 / sqrt(pi) * ops.math.exp(-x * x))
+slope(math.Erfinv, lambda ops, x, y: sqrt(pi) / 2 * ops.math.exp(y * y))
+slope(math.Ndtri, lambda ops, x, y: sqrt(2 * pi) * ops.math.exp(y * y / 2))
+slope(math.Lgamma, lambda ops, x, y: ops.math.digamma(x))
+slope(math.Digamma, lambda ops, x, y: ops.math.polygamma(1, x))
+
+
+def over(ops: Ops, y: Tensor, x: Tensor, limit: float) -> Tensor:
+    """`y / x`, and its limit where `x` is 0."""
+    return ops.select(ops.math.equal(x, 0), limit, ops.math.div_no_nan(y, x))
+
+
+slope(math.BesselI0, lambda ops, x, y: ops.math.bessel_i1(x))
+slope(math.BesselI1, lambda ops, x, y: ops.math.bessel_i0(x) - over(ops, y, x, 0.5))
+slope(math.BesselI0e, lambda ops, x, y: ops.math.bessel_i1e(x) - ops.math.sign(x) * y)
+slope(
+    math.BesselI1e,
+    lambda ops, x, y: ops.math.bessel_i0e(x)
+    - ops.math.sign(x) * y
+    - over(ops, y, x, 0.5),
+)
+
+
+@gradient_of(math.Neg)
+def _(ops: Ops, op: math.Neg[Any], g: Tensor) -> Gradient:
+    return ops.math.neg(g)
+
+
+@gradient_of(math.AddN)
+def _(ops: Ops, op: math.AddN[Any], g: Tensor) -> Gradient:
+    return [g] * len(op.inputs.inputs)
+
+
+# These have kernels that take the result. Those of the first two do not conjugate it.
+@gradient_of(math.Tanh)
+def _(ops: Ops, op: math.Tanh[Any], g: Tensor) -> Gradient:
+    return ops.math.tanh_grad(conj(ops, op.y), g)
+
+
+@gradient_of(math.Sigmoid)
+def _(ops: Ops, op: math.Sigmoid[Any], g: Tensor) -> Gradient:
+    return ops.math.sigmoid_grad(conj(ops, op.y), g)
+
+
+@gradient_of(math.Sqrt)
+def _(ops: Ops, op: math.Sqrt[Any], g: Tensor) -> Gradient:
+    return ops.math.sqrt_grad(op.y, g)
+
+
+@gradient_of(math.Rsqrt)
+def _(ops: Ops, op: math.Rsqrt[Any], g: Tensor) -> Gradient:
+    return ops.math.rsqrt_grad(op.y, g)
+
+
+@gradient_of(math.Reciprocal, math.Inv)
+def _(ops: Ops, op: math.Reciprocal[Any], g: Tensor) -> Gradient:
+    return ops.math.reciprocal_grad(op.y, g)
+
+
+partials(
+    math.TanhGrad,
+    lambda ops, g, y, dy, z: g * conj(ops, -2 * dy * y),
+    lambda ops, g, y, dy, z: ops.math.tanh_grad(conj(ops, y), g),
+)
+partials(
+    math.SigmoidGrad,
+    lambda ops, g, y, dy, z: g * conj(ops, dy * (1 - 2 * y)),
+    lambda ops, g, y, dy, z: ops.math.sigmoid_grad(conj(ops, y), g),
+)
+partials(
+    math.SqrtGrad,
+    lambda ops, g, y, dy, z: -conj(ops, g / y) * z,
+    lambda ops, g, y, dy, z: ops.math.sqrt_grad(conj(ops, y), g),
+)
+partials(
+    math.RsqrtGrad,
+    lambda ops, g, y, dy, z: -1.5 * conj(ops, g * y * y) * dy,
+    lambda ops, g, y, dy, z: ops.math.rsqrt_grad(conj(ops, y), g),
+)
+partials(
+    math.ReciprocalGrad,
+    lambda ops, g, y, dy, z: -2 * conj(ops, g * y) * dy,
+    lambda ops, g, y, dy, z: ops.math.reciprocal_grad(conj(ops, y), g),
+)
+partials(
+    math.SoftplusGrad,
+    lambda ops, g, dy, x, z: ops.math.softplus_grad(g, x),
+    lambda ops, g, dy, x, z: g * z * ops.math.sigmoid(-x),
+)
+
+for _sum in (math.Add, math.AddV1):
+    partials(_sum, lambda ops, g, x, y, z: g, lambda ops, g, x, y, z: g)
+for _quotient in (math.Div, math.RealDiv):
+    partials(
+        _quotient,
+        lambda ops, g, x, y, z: g / conj(ops, y),
+        lambda ops, g, x, y, z: -g * conj(ops, z / y),
+    )
+partials(
+    math.Mul,
+    lambda ops, g, x, y, z: ops.math.mul(g, conj(ops, y)),
+    lambda ops, g, x, y, z: ops.math.mul(g, conj(ops, x)),
+)
+partials(
+    math.MulNoNan,
+    lambda ops, g, x, y, z: ops.math.mul_no_nan(g, conj(ops, y)),
+    lambda ops, g, x, y, z: ops.math.mul_no_nan(conj(ops, x), g),
+)
+partials(
+    math.DivNoNan,
+    lambda ops, g, x, y, z: ops.math.div_no_nan(g, conj(ops, y)),
+    lambda ops, g, x, y, z: -g * conj(ops, ops.math.div_no_nan(z, y)),
+)
+partials(
+    math.FloorMod, lambda ops, g, x, y, z: g, lambda ops, g, x, y, z: -g * (x // y)
+)
+partials(
+    math.NextAfter,
+    lambda ops, g, x, y, z: g,
+    lambda ops, g, x, y, z: zeros_like(ops, z),
+)
+# For complex numbers this op is |x - y|², which is real.
+partials(
+    math.SquaredDifference,
+    lambda ops, g, x, y, z: 2 * real_part(ops, g) * (x - y),
+    lambda ops, g, x, y, z: -2 * real_part(ops, g) * (x - y),
+)
+# A tie goes to x.
+partials(
+    math.Maximum,
+    lambda ops, g, x, y, z: ops.select(x >= y, g, 0),
+    lambda ops, g, x, y, z: ops.select(x >= y, 0, g),
+)
+partials(
+    math.Minimum,
+    lambda ops, g, x, y, z: ops.select(x <= y, g, 0),
+    lambda ops, g, x, y, z: ops.select(x <= y, 0, g),
+)
+partials(
+    math.Atan2,
+    lambda ops, g, y, x, z: g * x / (x * x + y * y),
+    lambda ops, g, y, x, z: -g * y / (x * x + y * y),
+)
+
+
+@gradient_of(math.Sub)
+def _(ops: Ops, op: math.Sub[Any], g: Tensor) -> Gradient:
+    x, y = op.inputs.x, op.inputs.y
+    return lambda: sum_to(ops, g, x, y), lambda: -sum_to(ops, g, y, x)
+
+
+def _log_or_zero(ops: Ops, x: Tensor) -> Tensor:
+    has_log = ops.math.not_equal(x, 0) if is_complex(x) else x > 0
+    return ops.math.log(ops.select(has_log, x, 1))
+
+
+partials(
+    math.Pow,
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.mul_no_nan(x ** (y - 1), y)),
+    lambda ops, g, x, y, z: g * conj(ops, z * _log_or_zero(ops, x)),
+)
+
+
+def _is_nonzero(ops: Ops, x: Tensor) -> Tensor:
+    return cast(ops, ops.math.not_equal(x, 0), x.dtype)
+
+
+# Where x is 0 these ops hide y, which may be anything there, from the gradient too.
+partials(
+    math.Xdivy,
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(_is_nonzero(ops, x), y)),
+    lambda ops, g, x, y, z: -g * conj(ops, ops.math.xdivy(z, y)),
+)
+partials(
+    math.Xlogy,
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.xlogy(_is_nonzero(ops, x), y)),
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(x, y)),
+)
+partials(
+    math.Xlog1py,
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.xlog1py(_is_nonzero(ops, x), y)),
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(x, 1 + y)),
+)
+
+
+def _gamma_density(ops: Ops, a: Tensor, x: Tensor) -> Tensor:
+    return ops.math.exp(ops.math.xlogy(a - 1, x) - x - ops.math.lgamma(a))
+
+
+partials(
+    math.Igamma,
+    lambda ops, g, a, x, z: g * ops.math.igamma_grad_a(a, x),
+    lambda ops, g, a, x, z: g * _gamma_density(ops, a, x),
+)
+partials(
+    math.Igammac,
+    lambda ops, g, a, x, z: -g * ops.math.igamma_grad_a(a, x),
+    lambda ops, g, a, x, z: -g * _gamma_density(ops, a, x),
+)
+partials(
+    math.Polygamma,
+    no_formula("its order 'a' is a whole number"),
+    lambda ops, g, a, x, z: g * ops.math.polygamma(a + 1, x),
+)
+partials(
+    math.Zeta,
+    no_formula("no op computes its derivative in 'x'"),
+    lambda ops, g, x, q, z: -g * x * ops.math.zeta(x + 1, q),
+)
+
+
+@gradient_of(math.Betainc)
+def _(ops: Ops, op: math.Betainc[Any], g: Tensor) -> Gradient:
+    a, b, x = op.inputs.a, op.inputs.b, op.inputs.x
+    log_beta = ops.math.lgamma(a) + ops.math.lgamma(b) - ops.math.lgamma(a + b)
+    log_density = ops.math.xlogy(a - 1, x) + ops.math.xlog1py(b - 1, -x) - log_beta
+    unknown = no_formula("no op computes its derivative in 'a' or 'b'")
+    return unknown, unknown, sum_to(ops, g * ops.math.exp(log_density), x, a, b)
+
+
+@gradient_of(dtypes.Cast, math.Real)
+def _(ops: Ops, op: dtypes.Cast[Any], g: Tensor) -> Gradient:
+    (x,) = vars(op.inputs).values()
+    return cast(ops, g, x.dtype)
+
+
+@gradient_of(math.Imag)
+def _(ops: Ops, op: math.Imag[Any], g: Tensor) -> Gradient:
+    return 1j * cast(ops, g, op.inputs.input.dtype)
+
+
+partials(
+    dtypes.Complex,
+    lambda ops, g, x, y, z: real(ops, g),
+    lambda ops, g, x, y, z: imag(ops, g),
+)
+
+
+@gradient_of(math.Conj)
+def _(ops: Ops, op: math.Conj[Any], g: Tensor) -> Gradient:
+    return ops.math.conj(g)
+
+
+@gradient_of(math.ComplexAbs)
+def _(ops: Ops, op: math.ComplexAbs[Any], g: Tensor) -> Gradient:
+    x = op.inputs.x
+    return cast(ops, g, x.dtype) * ops.math.sign(x)
+
+
+@gradient_of(math.Angle)
+def _(ops: Ops, op: math.Angle[Any], g: Tensor) -> Gradient:
+    x = op.inputs.input
+    return 1j * cast(ops, g, x.dtype) / conj(ops, x)
+
+
+@gradient_of(math.Sign)
+def _(ops: Ops, op: math.Sign[Any], g: Tensor) -> Gradient:
+    x = op.inputs.x
+    if not is_complex(x):
+        return zeros_like(ops, x)
+    # x / |x| moves only along the unit circle.
+    along = cast(ops, imag(ops, g * conj(ops, op.y)), x.dtype)
+    return ops.math.div_no_nan(1j * along, conj(ops, x))
