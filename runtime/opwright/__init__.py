@@ -8,7 +8,6 @@ from opwright._core._function import Function, FunctionLike
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import Scope
-from opwright._ops._variable import Variable
 from opwright._schema._dtypes import (
     BFloat16,
     Bool,
@@ -66,6 +65,7 @@ from opwright._schema._literal_types import (
 from opwright._schema._shapes import UNKNOWN_RANK, ShapeLike, UnknownRank
 from opwright.eager import Eager, Session
 from opwright.graph import Graph, Signature
+from opwright.graph._variable import Variable
 from opwright.remote import Remote
 
 if _typing.TYPE_CHECKING:

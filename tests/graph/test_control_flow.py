@@ -187,7 +187,8 @@ def test_the_stateless_op_is_chosen_where_the_body_allows(ops):
         function = ops.function(make)
         branch = ops.cond(True, lambda ops: ops.call(function), lambda _: x)
         loop = ops.while_loop(lambda _, i: i < 0, lambda ops, i: make(ops), x)
-        return [each.op.type for each in (ops.call(function), branch, loop)]
+        inner = loop.op.inputs.input[0]
+        return [each.op.type for each in (ops.call(function), branch, inner)]
 
     assert kinds(lambda _: x + 1) == [
         "PartitionedCall",

@@ -9,6 +9,7 @@ import opwright_tf
 from opwright.graph import _size
 from opwright_codegen.graphs import read_model
 from opwright_proto.graph_pb2 import GraphDef
+from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_tf import Ops
 from opwright_tf.core import NoOp
 from opwright_tf.nn import TopK
@@ -88,18 +89,29 @@ def test_text_is_read_as_people_save_it(graph, tmp_path):
     assert ow.Graph.load(tmp_path / "graph.pb").to_graph_def() == graph.to_graph_def()
 
 
+def test_a_file_is_read_by_its_content_whatever_its_name(graph, tmp_path):
+    graph_def = graph.to_graph_def()
+    for name, message in [
+        ("saved_model.pb", graph_def),
+        ("graph.pb", MetaGraphDef(graph_def=graph_def)),
+    ]:
+        (tmp_path / name).write_bytes(message.SerializeToString())
+        assert ow.Graph.load(tmp_path / name).to_graph_def() == graph_def
+
+
 def test_bad_files_are_named(graph, tmp_path):
     whole, file = graph.to_graph_def().SerializeToString(), tmp_path / "graph.pb"
     for content, message in [
-        (whole[: len(whole) // 2], "graph.pb is no GraphDef: it is truncated"),
-        (b"", "is no GraphDef"),
+        (whole[: len(whole) // 2], "graph.pb: .* is truncated"),
+        (b"", "the file is empty"),
+        ("node {}".encode("utf-16"), "UTF-16"),
         (b'node { name: "a" op: "NoOp" }\nnode { nome: "b" }', "2:8 .*nome"),
         (b'node { name: "a" op: "NoOp" }' * 2, "two nodes named 'a'"),
     ]:
         file.write_bytes(content)
         with pytest.raises(ValueError, match=message):
             ow.Graph.load(file)
-    with pytest.raises(FileNotFoundError, match="is no SavedModel"):
+    with pytest.raises(FileNotFoundError, match=r"has no saved_model\.pb"):
         ow.Graph.load(tmp_path)
     graph.export(tmp_path / "model", {}, tags=["train"])
     with pytest.raises(ValueError, match=r"tags \['gpu'\], only \[\['train'\]\]"):

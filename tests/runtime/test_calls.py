@@ -4,13 +4,14 @@ import copy
 import math
 import pickle
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import opwright as ow
+from make.builtin_ops import extract
 from opwright._calls import _builtin_ops
-from opwright_codegen.registry import without_prose
 from opwright_tf import Ops, op_class
 from opwright_tf.core import NoOp, Placeholder
 from opwright_tf.dtypes import AsString
@@ -23,19 +24,9 @@ def last_node(graph):
     return graph.to_graph_def().node[-1]
 
 
-@pytest.mark.parametrize("name", _builtin_ops.DECLARATIONS)
-def test_the_runtimes_own_ops_are_the_registrys(name):
-    def comparable(op_def):
-        op_def = without_prose(op_def)
-        op_def.is_aggregate = op_def.is_commutative = False
-        for attr in op_def.attr:
-            if attr.allowed_values.list.type:
-                attr.allowed_values.list.type.sort()
-        return op_def
-
-    assert comparable(_builtin_ops.get(name).op_def()) == comparable(
-        op_class(name).op_def()
-    )
+def test_the_runtimes_own_ops_are_the_registrys():
+    stored = Path(_builtin_ops.EXTRACT).read_text("utf-8")
+    assert stored == extract(), "run `make builtin-ops`"
 
 
 def test_tensorflow_runs_a_graph_that_was_built_without_it(tmp_path):

@@ -1,32 +1,39 @@
-"""The path that every call takes: check, bind, and hand over to the environment."""
+"""Checks a call, or finds that one like it was checked before, and applies its op."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from opwright._calls import _constants, _inputs
+from opwright._calls._apply import Constant, apply
+from opwright._calls._inputs import resolve
 from opwright._calls._options import OpOptions
 from opwright._calls._results import OpClass
+from opwright._core._environment import Environment
 from opwright._core._operand import Operand
 from opwright._core._scope import Scope
-from opwright._schema._binding import _MOST_BINDINGS_PER_OP, Binding, bind
+from opwright._schema._binding import Binding, attrs_key, keep
 from opwright._schema._errors import ArgumentError, brief
+from opwright._schema._literals import shared_literal
 from opwright._schema._spec import OpSpec
 
 _OpClassT = TypeVar("_OpClassT", bound=OpClass)
-_new = object.__new__
 
 
-class Shortcut(Protocol):
-    """Does the rest of `build` for one binding in a single step, or declines with None.
+@dataclass(slots=True)
+class Plan:
+    """What calls share that have the same dtypes, literals and attrs.
 
-    It is kept under this class in `Binding.prepared`.
+    Attributes:
+        foreign: The positions of the environment's own tensors, which are no operands.
+        shortcut: Stands in for `apply`, or declines with None.
     """
 
-    def __call__(
-        self, op_class: Any, scope: Scope, inputs: Sequence[Any], name: str | None, /
-    ) -> Any: ...
+    binding: Binding
+    constants: Sequence[tuple[int, Constant]]
+    foreign: Sequence[int]
+    shortcut: Callable[[Any, Scope, Sequence[Any], str | None], Any] | None = None
 
 
 def build(
@@ -59,70 +66,65 @@ def build(
     environment = scope._environment
     given = _given_attrs(spec, attrs, options) if attrs or options else None
 
-    # Most calls pass one or two of this environment's operands, with dtypes seen
-    # before. Beside a small op, each further step here shows in the time.
-    binding = None
-    if spec.has_plain_inputs and not given:
-        try:
-            if len(inputs) == 2:
-                x, y = inputs
-                if x._environment is y._environment is environment:
-                    binding = spec.bindings[x.dtype, y.dtype]
-            elif len(inputs) == 1 and inputs[0]._environment is environment:
-                binding = spec.bindings[inputs[0].dtype,]
-        except (AttributeError, KeyError):
-            pass
-    if binding is None:
-        binding, inputs = _bind(spec, scope, inputs, given or {}, name)
-    if (shortcut := binding.prepared.get(Shortcut)) is not None:
-        result: _OpClassT | None = shortcut(op_class, scope, inputs, name)
-        if result is not None:
-            return result
+    # Most calls pass one or two operands. Beside a small op, each step shows in the time.
+    tensors = inputs
+    key: Any = None
+    if spec.has_plain_inputs and not given and 0 < len(inputs) < 3:
+        x, y = inputs[0], inputs[-1]
+        if (
+            isinstance(x, Operand)
+            and isinstance(y, Operand)
+            and x._environment is y._environment is environment
+        ):
+            key = (x.dtype, y.dtype) if len(inputs) == 2 else (x.dtype,)
+    if key is None:
+        tensors, key = _describe(spec, environment, inputs, given)
 
-    op = _new(op_class._operation_class)
-    op._binding = binding
-    op._scope = scope
-    op._name = name
-    return op_class._result(op, environment._run(op, inputs))
+    plan = spec.plans.get(key)
+    if plan is not None:
+        if plan.shortcut is not None:
+            result: _OpClassT | None = plan.shortcut(op_class, scope, tensors, name)
+            if result is not None:
+                return result
+        if not plan.foreign and (plan.shortcut or not environment._shortcut):
+            return apply(op_class, plan.binding, scope, tensors, name, plan.constants)
+
+    binding, operands, constants = resolve(spec, scope, inputs, given or {})
+    result = apply(op_class, binding, scope, operands, name, constants)
+    if plan is None and key is not None:
+        foreign = [i for i in range(len(tensors)) if type(key[i]) is int]
+        keep(spec.plans, key, Plan(binding, constants, foreign))
+    elif plan is not None and environment._shortcut and not plan.shortcut:
+        plan.shortcut = environment._shortcut(plan)
+    return result
 
 
-def _bind(
+def _describe(
     spec: OpSpec,
-    scope: Scope,
+    environment: Environment,
     inputs: Sequence[Any],
-    given: Mapping[str, Any],
-    name: str | None,
-) -> tuple[Binding, Sequence[Operand[Any]]]:
-    """What `_inputs.resolve` gives, but sooner for operands and Python's numbers."""
+    given: Mapping[str, Any] | None,
+) -> tuple[Sequence[Any], Any]:
+    """The inputs with lists flattened, and their plan's key; None if they share none."""
+    rest = attrs_key(spec, given) if given else ()
+    if rest is None or spec.has_refs:
+        return inputs, None
     if not spec.has_plain_inputs:
-        return _inputs.resolve(spec, scope, inputs, given, name)
-    key: tuple[Any, ...] = ()
-    has_numbers = False
+        pairs = zip(spec.inputs, inputs, strict=True)
+        lists = [value if arg.is_list else (value,) for arg, value in pairs]
+        if not all(isinstance(each, list | tuple) for each in lists):
+            return inputs, None
+        inputs, rest = [x for each in lists for x in each], (*map(len, lists), *rest)
+    key: list[object] = []
     for value in inputs:
-        if isinstance(value, Operand) and value._environment is scope._environment:
-            key += (value.dtype,)
-        elif type(value) in _constants._SCALARS and not given:
-            key += (_constants.literal(value),)
-            has_numbers = True
+        if isinstance(value, Operand):
+            part: object = value._environment is environment and value.dtype
         else:
-            return _inputs.resolve(spec, scope, inputs, given, name)
-    if not has_numbers:
-        return bind(spec, key, given), inputs
-
-    binding = spec.bindings.get(key)
-    if binding is None:
-        binding, operands = _inputs.resolve(spec, scope, inputs, {}, name)
-        if len(spec.bindings) >= _MOST_BINDINGS_PER_OP:
-            spec.bindings.clear()
-        spec.bindings[key] = binding
-        return binding, operands
-    operands = list(inputs)
-    for index, arg in enumerate(spec.inputs):
-        if not isinstance(operands[index], Operand):
-            constant = key[index].constants[arg.dtype or binding.attrs[arg.type_attr]]
-            own_name = _inputs._constant_name(name or scope._name or spec.name, arg)
-            operands[index] = _constants.emit(scope, constant, own_name)
-    return binding, operands
+            part = environment._kind_of(value) or shared_literal(value)
+        if not part:
+            return inputs, None
+        key.append(part)
+    return inputs, (*key, *rest)
 
 
 def _given_attrs(

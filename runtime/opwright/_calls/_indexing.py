@@ -1,12 +1,10 @@
 """`operand[...]`: NumPy's basic indexing as one StridedSlice."""
 
 import operator
-from collections import Counter
 from typing import Any
 
 from opwright._calls import _builtin_ops
 from opwright._calls._build import build
-from opwright._calls._operators import scope_of
 from opwright._core._operand import Operand
 from opwright._core._scope import Scope
 from opwright._schema._dtypes import Int32, Int64
@@ -15,19 +13,19 @@ from opwright._schema._errors import ArgumentError, brief
 _MOST_INDEXES = 31  # The kernel keeps each mask in a signed 32-bit integer.
 
 
-def subscript(operand: Operand[Any], index: object) -> Operand[Any]:
+def subscript(scope: Scope, operand: Operand[Any], index: object) -> Operand[Any]:
     items = index if isinstance(index, tuple) else (index,)
-    if sum(item is Ellipsis for item in items) > 1:
+    if len(items) > 1 and sum(item is Ellipsis for item in items) > 1:
         raise ArgumentError("An index can hold only one ellipsis (...).")
     if len(items) > _MOST_INDEXES:
         raise ArgumentError(f"An index can hold at most {_MOST_INDEXES} items.")
-    masks: Counter[str] = Counter()
+    masks: dict[str, int] = {}
     rows = []
     for position, item in enumerate(items or (Ellipsis,)):
         row, flags = _row(item)
         rows.append(row)
-        masks.update(dict.fromkeys(flags, 1 << position))
-    scope = scope_of(operand)
+        for flag in flags:
+            masks[flag] = masks.get(flag, 0) | 1 << position
     inputs = (operand, *_columns(scope, rows))
     result: Operand[Any] = build(_builtin_ops.get("StridedSlice"), scope, inputs, masks)
     return result
@@ -70,6 +68,8 @@ def _integer(item: Any) -> int | Operand[Any]:
 def _columns(scope: Scope, rows: list[tuple[Any, Any, Any]]) -> list[Any]:
     """The begins, ends and strides: lists of ints, or packed if they hold operands."""
     dtypes = {x.dtype for row in rows for x in row if isinstance(x, Operand)}
+    if not dtypes:
+        return [*zip(*rows, strict=True)]
     if len(dtypes) > 1:
         raise ArgumentError("An index cannot mix Int32 and Int64 operands.")
     return [

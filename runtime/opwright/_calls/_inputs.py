@@ -4,30 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from opwright._calls import _constants
+from opwright._calls._apply import Constant
 from opwright._core._operand import Operand
 from opwright._core._scope import Scope
 from opwright._schema import _attr_values
 from opwright._schema._binding import Binding, bind
 from opwright._schema._dtypes import DType
-from opwright._schema._errors import Misfit, brief
+from opwright._schema._errors import ArgumentError, Misfit, brief, one_of
+from opwright._schema._literals import Literal, choose_dtype, shared_literal
 from opwright._schema._spec import ArgSpec, OpSpec
-
-if TYPE_CHECKING:
-    from opwright._schema._literals import Literal
 
 
 @dataclass(slots=True)
 class _Slot:
-    """One input tensor. `value` is an operand, or a literal that is not yet one."""
+    """One input tensor. `value` is an operand, a `Constant`, or a literal on its way."""
 
     arg: ArgSpec
     index: int
     value: Any
     dtype: type[DType] | None = None
-    constant: Binding | None = None
 
     @property
     def label(self) -> str:
@@ -46,9 +43,8 @@ def resolve(
     scope: Scope,
     inputs: Sequence[Any],
     given: Mapping[str, Any],
-    name: str | None,
-) -> tuple[Binding, list[Operand[Any]]]:
-    """The call's binding and its input tensors. A wrong call builds no constant."""
+) -> tuple[Binding, list[Any], list[tuple[int, Constant]]]:
+    """The call's binding, input tensors and constants, as `apply` takes them."""
     by_arg = [_slots(spec, a, x) for a, x in zip(spec.inputs, inputs, strict=True)]
     slots = [slot for arg_slots in by_arg for slot in arg_slots]
     literals = []
@@ -66,7 +62,7 @@ def resolve(
                     peers = [s.value for s in literals if s.type_variable == variable]
                     dtype = known[variable] = _choose(spec, slot, peers)
                 slot.dtype = dtype
-                slot.constant = _constants.binding(slot.value, dtype)
+                slot.value = Constant.of(slot.value, dtype, _constant_label(slot.arg))
     except Misfit as misfit:
         raise spec.error(slot.label, misfit) from None
 
@@ -76,31 +72,49 @@ def resolve(
     ]
     binding = bind(spec, dtypes, given)
     if "func" in spec.attr_kinds:
-        pairs = zip(spec.inputs, inputs, strict=True)
-        binding.check_captures([list(x) for arg, x in pairs if arg.type_list_attr])
-    owner = name or scope._name or spec.name
-    return binding, [
-        (
-            _constants.emit(scope, slot.constant, _constant_name(owner, slot.arg))
-            if slot.constant
-            else slot.value
-        )
-        for slot in slots
-    ]
+        _check_captures(binding, inputs)
+    values = [slot.value for slot in slots]
+    return binding, values, [x for x in enumerate(values) if isinstance(x[1], Constant)]
 
 
-def to_operand(
-    scope: Scope, value: object, dtype: type[DType] | None, name: str | None = None
-) -> Operand[Any]:
-    """One value as an operand of the scope's environment, or a `Misfit`."""
+def to_input(
+    scope: Scope, value: object, dtype: type[DType] | None
+) -> Operand[Any] | Constant:
+    """One value as `build` takes it, with its dtype settled, or a `Misfit`."""
     operand = _own_operand(value, scope)
     if operand is None:
-        literal = _literal(value)
-        constant = _constants.binding(literal, dtype or literal.natural_dtype)
-        return _constants.emit(scope._for_operators, constant, name)
+        return Constant.of(_literal(value), dtype)
     if dtype not in (None, operand.dtype):
         raise Misfit(f"it must be {dtype}, but got {operand.dtype}")
     return operand
+
+
+def _check_captures(binding: Binding, inputs: Sequence[Any]) -> None:
+    """Checks that what each function captured stands where the op hands it on."""
+    spec = binding.spec
+    pairs = zip(spec.inputs, inputs, strict=True)
+    lists = {arg.label: list(value) for arg, value in pairs if arg.type_list_attr}
+    for function in binding.functions:
+        captures = [*function.captures]
+        start, place = -len(captures), "at the end of"
+        # This op's list goes on with the output gradients.
+        if spec.name == "SymbolicGradient":
+            start = len(function.input_dtypes)
+            place = "after the function's arguments in"
+        found = (each[start:][: len(captures)] for each in lists.values())
+        if captures and captures not in (
+            [x for x in each if isinstance(x, Operand)] for each in found
+        ):
+            names = ", ".join(f"'{x.name}'" for x in captures)
+            remedy = (
+                f"Pass its `captures` {place} {one_of(map(repr, lists))}"
+                if lists
+                else "This op cannot pass them on: build them inside the function"
+            )
+            raise ArgumentError(
+                f"{spec}: the function {function.name} uses the outer values {names}. "
+                f"{remedy}."
+            )
 
 
 def _own_operand(value: object, scope: Scope) -> Operand[Any] | None:
@@ -114,7 +128,7 @@ def _own_operand(value: object, scope: Scope) -> Operand[Any] | None:
 def _literal(value: object) -> Literal:
     if isinstance(getattr(value, "handle", None), Operand):
         raise Misfit(f"{value!r} is no operand. Pass its `read()` or its `handle`")
-    return _constants.literal(value)
+    return shared_literal(value) or Literal(value)
 
 
 def _slots(spec: OpSpec, arg: ArgSpec, value: Any) -> list[_Slot]:
@@ -128,6 +142,9 @@ def _slots(spec: OpSpec, arg: ArgSpec, value: Any) -> list[_Slot]:
 def _classify(slot: _Slot, scope: Scope) -> None:
     """Makes the slot's value an operand of this environment, or a `Literal`."""
     value = slot.value
+    if isinstance(value, Constant):
+        slot.dtype = value._dtype
+        return
     operand = _own_operand(value, scope)
     if slot.arg.is_ref and (operand is None or not operand._is_ref):
         raise Misfit(
@@ -141,8 +158,6 @@ def _classify(slot: _Slot, scope: Scope) -> None:
 
 
 def _choose(spec: OpSpec, slot: _Slot, literals: Sequence[Literal]) -> type[DType]:
-    from opwright._schema._literals import choose_dtype
-
     name, index = slot.type_variable
     attr = spec.attrs[name]
     default = attr.default
@@ -151,7 +166,6 @@ def _choose(spec: OpSpec, slot: _Slot, literals: Sequence[Literal]) -> type[DTyp
     return choose_dtype(literals, default, attr.allowed)
 
 
-def _constant_name(owner: str, arg: ArgSpec) -> str:
+def _constant_label(arg: ArgSpec) -> str:
     # An arg's name is free text, and a node's name is not.
-    is_safe = arg.name.isascii() and arg.name.isidentifier()
-    return f"{owner}/{arg.name if is_safe else 'Const'}"
+    return arg.name if arg.name.isascii() and arg.name.isidentifier() else "Const"

@@ -1,10 +1,10 @@
 """The op behind each of Python's operators."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from opwright._calls import _builtin_ops
 from opwright._calls._build import build
+from opwright._calls._indexing import subscript
 from opwright._core._operand import Operand
 from opwright._core._scope import Scope
 from opwright._schema._dtypes import Bool
@@ -31,8 +31,10 @@ _OPS = {
 _BOOL_OPS = {**_OPS, "&": "LogicalAnd", "|": "LogicalOr", "~": "LogicalNot"}
 
 
-def operate(symbol: str, arguments: Sequence[Any]) -> Operand[Any]:
+def operate(symbol: str, *arguments: Any) -> Operand[Any]:
     operand = arguments[0] if isinstance(arguments[0], Operand) else arguments[1]
+    if symbol == "[]":
+        return subscript(scope_of(operand), *arguments)
     if symbol == "/" and operand._dtype._kind == "int":
         # The result would be truncated, or not of the operands' dtype.
         raise ArgumentError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from opwright._core._operand import Operand
@@ -68,6 +69,15 @@ class NoOutput(OpClass, Operation):
 
     def __init_subclass__(cls) -> None:
         cls._operation_class = cls
+        # A wrapper's own only add types, and ask `op`, which is this very object.
+        for name in "inputs", "attrs":
+            setattr(cls, name, getattr(Operation, name))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Operation) and vars(self) is vars(other)
+
+    def __hash__(self) -> int:
+        return object.__hash__(vars(self).get("_viewed", self))
 
     @property
     def op(self) -> Operation:
@@ -82,6 +92,9 @@ class NoOutput(OpClass, Operation):
     def _view(cls, op: Operation) -> Self:
         if isinstance(op, cls):
             return op
+        # The view shares the node's fields but not its class, so it could not load them.
+        _ = op._scope, op._binding, op._inputs, op._outputs
+        vars(op).setdefault("_viewed", op)
         view = _new(cls)
         view.__dict__ = vars(op)
         return view
@@ -139,6 +152,10 @@ class Outputs(OpClass, _ReadBack):
         result.op = op
         return result
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        op = deepcopy(self.op, memo)
+        return self if op is self.op else self._view(op)
+
     @staticmethod
     def _items(op: Operation, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
         return group(operands, op._binding.output_sizes)
@@ -150,6 +167,23 @@ class ListOutput(Outputs):
     @staticmethod
     def _items(op: Operation, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
         return operands
+
+
+class FlatOutputs(ListOutput, tuple[Operand[Any], ...]):
+    """The result of any op, for code that treats all ops alike."""
+
+
+def op_class_for(spec: OpSpec) -> Any:
+    """An op class with no factory or options, for an op with no wrapper at hand."""
+    base: type
+    if len(spec.outputs) == 1:
+        base = ListOutput if spec.outputs[0].is_list else OneOutput
+    else:
+        base = Outputs if spec.outputs else NoOutput
+    bases = (base, tuple) if issubclass(base, Outputs) else (base,)
+    return type(
+        spec.name, bases, {"OP_NAME": spec.name, "_spec": spec, "__slots__": ()}
+    )
 
 
 def make_outputs(op: Operation, values: Sequence[Any]) -> tuple[Operand[Any], ...]:

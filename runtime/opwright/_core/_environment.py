@@ -3,25 +3,43 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from opwright._schema._errors import Misfit
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from opwright._core._function import Function
     from opwright._core._operand import Operand
     from opwright._core._operation import Operation
     from opwright._core._scope import Scope
     from opwright.graph._body import FunctionBody
 
+ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
 # The innermost function that this thread is tracing.
 TRACING: ContextVar[FunctionBody | None] = ContextVar("tracing", default=None)
 
 
-class Environment(ABC):
+class Unpicklable:
+    """Lives in this process alone. A shallow copy of it is itself."""
+
+    __slots__ = ()
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise TypeError(
+            f"{self!r} cannot be pickled. Store a value's `numpy()`, or a graph with "
+            "its `save` or `export`."
+        )
+
+
+class Environment(ABC, Unpicklable):
     """Where ops go: into a graph, or to a TensorFlow that runs them.
 
     Calls reach an environment checked, with their literals already made constants.
@@ -30,9 +48,11 @@ class Environment(ABC):
     # Whether an operation holds its operands. Where they are memory, it must not.
     _keeps_operands = False
     # What to tell a user who takes one of our operands to another environment.
-    _way_out = ""
-    # The shared name for every new variable's handle, if they need no unique ones.
-    _shared_name = ""
+    _advice_for_escapes = ""
+    # What is wrong with a control dependency from another environment.
+    _is_elsewhere: str
+    # Makes what stands in for `apply` on later calls like this one. Only `Eager` can.
+    _shortcut: Callable[..., Any] | None = None
 
     @abstractmethod
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
@@ -57,8 +77,8 @@ class Environment(ABC):
 
     def _capture(self, operand: Operand[Any]) -> Operand[Any]:
         """Our stand-in for an operand of another environment, or a `Misfit`."""
-        if way_out := operand._environment._way_out:
-            raise Misfit(f"{operand!r} belongs to a function's body. {way_out}")
+        if advice := operand._environment._advice_for_escapes:
+            raise Misfit(f"{operand!r} belongs to a function's body. {advice}")
         raise Misfit(
             f"{operand!r} belongs to another {type(operand._environment).__name__}, "
             f"not to this {type(self).__name__}"
@@ -67,6 +87,22 @@ class Environment(ABC):
     def _adopt(self, value: object, scope: Scope) -> Operand[Any] | None:
         """An operand for a tensor of the environment's own kind; None for a literal."""
         return None
+
+    def _kind_of(self, value: object) -> int | None:
+        """The `DataType` of a tensor that a shortcut takes as it is, or None."""
+        return None
+
+    def _shared_name(self, scope: Scope, name: str) -> tuple[str, str]:
+        """The name of a new variable's handle, and the name of its storage."""
+        # Under this one TensorFlow makes an anonymous variable, and counts its handles.
+        return name, ANONYMOUS
+
+    def _function(self, name: str) -> Function | None:
+        """The function that a node of ours would call by this name."""
+        return None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
 
     def _operator_scope(self, scope: Scope) -> Scope:
         """Where an operator builds, given the scope that made its operand."""

@@ -1,6 +1,6 @@
 """How a Python function arranges its results, so that a call can arrange its own alike.
 
-A layout is a dtype for an operand, None for no result, or a `Nest` for a tuple or list.
+A nesting is a dtype for an operand, None for no result, or a `Nest` for a tuple or list.
 """
 
 from __future__ import annotations
@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from opwright._calls._results import Outputs
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._schema._errors import Misfit, brief
@@ -25,26 +24,28 @@ class Nest:
 
 
 def take_apart(result: object) -> tuple[object, list[Operand[Any]]]:
-    """A result's layout, and its operands in order."""
+    """A result's nesting, and its operands in order."""
     operands: list[Operand[Any]] = []
 
-    def layout_of(value: object) -> object:
+    def nesting_of(value: object) -> object:
         if isinstance(value, Operand):
             operands.append(value)
             return value.dtype
         if isinstance(value, tuple | list):
-            return Nest(type(value), tuple(map(layout_of, value)))
+            return Nest(type(value), tuple(map(nesting_of, value)))
         raise Misfit(
             "it must return an operand, a tuple of operands or None, but returned "
             f"{brief(value)}. `ops.constant` makes an operand of a literal"
         )
 
     is_nothing = result is None or isinstance(result, Operation)
-    return None if is_nothing else layout_of(result), operands
+    return None if is_nothing else nesting_of(result), operands
 
 
-def put_together(layout: object, outputs: Iterable[Operand[Any]], op: Operation) -> Any:
-    """The outputs of a call in a layout. With no result, the call's operation."""
+def put_together(
+    nesting: object, outputs: Iterable[Operand[Any]], op: Operation
+) -> Any:
+    """The outputs of a call so arranged. With no result, the call's operation."""
 
     def fill(part: object, operands: Iterator[Operand[Any]]) -> Any:
         if not isinstance(part, Nest):
@@ -53,8 +54,8 @@ def put_together(layout: object, outputs: Iterable[Operand[Any]], op: Operation)
         if not issubclass(part.kind, tuple):
             return items
         nest = tuple.__new__(part.kind, items)
-        if isinstance(nest, Outputs):
-            nest.op = op
+        if hasattr(part.kind, "OP_NAME"):
+            vars(nest)["op"] = op
         return nest
 
-    return op if layout is None else fill(layout, iter(outputs))
+    return op if nesting is None else fill(nesting, iter(outputs))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypeVar, cast
 
+from opwright._core._environment import Unpicklable
 from opwright._schema._dtypes import (
     Bool,
     ComplexFloating,
@@ -54,11 +56,11 @@ class _Of(Protocol[_T_co]):
     def _element(self) -> _T_co: ...
 
 
-class Operand(Generic[_T]):
+class Operand(Unpicklable, Generic[_T]):
     """A tensor of dtype `T`: an output of an op.
 
-    `==` and `hash` go by identity, since operands are the keys of feeds. To compare
-    elements, use `ops.math.equal`.
+    Two operands are equal if they are the same output of the same operation, since
+    operands are the keys of feeds. To compare elements, use `ops.math.equal`.
 
     Attributes:
         dtype: The class `T`.
@@ -119,6 +121,21 @@ class Operand(Generic[_T]):
 
         def _element(self) -> _T: ...
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Operand):
+            return NotImplemented
+        return self.op is other.op and self._index == other._index
+
+    def __hash__(self) -> int:
+        return id(self.op) // 16 + self._index
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        op = deepcopy(self.op, memo)
+        if op is self.op:
+            return self  # A computed value never changes.
+        output: Any = op.outputs[self._index]
+        return output if type(self) is Operand else op.expect(type(self))  # type: ignore[type-var]
+
     def __repr__(self) -> str:
         details = self._environment._describe(self)
         return f"<Operand[{self.dtype}] '{self.name}' from {self.op.type}{details}>"
@@ -142,9 +159,7 @@ class Operand(Generic[_T]):
 
     def __getitem__(self, index: _Index | tuple[_Index, ...]) -> Operand[_T]:
         """Indexes and slices by NumPy's basic rules."""
-        from opwright._calls._indexing import subscript
-
-        return subscript(self, index)
+        return _operate("[]", self, index)
 
     def __neg__(self: _Of[Signed]) -> Operand[_T]:
         return _operate("-x", self)
@@ -233,6 +248,8 @@ class Operand(Generic[_T]):
 
 def _operate(symbol: str, *arguments: object) -> Operand[Any]:
     # Building an op makes operands, so that code can only load after this module.
+    global _operate
     from opwright._calls._operators import operate
 
-    return operate(symbol, arguments)
+    _operate = operate
+    return operate(symbol, *arguments)

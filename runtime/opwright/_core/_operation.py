@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from opwright._core._environment import Unpicklable
 from opwright._schema._binding import group
 from opwright._schema._errors import ArgumentError
 
 if TYPE_CHECKING:
     from opwright._calls._results import OpClass
+    from opwright._core._function import Function
     from opwright._core._operand import Operand
     from opwright._core._scope import Scope
     from opwright._schema._binding import Binding
@@ -20,16 +23,18 @@ _OpClassT = TypeVar("_OpClassT", bound="OpClass")
 _T = TypeVar("_T")
 
 
-class Operation:
+class Operation(Unpicklable):
     """One use of an op: a node of a graph, or a call that has run."""
 
-    # `build` sets the first three, and the environment what it keeps of the rest.
+    # `apply` sets the first three, and the environment what it keeps of the rest.
     _binding: Binding
     _scope: Scope
     _name: str | None
     _inputs: Sequence[Operand[Any]] | None = None
     _outputs: tuple[Operand[Any], ...] | None = None
     _origin: Origin | None = None
+    # More of its `NodeDef`, such as attrs that its op does not declare.
+    _extra = b""
 
     @property
     def name(self) -> str:
@@ -81,6 +86,23 @@ class Operation:
                 f"Expected the op {op_class.OP_NAME}, but '{self.name}' is {self.type}."
             )
         return op_class._view(self)
+
+    def _sources(self) -> list[Operation]:
+        """The nodes that it reads or waits for."""
+        return [*(x.op for x in self._inputs or ()), *self._scope._control_inputs]
+
+    def _functions(self) -> list[Function]:
+        """The functions that it calls."""
+        binding, find = self._binding, self._scope._environment._function
+        names = [
+            f.name for f in binding.values_of("func") if f not in binding.functions
+        ]
+        return [*binding.functions, *filter(None, map(find, [self.type, *names]))]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Operation:
+        environment: Any = self._scope._environment
+        copy = deepcopy(environment, memo)
+        return self if copy is environment else copy.operation(self.name)
 
     def _kept(self, operands: _T | None) -> _T:
         if operands is None:

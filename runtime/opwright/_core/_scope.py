@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
@@ -61,12 +61,12 @@ class Scope:
 
     def with_control_dependencies(self, *dependencies: ControlDependency) -> Scope:
         """Makes ops wait for these operations or results, and for any given before."""
-        merged = dict.fromkeys([*self._control_inputs, *_operations(dependencies)])
+        merged = dict.fromkeys([*self._control_inputs, *operations_of(dependencies)])
         return self._replace(_control_inputs=tuple(merged))
 
     def _replace(self, **changes: object) -> Scope:
-        scope = copy.copy(self)
-        vars(scope).update(changes)
+        scope = object.__new__(Scope)
+        vars(scope).update(vars(self), **changes)
         vars(scope).pop("_for_operators", None)
         return scope
 
@@ -82,17 +82,23 @@ class Scope:
             "_ . / -, and starts with a letter, a digit or a dot."
         )
 
+    def __deepcopy__(self, memo: dict[int, object]) -> Scope:
+        return self._replace(
+            _environment=deepcopy(self._environment, memo),
+            _control_inputs=deepcopy(self._control_inputs, memo),
+        )
+
     def __repr__(self) -> str:
         return f"<Scope {self._prefix!r} of {self._environment!r}>"
 
 
-def _operations(dependencies: Iterable[object]) -> Iterator[Operation]:
+def operations_of(dependencies: Iterable[object]) -> Iterator[Operation]:
     for item in dependencies:
         op = getattr(item, "op", item)
         if isinstance(op, Operation):
-            yield op
+            yield vars(op).get("_viewed", op)
         elif isinstance(item, Iterable) and not isinstance(item, str | bytes):
-            yield from _operations(item)
+            yield from operations_of(item)
         else:
             raise ArgumentError(
                 "A control dependency is an operation or an op's result, "

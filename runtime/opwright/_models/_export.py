@@ -11,8 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
-from opwright._core._scope import ControlDependency, _operations
-from opwright._models import _files
+from opwright._core._scope import ControlDependency, operations_of
+from opwright._formats import (
+    SAVED_MODEL_FILE,
+    FileError,
+    as_tags,
+    read_model,
+    replacing_files,
+    saved_model_file,
+)
 from opwright._models._startup import INIT_SIGNATURE, Nodes, add_startup, init_op_name
 from opwright._schema import _shapes
 from opwright._schema._errors import Misfit, blaming, brief
@@ -22,8 +29,8 @@ from opwright_proto.meta_graph_pb2 import MetaGraphDef, SignatureDef, TensorInfo
 from opwright_proto.saved_model_pb2 import SavedModel
 
 if TYPE_CHECKING:
-    from opwright._ops._variable import Variable
     from opwright.graph._graph import Graph
+    from opwright.graph._variable import Variable
 
 # It marks the exports that a later one may replace.
 _WRITER = "opwright"
@@ -39,7 +46,7 @@ def export(
     tags: Collection[str] | None,
 ) -> None:
     with blaming("export", "on_load"):
-        last_steps = [_own(graph, op).name for op in _operations([on_load])]
+        last_steps = [_own(graph, op).name for op in operations_of([on_load])]
     model = SavedModel(saved_model_schema_version=1)
     meta_graph = model.meta_graphs.add()
     if graph._meta_graph is not None:
@@ -47,7 +54,7 @@ def export(
         _inherit(meta_graph, graph._meta_graph, is_extended)
     info = meta_graph.meta_info_def
     info.meta_graph_version = _WRITER
-    info.tags[:] = _files.as_tags(tags or list(info.tags) or ["serve"])
+    info.tags[:] = as_tags(tags or list(info.tags) or ["serve"])
     graph._write(meta_graph.graph_def)
     nodes = Nodes(meta_graph.graph_def)
     with blaming("export", "signatures"):
@@ -69,11 +76,10 @@ def export(
 
 def _inherit(meta_graph: MetaGraphDef, source: MetaGraphDef, is_extended: bool) -> None:
     """Takes over a loaded model's signatures, saver, assets and collections."""
-    if is_extended:
-        # Given the Python objects, an unknown field, TensorFlow would load only those.
-        fields: dict[str, Any] = {f.name: value for f, value in source.ListFields()}
-        source = MetaGraphDef(**fields)
     meta_graph.CopyFrom(source)
+    if is_extended:
+        # Given the Python objects, TensorFlow would load only those.
+        meta_graph.ClearField("object_graph_def")
 
 
 def _own(graph: Graph, op: Operation) -> Operation:
@@ -123,19 +129,11 @@ def _write_folder(path: Path, model: bytes, source: Path | None) -> None:
     companions = _companions(source) if source else {}
     _check_replaceable(path, companions)
     missing = [name for name in companions if not (path / name).exists()]
-    with _files.draft_beside(path / "model" if path.exists() else path) as scratch:
-        draft = Path(scratch, "draft")
-        draft.mkdir()
+    with replacing_files(path, SAVED_MODEL_FILE) as draft:
         for name in missing:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(companions[name], draft / name)
-        _files.write_durably(draft / _files.MODEL_FILE, model)
-        if not path.exists():
-            draft.rename(path)
-            return
-        for name in (*missing, Path(_files.MODEL_FILE)):
-            (path / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).replace(path / name)
+        (draft / SAVED_MODEL_FILE).write_bytes(model)
 
 
 def _companions(source: Path) -> dict[Path, Path]:
@@ -146,7 +144,7 @@ def _companions(source: Path) -> dict[Path, Path]:
 def _check_replaceable(path: Path, companions: Mapping[Path, Path]) -> None:
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"{path} is a file, and a SavedModel is a folder.")
-    earlier = _files.model_file(path)
+    earlier = saved_model_file(path)
     if earlier and not _is_ours(earlier):
         raise FileExistsError(
             f"{path} holds a SavedModel that opwright did not write. "
@@ -161,6 +159,6 @@ def _check_replaceable(path: Path, companions: Mapping[Path, Path]) -> None:
 
 def _is_ours(file: Path) -> bool:
     meta_graphs: Sequence[MetaGraphDef] = ()
-    with suppress(ValueError):
-        meta_graphs = _files.read_message(file, SavedModel).meta_graphs
+    with suppress(FileError):
+        meta_graphs = read_model(file).meta_graphs
     return [each.meta_info_def.meta_graph_version for each in meta_graphs] == [_WRITER]

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from opwright._calls import _constants
+from opwright._calls._apply import Constant
+from opwright._formats import node_of
 from opwright._schema._errors import ArgumentError, Misfit, brief
 from opwright._schema._shapes import UnknownRank
+from opwright._schema._walk import walk
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.node_def_pb2 import NodeDef
 
 if TYPE_CHECKING:
-    from opwright._ops._variable import Variable
+    from opwright.graph._variable import Variable
 
 INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
@@ -24,16 +26,12 @@ def init_op_name(meta_graph: MetaGraphDef) -> str | None:
     """The node that TensorFlow's loaders run, if any."""
     if INIT_SIGNATURE in meta_graph.signature_def:
         outputs = meta_graph.signature_def[INIT_SIGNATURE].outputs
-        return _node_name(outputs[INIT_SIGNATURE].name)
+        return node_of(outputs[INIT_SIGNATURE].name)
     for key in _INIT_COLLECTIONS:
         if key in meta_graph.collection_def:
             names = meta_graph.collection_def[key].node_list.value
-            return next(map(_node_name, names), None)
+            return next(map(node_of, names), None)
     return None
-
-
-def _node_name(reference: str) -> str:
-    return reference.removeprefix("^").partition(":")[0]
 
 
 class Nodes:
@@ -58,14 +56,15 @@ class Nodes:
         self, names: Iterable[str], fed: Container[str] = ()
     ) -> list[NodeDef]:
         """These nodes and all that they need, short of those that are fed."""
-        found: dict[str, NodeDef] = {}
-        pending = list(names)
-        while pending:
-            name = pending.pop()
-            if name not in found and name not in fed and name in self._by_name:
-                found[name] = self._by_name[name]
-                pending += map(_node_name, found[name].input)
-        return list(found.values())
+
+        def known(names: Iterable[str]) -> list[str]:
+            return [
+                n for n in map(node_of, names) if n in self._by_name and n not in fed
+            ]
+
+        return [
+            self[name] for name in walk(known(names), lambda n: known(self[n].input))
+        ]
 
 
 def add_startup(
@@ -119,7 +118,7 @@ def _run_after(nodes: Nodes, step: str, previous: str | None) -> str:
         if node.name == step or not _is_source(node)
     }
     for copy in copies.values():
-        sources = list(map(_node_name, copy.input))
+        sources = list(map(node_of, copy.input))
         for index, source in enumerate(sources):
             if source in copies:
                 copy.input[index] = copy.input[index].replace(
@@ -138,7 +137,7 @@ def _is_source(node: NodeDef) -> bool:
 def _add_assignment(nodes: Nodes, variable: Variable[Any], value: object) -> str:
     declared = variable.handle.op._binding.attrs
     try:
-        binding = _constants.binding(_constants.literal(value), declared["dtype"])
+        binding = Constant.of(value, declared["dtype"]).binding
     except Misfit as misfit:
         raise Misfit(f"for {variable!r}, {misfit}") from None
     wanted, shape = declared["shape"], binding.attrs["value"]._shape

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, overload
 
-from opwright._calls import _builtin_ops, _constants
+from opwright._calls import _builtin_ops
+from opwright._calls._apply import Constant
 from opwright._calls._build import build
 from opwright._core._environment import Environment
 from opwright._core._operand import Operand
 from opwright._core._scope import ControlDependency, Scope
-from opwright._ops import _variable
 from opwright._ops._typed_control_flow import FlowOps
-from opwright._ops._variable import Variable
 from opwright._schema._attr_values import CHECKS
 from opwright._schema._dtypes import (
     Bool,
@@ -26,6 +25,8 @@ from opwright._schema._dtypes import (
 )
 from opwright._schema._errors import ArgumentError, Misfit, blaming
 from opwright._schema._shapes import ShapeLike
+from opwright.graph import _variable
+from opwright.graph._variable import Variable
 
 if TYPE_CHECKING:
     from opwright._schema._literal_types import IntLike, SupportsArray, TensorLike
@@ -225,11 +226,10 @@ class BaseOps(OpGroup, FlowOps):
         try:
             if isinstance(value, Operand):
                 raise Misfit(f"{value!r} is an operand already")
-            literal = _constants.literal(value)
-            binding = _constants.binding(literal, dtype or literal.natural_dtype)
+            constant = Constant.of(value, dtype)
         except Misfit as misfit:
             raise ArgumentError(f"constant, argument 'value': {misfit}.") from None
-        return _constants.emit(scope, binding, None)
+        return constant.add(scope)
 
     @overload
     def zeros(self, shape: _Dims, *, name: str | None = None) -> Operand[Float32]: ...
@@ -362,10 +362,8 @@ class BaseOps(OpGroup, FlowOps):
         if kind == "opaque" or (kind == "string" and value):
             raise ArgumentError(f"{helper}, argument 'dtype': {dtype} has no {helper}.")
         element = {"bool": bool(value), "string": b""}.get(kind, value)
-        binding = _constants.binding(_constants.literal(element), dtype)
         name = name or self._scope._name or helper
-        self._scope._checked_name(name)
-        inputs = (shape, _constants.emit(self._scope, binding, f"{name}/value"))
+        inputs = (shape, Constant.of(element, dtype, "value"))
         result: Operand[Any] = build(
             _builtin_ops.get("Fill"), self._scope, inputs, name=name
         )

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, get_args, get_origin
 
-from opwright._calls import _builtin_ops, _inputs
+from opwright._calls import _builtin_ops
+from opwright._calls._apply import Constant
 from opwright._calls._build import build
+from opwright._calls._inputs import to_input
 from opwright._core import _nesting
 from opwright._core._function import Function
 from opwright._core._operand import Operand
-from opwright._core._scope import Scope
-from opwright._ops._replay import replay_if_recorded
 from opwright._schema import _dtypes
 from opwright._schema._attr_values import CHECKS, is_list
-from opwright._schema._dtypes import Bool, DType
+from opwright._schema._dtypes import Bool, DType, Int32
 from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
 from opwright._schema._shapes import UNKNOWN_RANK
-from opwright.graph._body import Trace, captures_of
+from opwright.graph._trace import Trace, captures_of
 
 
 def function(ops: Any, fn: Callable[..., object], input_dtypes: object) -> Function:
@@ -43,14 +43,12 @@ def call(ops: Any, callee: Function, args: Sequence[object]) -> Any:
     operands = []
     for index, dtype in enumerate(callee.input_dtypes):
         with blaming("call", f"args[{index}]"):
-            operands.append(_inputs.to_operand(ops._scope, args[index], dtype))
-    return _apply(
-        "StatefulPartitionedCall" if callee.is_stateful else "PartitionedCall",
-        ops._scope,
-        ([*operands, *callee.captures],),
-        {"f": callee, "Tout": callee.output_dtypes},
-        callee._layout,
-    )
+            operands.append(to_input(ops._scope, args[index], dtype))
+    op_name = "StatefulPartitionedCall" if callee.is_stateful else "PartitionedCall"
+    attrs = {"f": callee, "Tout": callee.output_dtypes}
+    inputs = [*operands, *callee.captures]
+    result = build(_builtin_ops.get(op_name), ops._scope, (inputs,), attrs)
+    return _nesting.put_together(callee._nesting, result, result.op)
 
 
 def cond(
@@ -60,23 +58,18 @@ def cond(
     if_false: Callable[..., object],
 ) -> Any:
     with blaming("cond", "pred"):
-        pred = _inputs.to_operand(ops._scope, pred, Bool)
+        pred = to_input(ops._scope, pred, Bool)
     with blaming("cond", "if_true"):
         true_trace = _trace(ops, if_true, ())
     with blaming("cond", "if_false"):
         false_trace = _trace(ops, if_false, ())
-        _check_layout(false_trace, true_trace.layout, ", as 'if_true' does")
+        _check_nesting(false_trace, true_trace.nesting, ", as 'if_true' does")
     captures = captures_of(true_trace, false_trace)
-    then, otherwise = true_trace.to_function(captures), false_trace.to_function(
-        captures
-    )
-    return _apply(
-        _op_for("If", then, otherwise),
-        ops._scope,
-        (pred, captures),
-        {"then_branch": then, "else_branch": otherwise, "Tout": then.output_dtypes},
-        true_trace.layout,
-    )
+    then, other = true_trace.to_function(captures), false_trace.to_function(captures)
+    attrs = {"then_branch": then, "else_branch": other, "Tout": then.output_dtypes}
+    branch = _builtin_ops.get(_op_for("If", then, other))
+    result = build(branch, ops._scope, (pred, captures), attrs)
+    return _nesting.put_together(true_trace.nesting, result, result.op)
 
 
 def while_loop(
@@ -88,44 +81,44 @@ def while_loop(
         initial if isinstance(initial, tuple | list) else [initial]
     ):
         with blaming("while_loop", "initial" if is_single else f"initial[{index}]"):
-            values.append(_inputs.to_operand(ops._scope, value, None))
+            values.append(to_input(ops._scope, value, None))
     dtypes = tuple(value._dtype for value in values)
-    layout = dtypes[0] if is_single else _nesting.Nest(tuple, dtypes)
+    nesting = dtypes[0] if is_single else _nesting.Nest(tuple, dtypes)
     with blaming("while_loop", "cond"):
-        cond_trace = _trace(ops, cond, dtypes)
-        _check_layout(cond_trace, Bool, "")
+        cond_trace = _trace(ops, cond, dtypes, is_loop=True)
+        _check_nesting(cond_trace, Bool, "")
     with blaming("while_loop", "body"):
-        body_trace = _trace(ops, body, dtypes)
-        if len(dtypes) != 1 or body_trace.layout is not dtypes[0]:
-            _check_layout(body_trace, layout, ", like 'initial'")
+        body_trace = _trace(ops, body, dtypes, is_loop=True)
+        if len(dtypes) != 1 or body_trace.nesting is not dtypes[0]:
+            _check_nesting(body_trace, nesting, ", like 'initial'")
+    counter, maximum = body_trace.parameters[:2]
+    add = _builtin_ops.get("AddV2")
+    body_trace.results[:0] = (
+        build(add, body_trace.scope, (counter, 1), name="count"),
+        maximum,
+    )
     captures = captures_of(cond_trace, body_trace)
     test = cond_trace.to_function(captures)
     step = body_trace.to_function(captures, returns_captures=True)
     # Left empty, this would promise TensorFlow that no value changes its shape.
-    shapes = [UNKNOWN_RANK] * len(step.output_dtypes)
-    return _apply(
-        _op_for("While", test, step),
-        ops._scope,
-        ([*values, *captures],),
-        {"cond": test, "body": step, "output_shapes": shapes},
-        layout,
+    shapes = [(), (), *[UNKNOWN_RANK] * (len(step.output_dtypes) - 2)]
+    attrs = {"cond": test, "body": step, "output_shapes": shapes}
+    op_name, scope = _op_for("While", test, step), ops._scope
+    name = scope._name or op_name
+    # TensorFlow's gradient takes the first two values for a counter and its limit.
+    inputs = [Constant.of(0, Int32, "counter"), Constant.of(-1, Int32, "maximum")]
+    loop = build(
+        _builtin_ops.get(op_name),
+        scope,
+        ([*inputs, *values, *captures],),
+        attrs,
+        name=f"{name}/loop",
     )
-
-
-def _apply(
-    op_name: str,
-    scope: Scope,
-    inputs: Sequence[Any],
-    attrs: Mapping[str, object],
-    layout: object,
-) -> Any:
-    """Builds an op whose last input is a list, and arranges its outputs."""
-    if outputs := replay_if_recorded(
-        scope, op_name, attrs, [*inputs[:-1], *inputs[-1]]
-    ):
-        return _nesting.put_together(layout, outputs, outputs[0].op)
-    result = build(_builtin_ops.get(op_name), scope, inputs, attrs)
-    return _nesting.put_together(layout, result, result.op)
+    if len(loop) > 2:
+        loop = build(
+            _builtin_ops.get("IdentityN"), scope._for_operators, (loop[2:],), name=name
+        )
+    return _nesting.put_together(nesting, loop, loop.op)
 
 
 def _op_for(name: str, *functions: Function) -> str:
@@ -133,7 +126,13 @@ def _op_for(name: str, *functions: Function) -> str:
     return name if is_stateful else f"Stateless{name}"
 
 
-def _trace(ops: Any, fn: Callable[..., object], dtypes: Sequence[type[DType]]) -> Trace:
+def _trace(
+    ops: Any,
+    fn: Callable[..., object],
+    dtypes: Sequence[type[DType]],
+    *,
+    is_loop: bool = False,
+) -> Trace:
     if not callable(fn):
         raise Misfit(f"it must be a Python function, but got {brief(fn)}")
     try:
@@ -141,12 +140,17 @@ def _trace(ops: Any, fn: Callable[..., object], dtypes: Sequence[type[DType]]) -
     except TypeError:
         operands = f" and then operands of {list(dtypes)}" if dtypes else ""
         raise Misfit(f"it must take an `Ops`{operands}") from None
-    return Trace(ops, fn, dtypes)
+    own = (Int32, Int32) if is_loop else ()
+    trace = Trace(ops._scope, getattr(fn, "__name__", ""), (*own, *dtypes))
+    with trace.tracing():
+        result = fn(type(ops)(trace.scope), *trace.parameters[len(own) :])
+    trace.returns(result)
+    return trace
 
 
-def _check_layout(trace: Trace, expected: object, reason: str) -> None:
-    if trace.layout != expected:
-        raise Misfit(f"it must return {expected}{reason}, but returned {trace.layout}")
+def _check_nesting(trace: Trace, expected: object, reason: str) -> None:
+    if trace.nesting != expected:
+        raise Misfit(f"it must return {expected}{reason}, but returned {trace.nesting}")
 
 
 def _input_dtypes(fn: Callable[..., object], given: Any) -> list[type[DType]]:

@@ -13,6 +13,7 @@ from opwright._schema._names import HELPER_NAMES, NODE_NAME
 from opwright._schema._shapes import UnknownRank
 from opwright._schema._spec import ArgSpec, AttrSpec, OpSpec
 from opwright._schema._tensors import Tensor, header
+from opwright._schema._walk import walk
 
 __all__ = [
     "ALL_DTYPES",
@@ -39,5 +40,6 @@ __all__ = [
     "kind_of",
     "one_of",
     "read_attr",
+    "walk",
     "write_undeclared",
 ]

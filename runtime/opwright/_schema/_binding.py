@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 from opwright._schema import _attr_values, _origin
 from opwright._schema._attr_values import FunctionValue
 from opwright._schema._dtypes import DType
-from opwright._schema._errors import ArgumentError, Misfit, one_of
+from opwright._schema._errors import ArgumentError, Misfit
 from opwright._schema._spec import ArgSpec, OpSpec
 from opwright_proto.node_def_pb2 import NodeDef
 
@@ -18,7 +18,8 @@ InputDTypes: TypeAlias = Sequence[Any]
 
 _T = TypeVar("_T")
 
-_MOST_BINDINGS_PER_OP = 256
+_MOST_KEPT_PER_OP = 256
+_MOST_TENSORS_PER_ARG = 2**20
 _MOST_TENSOR_BYTES_IN_A_TEMPLATE = 4096
 
 
@@ -45,6 +46,11 @@ class Binding:
         if arg.type_list_attr:
             return tuple(self.attrs[arg.type_list_attr])
         count: int = self.attrs[arg.number_attr] if arg.number_attr else 1
+        if not 0 <= count <= _MOST_TENSORS_PER_ARG:
+            raise Misfit(
+                f"'{arg.label}' would be a list of {count:,} tensors, and the limit is "
+                f"{_MOST_TENSORS_PER_ARG:,}"
+            )
         return (arg.dtype or self.attrs[arg.type_attr],) * count
 
     def _size(self, arg: ArgSpec) -> int | None:
@@ -61,27 +67,13 @@ class Binding:
 
     @cached_property
     def functions(self) -> tuple[Any, ...]:
-        return tuple(f for f in self._values_of("func") if isinstance(f, FunctionValue))
+        return tuple(f for f in self.values_of("func") if isinstance(f, FunctionValue))
 
-    def check_captures(self, lists: Sequence[Sequence[object]]) -> None:
-        """Checks that what each function captured ends one of the op's list inputs."""
-        for function in self.functions:
-            count = len(function.captures)
-            wanted = [*map(id, function.captures)]
-            if count and all([*map(id, given[-count:])] != wanted for given in lists):
-                names = ", ".join(f"'{x.name}'" for x in function.captures)
-                labels = [f"'{a.label}'" for a in self.spec.inputs if a.type_list_attr]
-                remedy = (
-                    f"Pass its `captures` at the end of {one_of(labels)}"
-                    if labels
-                    else "This op cannot pass them on: build them inside the function"
-                )
-                raise ArgumentError(
-                    f"{self.spec}: the function {function.name} uses the outer values "
-                    f"{names}. {remedy}."
-                )
+    def changed(self, **attrs: Any) -> Binding:
+        """The same op with other checked values for some attrs."""
+        return Binding(self.spec, {**self.attrs, **attrs})
 
-    def _values_of(self, kind: str) -> list[Any]:
+    def values_of(self, kind: str) -> list[Any]:
         return [
             item
             for name, attr in self.spec.attrs.items()
@@ -110,7 +102,7 @@ class Binding:
     def _tensor_bytes(self) -> int:
         if "tensor" not in self.spec.attr_kinds:
             return 0
-        return sum(tensor.byte_size for tensor in self._values_of("tensor"))
+        return sum(tensor.byte_size for tensor in self.values_of("tensor"))
 
     @cached_property
     def _template(self) -> bytes | None:
@@ -136,23 +128,30 @@ def group(flat: Sequence[_T], sizes: Sequence[int | None]) -> list[Any]:
     return grouped
 
 
-def bind(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Binding:
-    """The binding for these input dtypes and checked attrs, or an `ArgumentError`.
+def attrs_key(spec: OpSpec, given: Mapping[str, Any]) -> tuple[Any, ...] | None:
+    """Equal for equal checked attrs. None where keeping them would pin their memory."""
+    if spec.has_heavy_attrs:
+        return None
+    # Only their text tells 0.0 from -0.0.
+    return (repr(given),) if "float" in spec.attr_kinds else (*given.items(),)
 
-    One with no given attrs is kept in `spec.bindings` under the tuple of its dtypes.
-    """
-    key: tuple[Any, ...] = tuple(dtypes)
-    if given:
-        if not spec.attr_kinds.isdisjoint(("tensor", "func")):
-            return _infer(spec, dtypes, given)  # Keeping these would pin their memory.
-        # Only their text tells 0.0 from -0.0.
-        key += (repr(given),) if "float" in spec.attr_kinds else (*given.items(),)
-    binding = spec.bindings.get(key)
-    if binding is None:
-        if len(spec.bindings) >= _MOST_BINDINGS_PER_OP:
-            spec.bindings.clear()
-        binding = spec.bindings[key] = _infer(spec, dtypes, given)
-    return binding
+
+def keep(cache: dict[Hashable, _T], key: Hashable, value: _T) -> _T:
+    if len(cache) >= _MOST_KEPT_PER_OP:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def bind(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Binding:
+    """The binding for these input dtypes and checked attrs, or an `ArgumentError`."""
+    attrs = attrs_key(spec, given) if given else ()
+    if attrs is None:
+        return _infer(spec, dtypes, given)
+    key = (*dtypes, *attrs)
+    return spec.bindings.get(key) or keep(
+        spec.bindings, key, _infer(spec, dtypes, given)
+    )
 
 
 def _infer(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Binding:
@@ -173,10 +172,10 @@ def _infer(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Bindi
     if spec.deprecation and not spec.has_warned:
         _origin.warn_deprecated(f"{spec} is deprecated. {spec.deprecation}")
         spec.has_warned = True
-    binding = Binding(spec, attrs)
-    if spec.has_plain_inputs and "func" in spec.attr_kinds:
-        binding.check_captures(())
-    return binding
+    try:
+        return Binding(spec, attrs)
+    except Misfit as misfit:
+        raise ArgumentError(f"{spec}: {misfit}.") from None
 
 
 class _Inference:

@@ -177,8 +177,12 @@ class OpSpec:
             if name
         )
         self.has_plain_inputs = not any(a.is_list or a.is_ref for a in self.inputs)
+        self.has_refs = any(arg.is_ref for arg in (*self.inputs, *self.outputs))
         self.attr_kinds = frozenset(attr.kind for attr in self.attrs.values())
+        self.has_heavy_attrs = not self.attr_kinds.isdisjoint(("tensor", "func"))
+        # What calls with the same dtypes and attrs share, and those that are yet more alike.
         self.bindings: dict[Hashable, Binding] = {}
+        self.plans: dict[Hashable, Any] = {}
 
     def __str__(self) -> str:
         is_renamed = self.path.rpartition(".")[2] != self.name

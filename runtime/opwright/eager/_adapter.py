@@ -3,7 +3,7 @@
 `make test-oldest-tensorflow` holds it against the oldest release that we support.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -15,24 +15,24 @@ from tensorflow.python.autograph.core import config, config_lib
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.eager import context, core, execute
 from tensorflow.python.framework import (
+    c_api_util,
     composite_tensor,
     composite_tensor_gradient,
     op_def_registry,
     ops,
     type_spec,
 )
-from tensorflow.python.ops import handle_data_util
+from tensorflow.python.ops import handle_data_util, resource_variable_ops
 from tensorflow.python.saved_model import nested_structure_coder
 
-from opwright._calls._build import Shortcut
-from opwright._core._environment import Environment
-from opwright._core._operation import Operation
+from opwright._calls._build import Plan
+from opwright._core._environment import ANONYMOUS, Environment
 from opwright._core._scope import Scope
-from opwright._schema._binding import Binding, group
+from opwright._formats import node_of
+from opwright._schema._binding import group
 
 _new = object.__new__
 _fast_path = pywrap_tfe.TFE_Py_FastPathExecute
-_ANONYMOUS = context.anonymous_name()
 
 
 def run_eagerly(op_name: str, arguments: Sequence[Any]) -> Any:
@@ -54,14 +54,30 @@ def run_eagerly(op_name: str, arguments: Sequence[Any]) -> Any:
         raise core._status_to_exception(status) from None
 
 
-def shortcut(binding: Binding, attrs: tuple[Any, ...], eager: Environment) -> Shortcut:
-    """`run_eagerly` and its result with the least Python, for ops with one output.
+def flat(results: Any) -> list[Any]:
+    """What the fast path returned, as a list of tensors."""
+    if isinstance(results, list | tuple):
+        return [tensor for item in results for tensor in flat(item)]
+    return [] if results is None else [results]
+
+
+def shortcut(
+    plan: Plan, constants: dict[int, Any], attrs: tuple[Any, ...], eager: Environment
+) -> Callable[..., Any]:
+    """`apply` and `run_eagerly` with the least Python: the one way around `apply`.
 
     Its parts are not functions of their own, since each call shows in a small op's time.
     """
-    op_name, (dtype,) = binding.spec.name, binding.output_dtypes
-    sizes = binding.input_sizes
-    is_unary, is_binary = (sizes == (None,) * n and not attrs for n in (1, 2))
+    binding = plan.binding
+    op_name, sizes = binding.spec.name, binding.input_sizes
+    dtype = binding.output_dtypes[0] if binding.output_sizes == (None,) else None
+    others = {*constants, *plan.foreign}
+    is_unary, is_binary = (
+        sizes == (None,) * n and not others and not attrs for n in (1, 2)
+    )
+    count = sum(1 if size is None else size for size in sizes)
+    operands = [index for index in range(count) if index not in others]
+    literals = [*constants.items()]
     has_lists = not binding.spec.has_plain_inputs
 
     def run(
@@ -78,32 +94,46 @@ def shortcut(binding: Binding, attrs: tuple[Any, ...], eager: Environment) -> Sh
         try:
             if is_binary:
                 x, y = inputs
-                tensor = _fast_path(current, op_name, None, x._value, y._value)
+                value = _fast_path(current, op_name, None, x._value, y._value)
             elif is_unary:
-                tensor = _fast_path(current, op_name, None, inputs[0]._value)
+                value = _fast_path(current, op_name, None, inputs[0]._value)
             else:
-                tensors = [operand._value for operand in inputs]
+                tensors = [*inputs]
+                for index in operands:
+                    tensors[index] = tensors[index]._value
+                for index, tensor in literals:
+                    tensors[index] = tensor
                 if has_lists:
                     tensors = group(tensors, sizes)
-                tensor = _fast_path(current, op_name, None, *tensors, *attrs)
+                value = _fast_path(current, op_name, None, *tensors, *attrs)
         except core._NotOkStatusException as status:
             raise core._status_to_exception(status) from None
         except core._FallbackException:
-            return None
-        op = Operation()
+            return None  # It has run nothing: an input belongs to a trace.
+        op = _new(op_class._operation_class)
         op._binding = binding
         op._scope = scope
         op._name = name
+        if dtype is None:
+            return op_class._result(op, flat(value))
         result = _new(op_class)
         result.op = op
         result.dtype = dtype
         result._index = 0
-        result._value = tensor
+        result._value = value
         result._environment = eager
         return result
 
     context.context()  # Sets `context._context`.
     return run
+
+
+def data_type_of(value: Any) -> int | None:
+    """The `DataType` of a tensor or variable that the fast path takes as it is."""
+    if type(value) is ops.EagerTensor:
+        return value._datatype_enum()  # type: ignore[no-any-return]
+    is_variable = type(value) is resource_variable_ops.ResourceVariable
+    return value.dtype.as_datatype_enum if is_variable else None
 
 
 def is_recording(tensors: Sequence[Any]) -> bool:
@@ -114,7 +144,7 @@ def is_recording(tensors: Sequence[Any]) -> bool:
 def counted_variable_handle(dtype: Any, shape: Any, name: str) -> Any:
     """A handle whose variable is freed with the last copy of that handle."""
     handle = tf.raw_ops.VarHandleOp(
-        dtype=dtype, shape=shape, shared_name=_ANONYMOUS, name=name
+        dtype=dtype, shape=shape, shared_name=ANONYMOUS, name=name
     )
     # Traces and gradients read a variable's dtype and shape from its handle.
     data = handle_data_util.create_handle_data(shape, dtype)
@@ -153,20 +183,48 @@ def add_eager_function(serialized: bytes) -> None:
     context.context().add_function_def(function_pb2.FunctionDef.FromString(serialized))
 
 
-def eager_function(name: str) -> Any:
-    return context.context().get_function_def(name)
+def remove_eager_functions(names: Sequence[str]) -> None:
+    for name in names:
+        context.context().remove_function(name)
+
+
+def call_eager_function(name: str, tensors: list[Any], outputs: int) -> list[Any]:
+    current = context.context()
+    options = current.function_call_options
+    attrs = "executor_type", "", "config_proto", options.config_proto_serialized
+    return flat(execute.execute(name, outputs, tensors, attrs, current))
 
 
 def has_function(graph: Any, name: str) -> bool:
     return bool(graph._is_function(name))
 
 
-def add_node(graph: Any, node: Any, inputs: list[Any], controls: list[Any]) -> Any:
-    """Adds a node under its very name, where importing it might choose another."""
+def import_nodes(
+    graph: Any,
+    graph_def: bytes,
+    tensors: Mapping[str, Any],
+    controls: Mapping[str, Any],
+) -> list[Any]:
+    """Adds all of these nodes and functions, or none, and gives the new operations.
+
+    Args:
+        tensors: For each input that is in the graph already, its tensor.
+        controls: For each control input that is, its operation.
+    """
+    api, scoped = pywrap_tf_session, c_api_util.ScopedTFImportGraphDefOptions()
+    options = scoped.options
+    # A node may be placed with one that no run has needed yet.
+    api.TF_ImportGraphDefOptionsSetValidateColocationConstraints(options, False)
+    for name, tensor in tensors.items():
+        source = node_of(name), tensor.value_index, tensor._as_tf_output()
+        api.TF_ImportGraphDefOptionsAddInputMapping(options, *source)
+    for name, op in controls.items():
+        api.TF_ImportGraphDefOptionsRemapControlDependency(options, name, op._c_op)
     with graph._mutation_lock():
-        return ops.Operation.from_node_def(
-            node, graph, inputs=inputs, control_inputs=controls
-        )
+        with c_api_util.tf_buffer(graph_def) as data, graph._c_graph.get() as c_graph:
+            results = api.TF_GraphImportGraphDefWithResults(c_graph, data, options)
+        api.TF_DeleteImportGraphDefResults(results)
+        return list(graph._add_new_tf_operations(compute_devices=False))
 
 
 def keep_autograph_out(is_ours: Callable[[ModuleType], bool]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from opwright._calls import _builtin_ops
-from opwright._calls._build import Shortcut
+from opwright._calls._build import Plan
 from opwright._core._environment import Environment
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
@@ -17,24 +17,41 @@ from opwright._schema._binding import Binding, group
 from opwright._schema._errors import ArgumentError
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
 from opwright._schema._spec import AttrSpec
-from opwright.eager import _adapter, _differentiable, _registration
+from opwright.eager import _adapter, _control_flow, _registration
 from opwright_proto.node_def_pb2 import NodeDef
 
 Run: TypeAlias = Callable[[Operation, Sequence[Operand[Any]]], Sequence[Any]]
 
 
-def prepare(binding: Binding, eager: Environment) -> Run:
+def prepare(binding: Binding) -> Run:
     """What `Eager` calls for each use of the binding that takes no shortcut."""
-    spec = binding.spec
-    if spec.name == "Const":
+    if binding.spec.name == "Const":
         return _constant(binding)
-    if spec is _builtin_ops.get("VarHandleOp")._spec:
+    if binding.spec is _builtin_ops.get("VarHandleOp")._spec:
         return _new_variable
-    call = _Call(binding)
-    is_shared = spec.attr_kinds.isdisjoint(("tensor", "func"))
-    if is_shared and binding.output_sizes == (None,):
-        binding.prepared[Shortcut] = _adapter.shortcut(binding, call.stated, eager)
-    return call.run
+    return _run_control_flow if _control_flow.applies_to(binding) else _Call(binding)
+
+
+def shortcut(plan: Plan, call: Run, eager: Environment) -> Callable[..., Any]:
+    """What `build` calls in place of `apply`, for a plan that has been applied before."""
+    if not isinstance(call, _Call) or plan.binding.spec.has_heavy_attrs:
+        return lambda *arguments: None
+    # No tape can watch a literal, so its tensor may serve every call.
+    with tf.init_scope(), tf.device("/device:CPU:0"):
+        constants = {
+            index: _adapter.eager_tensor(
+                c.binding.attrs["value"].to_array(), c._dtype.enum
+            )
+            for index, c in plan.constants
+        }
+    return _adapter.shortcut(plan, constants, call.stated, eager)
+
+
+def _run_control_flow(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
+    if not tf.executing_eagerly():
+        return _Call(op._binding)(op, inputs)
+    with _device(op):
+        return _control_flow.run(op, _eager_tensors(op, inputs))
 
 
 def _constant(binding: Binding) -> Run:
@@ -48,9 +65,7 @@ def _constant(binding: Binding) -> Run:
     # Each use gets a tensor of its own, since a gradient tape goes by identity.
     def run(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
         if not tf.executing_eagerly():
-            return _Call(op._binding).run(op, inputs)
-        if op._scope._control_inputs:
-            _check_control_inputs(op)
+            return _Call(op._binding)(op, inputs)
         if not op._scope._device:
             return (_adapter.eager_tensor(array, dtype.enum),)
         with _device(op):
@@ -75,7 +90,7 @@ class _Call:
 
     def __init__(self, binding: Binding) -> None:
         spec = binding.spec
-        if any(arg.is_ref for arg in (*spec.inputs, *spec.outputs)):
+        if spec.has_refs:
             raise ArgumentError(
                 f"{spec} takes or gives a reference, which exists only in a graph. "
                 "Build it on opwright.Graph(), and run that with opwright.Session."
@@ -87,29 +102,22 @@ class _Call:
             for function in binding.functions
             for definition in function._definitions.values()
         ]
-        _registration.add_to_context(self._functions)
         values = {a.name: _attr_value(a, binding.attrs[a.name]) for a in self._attrs}
         self._tape_attrs = tuple(x for item in values.items() for x in item)
         stated = [item for item in values.items() if item[0] not in spec.inferred]
         self.stated = tuple(x for item in stated for x in item)
-        self._is_control_flow = _differentiable.applies_to(binding)
         self._needs_graph = any(_needs_graph(a, binding) for a in self._attrs)
 
-    def run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-        binding, tensors = op._binding, [operand._value for operand in inputs]
-        _check_control_inputs(op)
+    def __call__(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
         with _device(op):
             if not tf.executing_eagerly():
-                return self._trace(op, tensors)
-            if any(map(tf.is_symbolic_tensor, tensors)):
-                raise _left_its_trace(op, inputs)
-            if self._is_control_flow and _adapter.is_recording(tensors):
-                return list(_differentiable.as_function(binding)(*tensors))
+                return self._trace(op, [operand._value for operand in inputs])
+            tensors = _eager_tensors(op, inputs)
             if self._needs_graph:
                 return self._run_as_function(op, tensors)
-            arguments = [*group(tensors, binding.input_sizes), *self.stated]
-            results = _adapter.run_eagerly(binding.spec.name, arguments)
-        return _flat(results) if binding.output_dtypes else ()
+            _registration.add_to_context(self._functions)
+            arguments = [*group(tensors, op._binding.input_sizes), *self.stated]
+            return _adapter.flat(_adapter.run_eagerly(op.type, arguments))
 
     def _run_as_function(self, op: Operation, tensors: list[Any]) -> Sequence[Any]:
         traced = tf.function(lambda *xs: self._trace(op, list(xs)), autograph=False)
@@ -122,10 +130,9 @@ class _Call:
         # A dependency that ran eagerly is done, and TensorFlow orders outer traces.
         traced = (vars(control).get("_traced") for control in op.control_inputs)
         with graph.control_dependencies([c for c in traced if c and c.graph is graph]):
-            if self._is_control_flow:
-                # Whether a tape will see the trace is not known yet.
-                with tf.name_scope(op.name):
-                    outputs = list(_differentiable.as_function(op._binding)(*tensors))
+            # Whether a tape will see the trace is not known yet.
+            if _control_flow.needs_tensorflows_form(op._binding):
+                outputs = _control_flow.trace(op, tensors)
                 added = outputs[0].op
             else:
                 added = self._add_node(graph, op, tensors)
@@ -134,6 +141,8 @@ class _Call:
         return outputs
 
     def _add_node(self, graph: Any, op: Operation, tensors: list[Any]) -> Any:
+        # A trace finds the callees of its functions in the context.
+        _registration.add_to_context(self._functions)
         _registration.add_to_graph(graph, self._functions)
         node = NodeDef()
         op._binding.write_node(node)
@@ -145,31 +154,18 @@ class _Call:
         return added
 
 
-def _flat(results: Any) -> list[Any]:
-    if isinstance(results, list | tuple):
-        return [tensor for item in results for tensor in _flat(item)]
-    return [results]
-
-
 def _device(op: Operation) -> Any:
     return tf.device(op.device) if op.device else nullcontext()
 
 
-def _check_control_inputs(op: Operation) -> None:
-    for control in op.control_inputs:
-        if control._scope._environment is not op._scope._environment:
+def _eager_tensors(op: Operation, inputs: Sequence[Operand[Any]]) -> list[Any]:
+    for operand in inputs:
+        if tf.is_symbolic_tensor(operand._value):
             raise ArgumentError(
-                f"{op._binding.spec}: the control dependency {control!r} "
-                "did not run eagerly."
+                f"{op._binding.spec}: {operand!r} belongs to the trace of a `tf.function`, "
+                "and has no value outside it. Return it from the function."
             )
-
-
-def _left_its_trace(op: Operation, inputs: Sequence[Operand[Any]]) -> ArgumentError:
-    stray = next(x for x in inputs if tf.is_symbolic_tensor(x._value))
-    return ArgumentError(
-        f"{op._binding.spec}: {stray!r} belongs to the trace of a `tf.function`, and "
-        "has no value outside it. Return it from the function."
-    )
+    return [operand._value for operand in inputs]
 
 
 def _known_attrs(binding: Binding) -> list[AttrSpec]:

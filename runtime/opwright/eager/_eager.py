@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, final
 
+from opwright._calls._build import Plan
 from opwright._core._environment import Environment
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import Scope
+from opwright._schema._binding import Binding
 from opwright.eager._requirement import require_tensorflow
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ class Eager(Environment):
         ModuleNotFoundError: If TensorFlow is not installed.
     """
 
+    _is_elsewhere = "did not run eagerly"
+
     def __new__(cls) -> Eager:
         return _EAGER
 
@@ -35,11 +39,16 @@ class Eager(Environment):
             _load()
 
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-        prepared = op._binding.prepared
-        if Eager not in prepared:
-            prepared[Eager] = _calls.prepare(op._binding, self)
-        run: _calls.Run = prepared[Eager]
-        return run(op, inputs)
+        return self._prepared(op._binding)(op, inputs)
+
+    def _shortcut(self, plan: Plan) -> Callable[..., Any]:
+        return _calls.shortcut(plan, self._prepared(plan.binding), self)
+
+    def _prepared(self, binding: Binding) -> _calls.Run:
+        if Eager not in binding.prepared:
+            binding.prepared[Eager] = _calls.prepare(binding)
+        run: _calls.Run = binding.prepared[Eager]
+        return run
 
     def _numpy(self, operand: Operand[Any]) -> NDArray[Any]:
         return _operands.to_array(operand)
@@ -69,8 +78,9 @@ def _load() -> None:
     # An import inside each method would cost more than the rest of a call.
     global _calls, _operands
     require_tensorflow("Eager")
-    from opwright.eager import _calls, _operands
+    from opwright.eager import _adapter, _calls, _operands
 
+    vars(_EAGER)["_kind_of"] = _adapter.data_type_of
     _operands.introduce_to_tensorflow(Scope(_EAGER))
 
 

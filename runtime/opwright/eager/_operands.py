@@ -53,7 +53,7 @@ def introduce_to_tensorflow(scope: Scope) -> None:
     tf.register_tensor_conversion_function(Operand, convert)
     # Before TensorFlow's own, which stacks a list of tensors at priority 99.
     tf.register_tensor_conversion_function((list, tuple), pack, priority=98)
-    _adapter.make_composite(Operand, unwrap, lambda tensor: _wrap(tensor, scope))
+    _adapter.make_composite(Operand, unwrap, lambda tensor: wrap(tensor, scope))
     _adapter.keep_autograph_out(
         lambda module: _origin._is_library(getattr(module, "__file__", None) or "")
     )
@@ -64,17 +64,18 @@ def adopt(value: object, scope: Scope) -> Operand[Any] | None:
     if type(value) in _PYTHON_VALUES:
         return None
     if isinstance(value, tf.Tensor):
-        return _wrap(value, scope)
+        return wrap(value, scope)
     if isinstance(value, tf.SparseTensor | tf.RaggedTensor):
         raise Misfit(
             f"ops take dense tensors, so pass a {type(value).__name__}'s parts"
         )
     if tf.is_tensor(value) or hasattr(value, "__tf_tensor__"):
-        return _wrap(tf.convert_to_tensor(value), scope)
+        return wrap(tf.convert_to_tensor(value), scope)
     return None
 
 
-def _wrap(tensor: Any, scope: Scope) -> Operand[Any]:
+def wrap(tensor: Any, scope: Scope) -> Operand[Any]:
+    """An operand for a tensor that TensorFlow made."""
     op = Operation()
     op._binding, op._scope, op._name = _binding_for(tensor.dtype), scope, None
     if tf.is_symbolic_tensor(tensor):

@@ -62,11 +62,7 @@ def add_to_graph(graph: Any, functions: Iterable[Any]) -> None:
         if not _adapter.has_function(graph, function.signature.name):
             new.library.function.add().ParseFromString(function.SerializeToString())
     if new.library.function:
-        import_graph(graph, new)
-
-
-def import_graph(graph: Any, graph_def: GraphDef) -> None:
-    load_libraries(graph_def)
-    theirs = tf.compat.v1.GraphDef.FromString(graph_def.SerializeToString())
-    with graph.as_default():
-        tf.import_graph_def(theirs, name="")
+        load_libraries(new)
+        theirs = tf.compat.v1.GraphDef.FromString(new.SerializeToString())
+        with graph.as_default():
+            tf.import_graph_def(theirs, name="")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,12 +13,14 @@ from numpy.typing import NDArray
 
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
+from opwright._formats import Reference
 from opwright._schema import _origin
 from opwright._schema._errors import ArgumentError
+from opwright._schema._walk import walk
 from opwright.eager import _adapter, _operands, _registration
 from opwright.graph import Graph
+from opwright.graph._size import serialize
 from opwright_proto.graph_pb2 import GraphDef
-from opwright_proto.node_def_pb2 import NodeDef
 
 _NODE_IN_A_MESSAGE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[([^\]{\s]+)\]\]")
 _TAG = re.compile(r"\{\{(?:function_)?node ([^}\s]+)\}\}")
@@ -29,8 +30,12 @@ class Runner:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._copy = tf.Graph()
-        self._nodes: dict[str, Any] = {}
-        self._import_error: Exception | None = None
+        # TensorFlow's operation for each of ours, and ours for each of its names.
+        self._nodes: dict[Operation, Any] = {}
+        self._ours: dict[str, Operation] = {}
+        self._prefixes: set[str] = set()
+        self._functions: set[str] = set()
+        self._changes = 0
         self._initialized = 0
         self._lock = threading.Lock()
         config = tf.compat.v1.ConfigProto()
@@ -52,12 +57,12 @@ class Runner:
         with self._lock:
             initializers = self._graph._initializers[self._initialized :]
             ops = [*initializers, *targets, *(x.op for x in (*fetches, *feeds))]
-            self._add(op.name for op in ops)
+            self._add(ops)
             fed = {self._feedable(x, array): array for x, array in feeds.items()}
             for batch in _batches(initializers):
-                self._execute([self._nodes[op.name] for op in batch], fed)
+                self._execute([self._nodes[op] for op in batch], fed)
                 self._initialized += len(batch)
-        wanted = [*map(self._tensor, fetches), *(self._nodes[t.name] for t in targets)]
+            wanted = [*map(self._tensor, fetches), *(self._nodes[t] for t in targets)]
         values = self._execute(wanted, fed)
         arrays = [
             _operands.as_array(values[i], x._dtype) for i, x in enumerate(fetches)
@@ -69,7 +74,7 @@ class Runner:
         ]
 
     def _tensor(self, operand: Operand[Any]) -> Any:
-        return self._nodes[operand.op.name].outputs[operand._index]
+        return self._nodes[operand.op].outputs[operand._index]
 
     def _feedable(self, operand: Operand[Any], array: NDArray[Any]) -> Any:
         tensor = self._tensor(operand)
@@ -87,79 +92,101 @@ class Runner:
             # The first error has TensorFlow's words, without the stack of our import.
             first = error.__context__
             message = (first if isinstance(first, type(error)) else error).message
-            raise self._located(type(error), message) from None
+            raise _located(type(error), message, self._ours) from None
 
-    def _add(self, names: Iterable[str]) -> None:
-        """Copies these nodes and those that they need."""
-        missing = [name for name in names if name not in self._nodes]
-        if not missing:
+    def _add(self, wanted: Sequence[Operation]) -> None:
+        """Copies these nodes and those that they need, so that no other can be in the way."""
+        self._forget_changed()
+
+        def new(operations: Iterable[Operation]) -> list[Operation]:
+            return [op for op in operations if op not in self._nodes]
+
+        operations = walk(new(wanted), lambda op: new(op._sources()))
+        if not operations:
             return
-        graph_def = self._graph.to_graph_def()
-        if not self._nodes and self._import_error is None:
-            try:
-                _registration.import_graph(self._copy, graph_def)
-            except (ValueError, tf.errors.OpError, FileNotFoundError) as error:
-                # A graph cannot lose a node, so a bad one must not stop the others.
-                self._import_error = error
-                _registration.import_graph(
-                    self._copy, GraphDef(versions=graph_def.versions)
-                )
-            else:
-                self._nodes = {op.name: op for op in self._copy.get_operations()}
-                return
-        nodes = self._in_order(missing, {node.name: node for node in graph_def.node})
-        _registration.add_to_graph(self._copy, graph_def.library.function)
-        for node in nodes:
-            self._add_node(node)
-
-    def _in_order(
-        self, names: list[str], nodes: Mapping[str, NodeDef]
-    ) -> list[NodeDef]:
-        needs: dict[str, list[str]] = {}
-        while names:
-            name = names.pop()
-            if name not in needs:
-                sources = (x.lstrip("^").partition(":")[0] for x in nodes[name].input)
-                needs[name] = [s for s in sources if s not in self._nodes]
-                names += needs[name]
+        graph_def = GraphDef()
+        self._graph._write(graph_def, operations, self._functions)
+        _registration.load_libraries(graph_def)
+        names = {op: self._free_name(op.name) for op in operations}
+        tensors, controls = {}, {}
+        for op, node in zip(operations, graph_def.node, strict=True):
+            node.name = names[op]
+            for index, text in enumerate(node.input):
+                reference = Reference.parse(text)
+                source = self._graph.operation(reference.node)
+                theirs = self._nodes.get(source)
+                name = theirs.name if theirs else names[source]
+                if name != reference.node:
+                    node.input[index] = text = str(reference._replace(node=name))
+                if theirs and reference.is_control:
+                    controls[name] = theirs
+                elif theirs:
+                    tensors[text] = theirs.outputs[reference.position or 0]
+        ours = {name: op for op, name in names.items()}
         try:
-            return [nodes[n] for n in graphlib.TopologicalSorter(needs).static_order()]
-        except graphlib.CycleError:
-            # Only an import can add the loops of a TensorFlow 1 graph.
-            message = str(self._import_error)
-            raise self._located(tf.errors.InvalidArgumentError, message) from None
-
-    def _add_node(self, node: NodeDef) -> None:
-        op = self._graph.operation(node.name)
-        _registration.load_library(op._binding.spec)
-        inputs, controls = [], []
-        for source in node.input:
-            name, _, index = source.partition(":")
-            if name.startswith("^"):
-                controls.append(self._nodes[name[1:]])
-            else:
-                inputs.append(self._nodes[name].outputs[int(index or 0)])
-        theirs = tf.compat.v1.NodeDef.FromString(node.SerializeToString())
-        try:
-            added = _adapter.add_node(self._copy, theirs, inputs, controls)
-        except ValueError as error:
-            raise _error(tf.errors.InvalidArgumentError, op, str(error)) from None
+            added = _adapter.import_nodes(
+                self._copy, serialize(graph_def), tensors, controls
+            )
         except tf.errors.OpError as error:
-            raise _error(type(error), op, error.message) from None
-        self._nodes[node.name] = added
+            lacking = [op for op in operations if self._is_lacking(op)]
+            if lacking:
+                raise _error(type(error), lacking[0], error.message) from None
+            raise _located(type(error), error.message, {**self._ours, **ours}) from None
+        self._nodes.update({ours[each.name]: each for each in added})
+        self._ours.update(ours)
+        self._functions.update(f.signature.name for f in graph_def.library.function)
+        for name in ours:
+            while (name := name.rpartition("/")[0]) and name not in self._prefixes:
+                self._prefixes.add(name)
 
-    def _located(self, error_class: Any, message: str) -> Exception:
-        """An error that starts with the first node of ours that the message names."""
-        known = {op.name: op for op in self._graph.operations}
-        for match in _NODE_IN_A_MESSAGE.finditer(message):
-            # TensorFlow puts the nodes of an inlined function under its caller's name.
-            name = match[1] or match[2]
-            while name and name not in known:
-                name = name.rpartition("/")[0]
-            if name:
-                return _error(error_class, known[name], message)
-        error: Exception = error_class(None, None, message)
-        return error
+    def _forget_changed(self) -> None:
+        """TensorFlow's nodes cannot change, so these and their readers are added again."""
+        stale = {
+            op for op in self._graph._changes[self._changes :] if op in self._nodes
+        }
+        self._changes = len(self._graph._changes)
+        if stale:
+            readers: dict[Operation, list[Operation]] = {}
+            for op in self._nodes:
+                for source in op._sources():
+                    readers.setdefault(source, []).append(op)
+            for op in walk(stale, lambda op: readers.get(op, ())):
+                self._nodes.pop(op, None)
+
+    def _free_name(self, wanted: str) -> str:
+        """An import takes no name that is in use, not even as a prefix."""
+        name = wanted
+        while (
+            name in self._ours
+            or name in self._prefixes
+            or (name != wanted and name in self._graph._operations)
+        ):
+            name += "_"
+        return name
+
+    def _is_lacking(self, op: Operation) -> bool:
+        """Whether TensorFlow has no such op, which it says without naming the node."""
+        op_def = _adapter.registered_op_def(op.type)
+        if op_def is None:
+            return self._graph._function(op.type) is None
+        return bool(
+            0 < op_def.deprecation.version <= self._graph._header.versions.producer
+        )
+
+
+def _located(
+    error_class: Any, message: str, ours: Mapping[str, Operation]
+) -> Exception:
+    """An error that starts with the first node of ours that the message names."""
+    for match in _NODE_IN_A_MESSAGE.finditer(message):
+        # TensorFlow puts the nodes of an inlined function under its caller's name.
+        name = match[1] or match[2]
+        while name and name not in ours:
+            name = name.rpartition("/")[0]
+        if name:
+            return _error(error_class, ours[name], message)
+    error: Exception = error_class(None, None, message)
+    return error
 
 
 def _batches(initializers: Sequence[Operation]) -> list[list[Operation]]:
@@ -175,16 +202,10 @@ def _batches(initializers: Sequence[Operation]) -> list[list[Operation]]:
 def _may_read_a_variable(initializer: Operation) -> bool:
     if initializer.type != "AssignVariableOp" or not initializer._inputs:
         return True
-    waiting, seen = [initializer._inputs[1]], set()
-    while waiting:
-        operand = waiting.pop()
-        op = operand.op
-        if operand._dtype._kind == "opaque" or operand._is_ref or op.control_inputs:
-            return True
-        if op not in seen:
-            seen.add(op)
-            waiting += op._inputs or ()
-    return False
+    needed = walk([initializer._inputs[1]], lambda operand: operand.op._inputs or ())
+    return any(
+        x._dtype._kind == "opaque" or x._is_ref or x.op.control_inputs for x in needed
+    )
 
 
 def _where(op: Operation) -> str:

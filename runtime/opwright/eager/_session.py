@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
-from opwright._core._scope import ControlDependency, _operations
+from opwright._core._scope import ControlDependency, operations_of
 from opwright._schema._errors import ArgumentError, Misfit, brief
 from opwright.eager._requirement import require_tensorflow
 from opwright.graph import Graph
@@ -100,7 +100,7 @@ class Session:
         wanted = [self._own(leaf, "fetches") for leaf in _leaves(fetches)]
         operands = [leaf for leaf in wanted if isinstance(leaf, Operand)]
         operations = [leaf for leaf in wanted if isinstance(leaf, Operation)]
-        operations += [self._own(op, "targets") for op in _operations([targets])]
+        operations += [self._own(op, "targets") for op in operations_of([targets])]
         arrays = runner.run(operands, self._fed(feeds), operations)
         return _arranged_like(fetches, iter(arrays))
 

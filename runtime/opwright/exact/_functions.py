@@ -9,8 +9,9 @@ from typing import Any, TypeAlias, get_args, get_type_hints
 
 from google.protobuf import text_format
 
-from opwright._calls import _builtin_ops
 from opwright._calls._build import build
+from opwright._calls._results import op_class_for
+from opwright._core._function import Function
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._ops._base import BaseOps
@@ -19,8 +20,8 @@ from opwright._schema._attr_values import write_undeclared
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError, blaming, brief
 from opwright._schema._spec import OpSpec
-from opwright.exact._nodes import AnnotatedBinding, Value
-from opwright.graph._body import FunctionBody
+from opwright.exact._nodes import Value
+from opwright.graph._body import FunctionBody, LoadedFunction
 from opwright.graph._graph import Graph
 from opwright_proto.attr_value_pb2 import NameAttrList
 from opwright_proto.function_pb2 import FunctionDef
@@ -31,6 +32,13 @@ from opwright_proto.op_def_pb2 import OpDef
 # A name, or a name and the rest of the `ArgDef`.
 _Arg: TypeAlias = str | tuple[str, str]
 _Body: TypeAlias = Callable[..., Sequence[Operand[Any]]]
+
+
+class _Rebuilt(Function):
+    """It names its callees, which may come later in the library."""
+
+    def _callees(self) -> Sequence[Function]:
+        return [f for op in self._body.operations for f in op._functions()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,33 +55,34 @@ class Definition:
 
     @cached_property
     def _op_class(self) -> Any:
-        return _builtin_ops.op_class_for(OpSpec(self._outline.signature))
+        return op_class_for(OpSpec(self._outline.signature))
 
-    def _trace(self, ops: BaseOps) -> tuple[FunctionDef, Mapping[str, FunctionDef]]:
-        """The definition, and those of any `ops.function` that its body uses."""
+    def _trace(self, ops: BaseOps) -> Function:
         signature = self._outline.signature
         body = FunctionBody(ops.scope)
         inputs = [
             body.add_parameter(_dtypes.BY_ENUM[arg.type], arg.name)
             for arg in signature.input_arg
         ]
-        results: Any = body.run(self._body, type(ops)(body.scope))
+        with body.tracing():
+            results: Any = self._body(type(ops)(body.scope), *inputs)
         declared = [_dtypes.BY_ENUM[arg.type] for arg in signature.output_arg]
         if [result.dtype for result in results] != declared:
             raise ArgumentError(f"{self.name} must return {declared}, as annotated.")
         with blaming("begin", "functions"):
             pairs = zip(signature.output_arg, results, strict=True)
             outputs = {arg.name: body.own(result) for arg, result in pairs}
-        if body._stand_ins:
+        if body.stand_ins:
             raise ArgumentError(f"{self.name} uses an operand from outside its body.")
-        definition = body.write(inputs, outputs)
+        definition = body.write(outputs)
         definition.ClearField("signature")
         definition.MergeFrom(self._outline)
         for index, parameter in enumerate(inputs):
-            if isinstance(binding := parameter.op._binding, AnnotatedBinding):
-                attrs = NodeDef.FromString(binding.extra).attr
+            if parameter.op._extra:
+                attrs = NodeDef.FromString(parameter.op._extra).attr
                 definition.arg_attr[index].attr.MergeFrom(attrs)
-        return definition, body._functions
+        body.effects = [*map(body.operation, sorted(definition.control_ret.values()))]
+        return _Rebuilt(definition, body)
 
 
 def function(
@@ -148,11 +157,14 @@ def begin(
     header = text_format.Parse(rest, GraphDef())
     if header.node:
         raise ArgumentError("begin, argument 'rest': it cannot hold nodes.")
-    graph._base.MergeFrom(header)
-    graph._base.versions.producer = producer
+    for definition in header.library.function:
+        graph._add_function(LoadedFunction(definition, graph))
+    if header.library.function:
+        header.library.ClearField("function")
+    graph._header.MergeFrom(header)
+    graph._header.versions.producer = producer
     for each in functions:
-        definition, callees = each._trace(ops)
-        graph._functions.update({**callees, each.name: definition})
+        graph._add_functions(each._trace(ops))
 
 
 def ref(function: Definition | str, rest: str = "") -> NameAttrList:

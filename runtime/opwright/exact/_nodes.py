@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from google.protobuf import text_format
@@ -11,12 +10,11 @@ from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import ControlDependency
 from opwright._schema._attr_values import write_undeclared
-from opwright._schema._binding import Binding
 from opwright._schema._dtypes import DTypeOf
 from opwright._schema._errors import ArgumentError, brief
 from opwright._schema._shapes import Shape
 from opwright.graph._graph import Graph
-from opwright.graph._loaded import LoadedOperation
+from opwright.graph._nodes import LoadedOperation
 from opwright_proto.node_def_pb2 import NodeDef
 from opwright_proto.tensor_pb2 import TensorProto
 
@@ -26,23 +24,6 @@ if TYPE_CHECKING:
 _Item: TypeAlias = float | str | bytes | DTypeOf[Any] | Shape
 # No OpDef gives these attrs a kind, so the value does: a tuple is a shape, not a list.
 Value: TypeAlias = _Item | list[_Item]
-
-
-class AnnotatedBinding(Binding):
-    """A binding for one node, with more fields to write."""
-
-    def __init__(self, plain: Binding, extra: NodeDef) -> None:
-        super().__init__(plain.spec, plain.attrs)
-        self._plain = plain
-        self.extra = extra.SerializeToString()
-
-    def write_node(self, node: NodeDef) -> None:
-        self._plain.write_node(node)
-        node.MergeFromString(self.extra)
-
-    @cached_property
-    def size(self) -> int:
-        return self._plain.size + len(self.extra)
 
 
 def annotate(node: ControlDependency, rest: str = "", /, **attrs: Value) -> None:
@@ -62,7 +43,7 @@ def annotate(node: ControlDependency, rest: str = "", /, **attrs: Value) -> None
             f"annotate: the call that builds '{op.name}' sets its name, inputs, device "
             "and declared attrs."
         )
-    op._binding = AnnotatedBinding(op._binding, extra)
+    op._extra += extra.SerializeToString()
 
 
 def close_loop(merge: ControlDependency, index: int, value: Operand[Any]) -> None:

@@ -3,33 +3,48 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self
 
 from google.protobuf.message import DecodeError, Message
 
+from opwright._calls._results import OpClass, make_outputs
 from opwright._core._environment import Environment
+from opwright._core._function import Function
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
+from opwright._core._scope import ControlDependency, Scope
+from opwright._formats import Reference
 from opwright._schema import _origin
-from opwright._schema._errors import ArgumentError, brief
+from opwright._schema._binding import Binding
+from opwright._schema._errors import ArgumentError, Misfit, brief
+from opwright._schema._spec import OpSpec
+from opwright._schema._walk import walk
 from opwright.graph import _size
-from opwright.graph._nodes import write_node
+from opwright.graph._nodes import LoadedOperation, without_attrs, write_nodes
 from opwright.graph._signature import Signature
-from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
+from opwright_proto.node_def_pb2 import NodeDef
 
 if TYPE_CHECKING:
-    from opwright._core._scope import ControlDependency
-    from opwright._ops._variable import Variable
     from opwright._schema._literal_types import TensorLike
-    from opwright.graph._loaded import Package
+    from opwright.graph._variable import Variable
     from opwright_proto.meta_graph_pb2 import MetaGraphDef
 
 # TensorFlow 2.22's GraphDef version. It decides how some old attrs are read.
 PRODUCER = 2474
+_NAMING = threading.Lock()
+
+
+class GeneratedPackage(Protocol):
+    """Such as the module `opwright_tf`."""
+
+    def op_class(self, name: str, /) -> type[OpClass]: ...
 
 
 class Graph(Environment):
@@ -41,13 +56,19 @@ class Graph(Environment):
     """
 
     _keeps_operands = True
+    _is_elsewhere = "is not in this graph"
 
     def __init__(self, *, producer: int = PRODUCER) -> None:
-        # What was loaded, or else only the version. New nodes are written after it.
-        self._base = GraphDef(versions={"producer": producer})
+        # All of its `GraphDef` but the nodes and the functions.
+        self._header = GraphDef(versions={"producer": producer})
         self._operations: dict[str, Operation] = {}
         self._suffixes: dict[str, Iterator[int]] = {}
-        self._functions: dict[str, FunctionDef] = {}
+        self._functions: dict[str, Function] = {}
+        # Where loaded nodes find their ops, and how large they are.
+        self._packages: Sequence[GeneratedPackage] = ()
+        self._loaded_bytes = 0
+        # Each node that has been changed, for sessions that hold an earlier form of it.
+        self._changes: list[Operation] = []
         self._variables: list[Variable[Any]] = []
         # The operations that give variables their initial values, in order.
         self._initializers: list[Operation] = []
@@ -56,15 +77,15 @@ class Graph(Environment):
         self._folder: Path | None = None
 
     @classmethod
-    def from_graph_def(cls, graph_def: Message | bytes, *packages: Package) -> Self:
+    def from_graph_def(
+        cls, graph_def: Message | bytes, *packages: GeneratedPackage
+    ) -> Self:
         """A graph that starts with a copy of these nodes and functions.
 
         Args:
             graph_def: Ours, TensorFlow's, or its bytes.
             packages: Where to find its ops, such as the module `opwright_tf`.
         """
-        from opwright.graph._loaded import load_nodes
-
         if not isinstance(graph_def, bytes):
             if (
                 getattr(getattr(graph_def, "DESCRIPTOR", None), "name", "")
@@ -72,6 +93,18 @@ class Graph(Environment):
             ):
                 raise ArgumentError(f"Expected a GraphDef, but got {brief(graph_def)}.")
             graph_def = _size.serialize(graph_def)
+        try:
+            return cls._read(GraphDef.FromString(graph_def), packages, len(graph_def))
+        except DecodeError:
+            raise ValueError("The bytes are truncated, or no GraphDef.") from None
+
+    @classmethod
+    def _read(
+        cls, graph_def: GraphDef, packages: Sequence[GeneratedPackage], size: int
+    ) -> Self:
+        """Takes a message of at most `size` bytes apart, and keeps the parts."""
+        from opwright.graph._body import LoadedFunction
+
         for package in packages:
             if not hasattr(package, "op_class"):
                 raise ArgumentError(
@@ -79,18 +112,20 @@ class Graph(Environment):
                     f"but got {brief(package)}."
                 )
         graph = cls()
-        try:
-            graph._base = GraphDef.FromString(graph_def)
-        except DecodeError:
-            raise ValueError("The bytes are truncated, or no GraphDef.") from None
-        graph._operations = load_nodes(graph, graph._base, packages)
+        graph._header, graph._packages, graph._loaded_bytes = graph_def, packages, size
+        graph._load_nodes(graph_def.node)
+        graph_def.ClearField("node")
+        if graph_def.library.function:
+            for definition in graph_def.library.function:
+                graph._add_function(LoadedFunction(definition, graph))
+            graph_def.library.ClearField("function")
         return graph
 
     @classmethod
     def load(
         cls,
         path: str | PathLike[str],
-        *packages: Package,
+        *packages: GeneratedPackage,
         tags: Collection[str] | None = None,
     ) -> Self:
         """Reads a `GraphDef`, binary or text, a `.meta` file, or a SavedModel's graph.
@@ -103,20 +138,9 @@ class Graph(Environment):
         Raises:
             ValueError: If the file is cut short, or holds no such graph.
         """
-        from opwright._models._files import read_graph
-        from opwright._models._startup import init_op_name
+        from opwright._models._loading import load
 
-        path = Path(path)
-        graph_def, meta_graph = read_graph(path, tags)
-        graph = cls.from_graph_def(graph_def, *packages)
-        if meta_graph is not None:
-            meta_graph.ClearField("graph_def")
-            graph._meta_graph = meta_graph
-            graph._folder = (path if path.is_dir() else path.parent).resolve()
-            needs_files = meta_graph.HasField("saver_def") or meta_graph.asset_file_def
-            if not needs_files and (name := init_op_name(meta_graph)):
-                graph._initializers.append(graph.operation(name))
-        return graph
+        return load(cls, Path(path), packages, tags)
 
     @property
     def operations(self) -> tuple[Operation, ...]:
@@ -131,14 +155,16 @@ class Graph(Environment):
 
     def operand(self, name: str) -> Operand[Any]:
         """The output with this name, such as "x:1"; "x" is "x:0"."""
-        node, colon, index = name.partition(":")
+        try:
+            node, position, output, is_control = Reference.parse(name)
+        except ValueError as error:
+            raise KeyError(*error.args) from None
         outputs = self.operation(node).outputs
-        index = index if colon else "0"
-        if not index.isdecimal() or int(index) >= len(outputs):
+        if output or is_control or (position or 0) >= len(outputs):
             raise KeyError(
                 f"{name!r} is none of the {len(outputs)} outputs of its node."
             )
-        return outputs[int(index)]
+        return outputs[position or 0]
 
     def signature(self, name: str = "serving_default") -> Signature:
         """A signature of the SavedModel that this graph was loaded from."""
@@ -165,9 +191,9 @@ class Graph(Environment):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the `GraphDef` in one step: as text to a `.pbtxt`, else as binary."""
-        from opwright._models._files import write_graph
+        from opwright._models._loading import save
 
-        write_graph(self.to_graph_def(), Path(path))
+        save(self.to_graph_def(), Path(path))
 
     def export(
         self,
@@ -196,44 +222,127 @@ class Graph(Environment):
 
         export(self, Path(path), signatures, values or {}, on_load, tags)
 
-    def _write(self, graph_def: GraphDef) -> None:
-        base = self._base
-        operations = self.operations[len(base.node) :]
-        loaded = {function.signature.name for function in base.library.function}
-        functions = [f for name, f in [*self._functions.items()] if name not in loaded]
-        other_bytes = sum(message.ByteSize() for message in (base, *functions))
+    def _write(
+        self,
+        graph_def: GraphDef,
+        operations: Sequence[Operation] | None = None,
+        omitted: Container[str] = (),
+    ) -> None:
+        """Writes these nodes, or all, and the functions that are not `omitted`."""
+        # A function is added before its caller, so this order suits other threads.
+        operations = self.operations if operations is None else operations
+        functions = [
+            f._definition for f in [*self._functions.values()] if f.name not in omitted
+        ]
+        other_bytes = max(self._loaded_bytes, sum(f.ByteSize() for f in functions))
         is_near_limit = _size.check_nodes(operations, other_bytes)
-        graph_def.CopyFrom(base)
-        add_node = graph_def.node.add
-        for op in operations:
-            write_node(op, add_node())
-        if functions:
-            graph_def.library.function.extend(functions)
+        graph_def.CopyFrom(self._header)
+        write_nodes(operations, graph_def.node.add)
+        for function in functions:
+            graph_def.library.function.add().CopyFrom(function)
         if is_near_limit:
             _size.serialize(graph_def)
 
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-        for dependency in op._scope._control_inputs:
-            if dependency._scope._environment is not self:
-                raise ArgumentError(
-                    f"{op._binding.spec}: the control dependency {dependency!r} "
-                    "is not in this graph."
-                )
-        for function in op._binding.functions:
-            self._functions.update(function._definitions)
-        op._origin = _origin.capture(3)
-        op._name = self._claim_name(op)
+        binding = op._binding
+        for function in binding.functions:
+            self._add_functions(function)
+        op._origin = _origin.capture(4)
         op._inputs = inputs
-        return (None,) * len(op._binding.output_dtypes)
+        # Other threads see the node from the moment that it has its name.
+        wanted = op._name = op._wanted_name()
+        while self._operations.setdefault(op._name, op) is not op:
+            op._name = self._next_name(wanted)
+        if "shared_name" in binding.attrs:
+            self._shared_names.add(binding.attrs["shared_name"])
+        return (None,) * len(binding.output_dtypes)
 
-    def _claim_name(self, op: Operation) -> str:
-        name = wanted = op._wanted_name()
-        # Both steps are atomic, so threads that share a graph get distinct names.
-        while self._operations.setdefault(name, op) is not op:
-            if wanted not in self._suffixes:
-                self._suffixes[wanted] = itertools.count(1)
-            name = f"{wanted}_{next(self._suffixes[wanted])}"
+    def _change(
+        self, op: Operation, binding: Binding, inputs: Sequence[Operand[Any]]
+    ) -> None:
+        """Gives a node other attrs and inputs. Outputs may be added, and the rest stay."""
+        for function in binding.functions:
+            self._add_functions(function)
+        outputs = op.outputs
+        if len(binding.output_dtypes) > len(outputs):
+            op._extra = without_attrs(op._extra, "_output_shapes")
+        op._binding, op._inputs = binding, inputs
+        added = make_outputs(op, [None] * len(binding.output_dtypes))[len(outputs) :]
+        op._outputs = outputs + added
+        if isinstance(op, LoadedOperation):
+            op._is_changed = True
+        self._changes.append(op)
+
+    def _next_name(self, wanted: str) -> str:
+        if wanted not in self._suffixes:
+            self._suffixes[wanted] = itertools.count(1)
+        return f"{wanted}_{next(self._suffixes[wanted])}"
+
+    def _free_name(self, wanted: str) -> str:
+        name = wanted
+        while name in self._operations:
+            name = self._next_name(wanted)
         return name
+
+    def _shared_name(self, scope: Scope, name: str) -> tuple[str, str]:
+        # The node's own name is the same on every run, unlike a random one.
+        with _NAMING:
+            shared = node = self._free_name(scope._prefix + name)
+            while shared.encode() in self._shared_names:
+                shared = self._next_name(node)
+            self._shared_names.add(shared.encode())
+        return node.removeprefix(scope._prefix), shared
+
+    @cached_property
+    def _shared_names(self) -> set[bytes]:
+        """Those in use. Nodes with one shared name have one variable or table."""
+        nodes = [op._node for op in self.operations if isinstance(op, LoadedOperation)]
+        return {n.attr["shared_name"].s for n in nodes if "shared_name" in n.attr}
+
+    def _function(self, name: str) -> Function | None:
+        return self._functions.get(name)
+
+    def _add_functions(self, function: Function) -> None:
+        """Adds a function to the library, after those that it calls."""
+
+        def new(functions: Iterable[Function]) -> list[Function]:
+            return [f for f in functions if self._functions.get(f.name) is not f]
+
+        for each in walk(new([function]), lambda f: new(f._callees())):
+            self._add_function(each)
+
+    def _add_function(self, function: Function) -> None:
+        known = self._functions.setdefault(function.name, function)
+        if known is not function and known._definition != function._definition:
+            raise ArgumentError(
+                f"The graph has another function named {function.name}."
+            )
+
+    def _load_nodes(self, nodes: Iterable[NodeDef]) -> None:
+        for node in nodes:
+            op = LoadedOperation(node, self)
+            if self._operations.setdefault(op.name, op) is not op:
+                raise ValueError(f"The graph has two nodes named {node.name!r}.")
+
+    def _operands(self, reference: str) -> Sequence[Operand[Any]]:
+        """What an input of a loaded node stands for."""
+        return (self.operand(reference),)
+
+    def _spec(self, op_name: str) -> OpSpec:
+        if function := self._function(op_name):
+            return OpSpec(function._definition.signature)
+        for package in self._packages:
+            with suppress(KeyError):
+                return package.op_class(op_name)._spec
+        raise Misfit(
+            "none of the packages that the graph was loaded with has this op. "
+            "Pass one that does, such as opwright_tf or one from `opwright generate`"
+        )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        from opwright.graph._copying import copy_graph
+
+        return copy_graph(self, self.operations)
 
     def _numpy(self, operand: Operand[Any]) -> NoReturn:
         raise RuntimeError(

@@ -8,16 +8,18 @@ from collections.abc import Sequence
 from google.protobuf.message import EncodeError, Message
 
 from opwright._core._operation import Operation
+from opwright.graph._nodes import LoadedOperation
 
 MOST_BYTES = 2**31 - 1
 
 
 def check_nodes(operations: Sequence[Operation], other_bytes: int = 0) -> bool:
-    """Refuses nodes whose attrs alone are too large, before anything is copied.
+    """Refuses built nodes whose attrs alone are too large, before anything is copied.
 
     Returns:
         Whether they come so near the limit that the finished message needs checking.
     """
+    operations = [op for op in operations if not isinstance(op, LoadedOperation)]
     size = other_bytes + sum([op._binding.size for op in operations])
     if size > MOST_BYTES:
         largest = heapq.nlargest(3, operations, key=lambda op: op._binding.size)

@@ -1,9 +1,8 @@
 """A server's devices, and the partial names that choose among them."""
 
-import re
 from dataclasses import dataclass
 
-_TASK_PART = re.compile(r"(job|replica|task):(.+)")
+from opwright._formats import DeviceName
 
 
 @dataclass(frozen=True)
@@ -30,22 +29,7 @@ def task_of(device: Device) -> str:
 
 def complete(wanted: str, device: Device) -> str | None:
     """What to ask of a device's server for a partial name; None if they disagree."""
-    parts = _parts(wanted)
-    if not parts.items() <= _parts(device.name).items():
+    name = DeviceName.parse(wanted)
+    if not name.matches(DeviceName.parse(device.name)):
         return None
-    return device.name if parts.keys() & {"type", "index"} else task_of(device)
-
-
-def names_a_task(wanted: str) -> bool:
-    return bool(_parts(wanted).keys() - {"type", "index"})
-
-
-def _parts(name: str) -> dict[str, str]:
-    parts = {}
-    for piece in filter(None, name.split("/")):
-        if match := _TASK_PART.fullmatch(piece):
-            parts[match[1]] = match[2]
-        else:
-            kind, _, index = piece.removeprefix("device:").partition(":")
-            parts |= {"type": kind.upper(), "index": index or "*"}
-    return {key: value for key, value in parts.items() if value != "*"}
+    return task_of(device) if name == name.host else device.name

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from opwright._core._environment import Environment
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
+from opwright._formats import DeviceName
 from opwright._schema import _origin
 from opwright._schema._binding import Binding
 from opwright._schema._dtypes import Resource
@@ -53,9 +54,7 @@ class Remote(Environment):
         ContextLostError: If a server does not answer.
     """
 
-    # Only the server knows whether a dataset or another handle still needs a variable.
-    # Under this name TensorFlow makes an anonymous one, and counts its references.
-    _shared_name = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+    _is_elsewhere = "does not belong to this Remote"
 
     def __init__(
         self,
@@ -151,7 +150,10 @@ class Remote(Environment):
             _check_runnable(binding)
         worker, device = self._place(op, inputs)
         if scope._control_inputs:
-            self._await_dependencies(op, worker)
+            # One server runs its ops in order anyway.
+            for other in self._workers:
+                if other is not worker:
+                    other.wait()
         for function in binding.functions:
             worker.register(function)
         op._origin = _origin.capture(3)
@@ -187,20 +189,12 @@ class Remote(Environment):
         hint = " Pass `Remote` the address of each server that is to run ops."
         raise ArgumentError(
             f"{op._binding.spec}: no device matches '{wanted}'. There are: {names}."
-            + (hint if _devices.names_a_task(wanted) else "")
+            + (
+                hint
+                if any(part is not None for part in DeviceName.parse(wanted).host)
+                else ""
+            )
         )
-
-    def _await_dependencies(self, op: Operation, worker: Worker) -> None:
-        for dependency in op._scope._control_inputs:
-            if dependency._scope._environment is not self:
-                raise ArgumentError(
-                    f"{op._binding.spec}: the control dependency {dependency!r} "
-                    "does not belong to this Remote."
-                )
-        # One server runs its ops in order anyway.
-        for other in self._workers:
-            if other is not worker:
-                other.wait()
 
     def _numpy(self, operand: Operand[Any]) -> NDArray[Any]:
         operand._require_elements()

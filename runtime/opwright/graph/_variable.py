@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import os
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from opwright._calls import _builtin_ops, _inputs
+from opwright._calls._apply import Constant
 from opwright._calls._build import build
 from opwright._calls._operators import scope_of
+from opwright._core._environment import Unpicklable
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import ControlDependency, Scope
 from opwright._schema._attr_values import CHECKS
-from opwright._schema._binding import Binding
 from opwright._schema._dtypes import DType, DTypeOf, Resource
 from opwright._schema._errors import ArgumentError, blaming
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T", bound=DType)
 
 
-class Variable(Generic[_T]):
+class Variable(Unpicklable, Generic[_T]):
     """A tensor that ops can change. `ops.variable` makes one.
 
     Its methods build where an operator would: in the function being traced, or else
@@ -43,6 +44,13 @@ class Variable(Generic[_T]):
 
     def __init__(self) -> None:
         raise TypeError("Make a variable with `ops.variable(initial)`.")
+
+    @staticmethod
+    def _of(handle: Operand[Resource], initializer: Operation) -> Variable[Any]:
+        variable: Variable[Any] = object.__new__(Variable)
+        variable.handle, variable.initializer = handle, initializer
+        variable.dtype = handle.op._binding.attrs["dtype"]
+        return variable
 
     @property
     def name(self) -> str:
@@ -83,13 +91,22 @@ class Variable(Generic[_T]):
     ) -> Operation:
         scope, dtype = self._scope(after), self.handle.op._binding.attrs["dtype"]
         with blaming(f"Variable '{self.name}'", "value"):
-            inputs = (self.handle, _inputs.to_operand(scope, value, dtype))
+            inputs = (self.handle, _inputs.to_input(scope, value, dtype))
         op: Operation = build(_builtin_ops.get(op_name), scope, inputs, attrs)
         return op
 
     def _scope(self, after: ControlDependency) -> Scope:
         scope = scope_of(self.handle)
         return scope if after == () else scope.with_control_dependencies(after)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Variable[_T]:
+        op = self.handle.op
+        if isinstance(op._scope._environment, Graph):
+            graph = deepcopy(op._scope._environment, memo)
+            return next(each for each in graph._variables if each.name == self.name)
+        return create(
+            op._scope, self.read(), None, op._binding.attrs["shape"], op._name
+        )
 
     def __repr__(self) -> str:
         return f"<Variable[{self.dtype}] '{self.name}'>"
@@ -112,44 +129,22 @@ def create(
     # A variable starts with its value whatever else runs, so it waits for nothing.
     scope = scope._for_operators
     with blaming("variable", "initial"):
-        value = _inputs.to_operand(scope, initial, wanted, f"{name}/initial_value")
+        value = _inputs.to_input(scope, initial, wanted)
+    if isinstance(value, Constant):
+        value = value.add(scope, f"{name}/initial_value")
 
-    variable: Variable[Any] = object.__new__(Variable)
-    variable.dtype = value.dtype
-    variable.handle = _handle(
-        scope, name, value._dtype, _known_shape(value) if shape is None else shape
-    )
-    own_name = variable.name.removeprefix(scope._prefix)
-    variable.initializer = build(
-        _builtin_ops.get("AssignVariableOp"),
-        scope,
-        (variable.handle, value),
-        name=f"{own_name}/initializer",
+    name, shared_name = environment._shared_name(scope, name)
+    shape = _known_shape(value) if shape is None else shape
+    attrs = {"dtype": value.dtype, "shape": shape, "shared_name": shared_name}
+    handle = build(_builtin_ops.get("VarHandleOp"), scope, attrs=attrs, name=name)
+    assign = _builtin_ops.get("AssignVariableOp")
+    variable = Variable._of(
+        handle, build(assign, scope, (handle, value), name=f"{name}/initializer")
     )
     if isinstance(environment, Graph):
         environment._variables.append(variable)
         environment._initializers.append(variable.initializer)
     return variable
-
-
-def _handle(
-    scope: Scope, name: str, dtype: type[DType], shape: object
-) -> Operand[Resource]:
-    # Variables with one shared name are one variable, within a session or a server.
-    shared_name = (
-        scope._environment._shared_name
-        or f"{scope._prefix}{name}_{os.urandom(16).hex()}"
-    )
-    attrs = {"dtype": dtype, "shape": shape, "shared_name": shared_name}
-    handle: Operand[Resource] = build(
-        _builtin_ops.get("VarHandleOp"), scope, attrs=attrs, name=name
-    )
-    if isinstance(scope._environment, Graph):
-        # The node's name, known only now, is as unique and is the same on every run.
-        op, binding = handle.op, handle.op._binding
-        named = {**binding.attrs, "shared_name": op.name.encode()}
-        op._binding = Binding(binding.spec, named)
-    return handle
 
 
 def _known_shape(value: Operand[Any]) -> Shape:

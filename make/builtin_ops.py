@@ -1,0 +1,25 @@
+"""Copies the ops that the runtime builds by itself from the generated package.
+
+To add one, put its name on a line of the extract, and run `make builtin-ops`.
+"""
+
+from pathlib import Path
+
+from google.protobuf import text_format
+
+from opwright._calls._builtin_ops import EXTRACT
+from opwright_tf import op_class
+
+
+def extract() -> str:
+    names = [line.split()[0] for line in Path(EXTRACT).read_text("utf-8").splitlines()]
+    specs = [op_class(name)._spec for name in sorted(names)]
+    return "".join(
+        f"{spec.name}\t{' '.join(spec.shape_rule.split())}\t"
+        f"{text_format.MessageToString(spec.op_def, as_one_line=True)}\n"
+        for spec in specs
+    )
+
+
+if __name__ == "__main__":
+    Path(EXTRACT).write_text(extract(), "utf-8")

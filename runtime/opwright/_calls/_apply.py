@@ -1,0 +1,92 @@
+"""The one path on which an op is applied, once its arguments are checked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from opwright._calls import _builtin_ops
+from opwright._calls._results import OpClass
+from opwright._core._operand import Operand
+from opwright._core._scope import Scope
+from opwright._schema._binding import Binding
+from opwright._schema._dtypes import DType
+from opwright._schema._errors import ArgumentError
+from opwright._schema._literals import Literal, shared_literal
+
+_OpClassT = TypeVar("_OpClassT", bound=OpClass)
+_new = object.__new__
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    """A `Const` that is added only together with the op that takes it.
+
+    Attributes:
+        label: Its name under that of the op. With none, it is named and ordered alone.
+    """
+
+    binding: Binding
+    label: str | None = None
+
+    @classmethod
+    def of(
+        cls, value: object, dtype: type[DType] | None, label: str | None = None
+    ) -> Constant:
+        """The constant for a literal, or a `Misfit`."""
+        literal = (
+            value
+            if isinstance(value, Literal)
+            else shared_literal(value) or Literal(value)
+        )
+        dtype = dtype or literal.natural_dtype
+        if dtype not in literal.constants:
+            attrs = {"value": literal.to_tensor(dtype), "dtype": dtype}
+            literal.constants[dtype] = Binding(_builtin_ops.get("Const")._spec, attrs)
+        return cls(literal.constants[dtype], label)
+
+    @property
+    def _dtype(self) -> type[DType]:
+        return self.binding.output_dtypes[0]
+
+    def add(self, scope: Scope, name: str | None = None) -> Operand[Any]:
+        result: Operand[Any] = apply(
+            _builtin_ops.get("Const"), self.binding, scope, (), name
+        )
+        return result
+
+
+def apply(
+    op_class: type[_OpClassT],
+    binding: Binding,
+    scope: Scope,
+    inputs: Sequence[Any],
+    name: str | None = None,
+    constants: Sequence[tuple[int, Constant]] = (),
+) -> _OpClassT:
+    """Adds an op to the scope's environment, or runs it there.
+
+    Args:
+        inputs: An operand of that environment for each input tensor, lists flattened.
+        constants: What stands at some positions of `inputs` instead.
+    """
+    environment = scope._environment
+    for control in scope._control_inputs:
+        if control._scope._environment is not environment:
+            raise ArgumentError(
+                f"{binding.spec}: the control dependency {control!r} "
+                f"{environment._is_elsewhere}."
+            )
+    if constants:
+        inputs, owner = [*inputs], name or scope._name or binding.spec.name
+        for index, constant in constants:
+            if constant.label is None:
+                inputs[index] = constant.add(scope._for_operators)
+            else:
+                inputs[index] = constant.add(scope, f"{owner}/{constant.label}")
+    op = _new(op_class._operation_class)
+    op._binding = binding
+    op._scope = scope
+    op._name = name
+    return op_class._result(op, environment._run(op, inputs))

@@ -1,0 +1,143 @@
+"""Calls, branches and loops, in the forms that TensorFlow runs and differentiates well.
+
+It has no gradient for these ops when they run eagerly, and in a trace its gradients expect
+what `tf.cond` and `tf.while_loop` write. So their bodies are applied op by op. Doing that,
+and not calling the Python function again, keeps the meaning the same either way.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import tensorflow as tf
+
+from opwright._calls._apply import apply
+from opwright._calls._results import FlatOutputs
+from opwright._core._function import Function
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._schema._binding import Binding
+from opwright.eager import _adapter, _functions, _operands
+from opwright.graph._copying import inline
+from opwright.graph._trace import Trace
+
+_Tensors: TypeAlias = list[Any]
+# Only TensorFlow's executor knows what to do with a branch that was not taken.
+_EXECUTOR_OPS = frozenset(["Switch", "Merge", "Enter", "Exit", "NextIteration"])
+
+
+def applies_to(binding: Binding) -> bool:
+    """Whether the op is control flow, and we have the body of each function it calls."""
+    is_known = binding.spec.name in _FORMS
+    return is_known and len(binding.functions) == len(binding.values_of("func"))
+
+
+def run(op: Operation, tensors: _Tensors) -> _Tensors:
+    """Runs the op eagerly."""
+    binding, scope = op._binding, Scope(op._scope._environment)
+    form = _FORMS[op.type]
+    # A branch runs once, so applying it is quicker than having TensorFlow prepare it.
+    if (form in (_branch, _case) or _adapter.is_recording(tensors)) and _can_inline(
+        binding
+    ):
+        return form(binding, scope, tensors)
+    if form is _call and not any(binding.values_of("string")):
+        return _functions.call(binding.attrs["f"], tensors)
+    dtypes = [dtype for arg in binding.spec.inputs for dtype in binding.dtypes(arg)]
+    caller = Trace(scope, op.type, dtypes)
+    caller.returns([*apply(FlatOutputs, binding, caller.scope, [*caller.parameters])])
+    return _functions.call(caller.to_function(()), tensors)
+
+
+def needs_tensorflows_form(binding: Binding) -> bool:
+    """Whether the op, in a trace, gives something that may need a gradient."""
+    kinds = {dtype._kind for dtype in binding.output_dtypes}
+    is_inexact = not kinds.isdisjoint(("float", "complex"))
+    return applies_to(binding) and is_inexact and _can_inline(binding)
+
+
+def trace(op: Operation, tensors: _Tensors) -> _Tensors:
+    """Adds the op to a trace, in a function of its own, which keeps effects in order."""
+    form = partial(_FORMS[op.type], op._binding, Scope(op._scope._environment))
+    with tf.name_scope(op.name):
+        return list(tf.function(lambda *xs: form([*xs]), autograph=False)(*tensors))
+
+
+def _can_inline(binding: Binding) -> bool:
+    return not any(
+        op.type in _EXECUTOR_OPS
+        or op._binding.spec.has_refs
+        or function._body._function(op.type)
+        for function in binding.functions
+        for op in function._body.steps
+    )
+
+
+def _inline(function: Function, scope: Scope, tensors: Sequence[Any]) -> _Tensors:
+    arguments = [_operands.wrap(tensor, scope) for tensor in tensors]
+    return [result._value for result in inline(function, scope, arguments)]
+
+
+def _call(binding: Binding, scope: Scope, tensors: _Tensors) -> _Tensors:
+    return _inline(binding.attrs["f"], scope, tensors)
+
+
+def _branch(binding: Binding, scope: Scope, tensors: _Tensors) -> _Tensors:
+    pred, *rest = tensors
+    then, other = (
+        partial(_inline, binding.attrs[name], scope, rest)
+        for name in ("then_branch", "else_branch")
+    )
+    if tf.executing_eagerly():
+        return then() if _truth(pred) else other()
+    return list(tf.compat.v1.cond(_truth(pred), then, other, strict=True))
+
+
+def _case(binding: Binding, scope: Scope, tensors: _Tensors) -> _Tensors:
+    index, *rest = tensors
+    branches = [partial(_inline, f, scope, rest) for f in binding.attrs["branches"]]
+    if tf.executing_eagerly():
+        return branches[int(index) if 0 <= int(index) < len(branches) else -1]()
+    return list(tf.nest.flatten(tf.switch_case(index, branches)))
+
+
+def _loop(binding: Binding, scope: Scope, tensors: _Tensors) -> _Tensors:
+    cond, body = binding.attrs["cond"], binding.attrs["body"]
+    # What the body hands on untouched stays outside, and so keeps its shape.
+    pairs = enumerate(zip(body._body.parameters, body._body.results, strict=True))
+    moving = [index for index, (before, after) in pairs if before != after]
+
+    def merged(values: _Tensors) -> _Tensors:
+        by_index = dict(zip(moving, values, strict=True))
+        return [by_index.get(index, x) for index, x in enumerate(tensors)]
+
+    def step(values: _Tensors) -> list[_Tensors]:
+        results = _inline(body, scope, merged(values))
+        return [[results[index] for index in moving]]
+
+    (values,) = tf.while_loop(
+        lambda values: _truth(*_inline(cond, scope, merged(values))),
+        step,
+        [[tensors[index] for index in moving]],
+        shape_invariants=[[tf.TensorShape(None)] * len(moving)],
+    )
+    return merged(values)
+
+
+def _truth(tensor: Any) -> Any:
+    is_plain = tensor.dtype == tf.bool and tensor.shape.rank in (0, None)
+    return tensor if is_plain else tf.raw_ops.ToBool(input=tensor)
+
+
+_FORMS: dict[str, Callable[[Binding, Scope, _Tensors], _Tensors]] = {
+    "PartitionedCall": _call,
+    "StatefulPartitionedCall": _call,
+    "If": _branch,
+    "StatelessIf": _branch,
+    "Case": _case,
+    "StatelessCase": _case,
+    "While": _loop,
+    "StatelessWhile": _loop,
+}
