@@ -35,13 +35,13 @@ print(graph.operation("y").type, graph.operation("y").attrs.lambda_)
 
 
 # Loading the registry is most of a call's time.
-load_each_package_once = cache(_decompile._package)
+load_each_package_once = cache(_decompile.package_of)
 
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_decompile, "_package", load_each_package_once)
+    monkeypatch.setattr(_decompile, "package_of", load_each_package_once)
 
 
 def opwright(line):
