@@ -21,6 +21,7 @@ def _find(module: str, name: str) -> Any:
 
 context = _find("eager.context", "context")
 execute = _find("pywrap_tfe", "TFE_Py_FastPathExecute")
+is_recording = _find("eager.execute", "must_record_gradient")
 record_gradient = _find("eager.backprop", "record_gradient")
 NeedsConversion = _find("eager.core", "_FallbackException")
 Failure = _find("eager.core", "_NotOkStatusException")

@@ -5,17 +5,18 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 from . import _types
-from ._arguments import Arguments
+from ._arguments import Arguments, Parameters
 from ._libraries import Library, lines_of, require_same
 from ._private import (
     Failure,
     NeedsConversion,
     context,
     execute,
+    is_recording,
     public_error,
     record_gradient,
 )
@@ -68,109 +69,57 @@ class Op(Generic[_Result]):
         self._name, self._signature, self._result = name, signature, result
         self._labels, self._defaults = labels or {}, defaults or {}
         self._libraries = libraries
-        self._op_def: Any = None
+        self._parameters: Parameters | None = None
         # Whether TensorFlow can take the arguments as they come.
         self._is_plain = False
         if libraries:
             _WITH_LIBRARIES.append(self)
 
-    def load(self) -> None:
+    def load(self) -> Parameters:
+        """Loads the libraries, and holds the registered op against the signature."""
         with _LOADING:
-            if self._op_def is not None:
-                return
-            if _registered(self._name) is None:
-                for library in self._libraries:
-                    tf.load_library(library.find(self._name))
-            op_def = _registered(self._name)
-            if op_def is None:
-                raise RuntimeError(self._absence())
-            require_same(self._name, lines_of(self._signature), op_def)
-            for attr in op_def.attr:
-                if attr.name in self._defaults:
-                    attr.default_value.ParseFromString(self._defaults[attr.name])
-            self._op_def = op_def
-            self._is_plain = not (
-                self._defaults
-                or self._has_references()
-                or self._has_attr_of("shape", "tensor", "func")
-            )
+            if self._parameters is None:
+                parameters = Parameters(self._op_def(), self._labels)
+                self._parameters = parameters
+                self._is_plain = not self._defaults and _is_plain(parameters)
+            return self._parameters
 
     def run(
         self, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None
     ) -> _Result:
         """Takes the inputs in the op's order, and every attr that they do not imply."""
-        if self._is_plain and (current := context()).executing_eagerly():
+        parameters = self._parameters or self.load()
+        current = context()
+        if not current.executing_eagerly():
+            outputs = _add_node(parameters, inputs, attrs, name)
+        elif not self._is_plain:
+            outputs = _convert_and_run(parameters, inputs, attrs, name)
+        else:
             try:
-                outputs: Any = execute(
+                outputs = execute(
                     current, self._name, name, *inputs, *_flattened(attrs.items())
                 )
-            except Failure as failure:
-                raise public_error(failure) from None
             except NeedsConversion:
-                outputs = self._convert_and_run(inputs, attrs, name)
-        else:
-            outputs = self._convert_and_run(inputs, attrs, name)
+                outputs = _convert_and_run(parameters, inputs, attrs, name)
+            except Failure as failure:
+                Arguments(parameters, inputs, attrs)  # Names an argument at fault.
+                raise public_error(failure) from None
         result: _Result = outputs if self._result is None else self._result(*outputs)
         return result
 
-    def _convert_and_run(
-        self, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None
-    ) -> Any:
-        self.load()
-        if not tf.executing_eagerly():
-            graph = _graph_of(inputs)
-            with graph.as_default(), graph.name_scope(name or self._name) as scope:
-                call = Arguments(self._op_def, self._labels, inputs, attrs)
-                return self._add_node(graph, call, scope)
-        if self._has_references():
-            raise RuntimeError(
-                f"{self._name} takes or gives a reference, which exists only in a graph."
-            )
-        call = Arguments(self._op_def, self._labels, inputs, attrs)
-        if self._has_attr_of("tensor"):  # Only a node can carry a tensor in an attr.
-            return self._run_as_function(call, name)
-        current = context()
-        current.ensure_initialized()
-        try:
-            return execute(
-                current, self._name, name, *call.inputs, *_flattened(call.attrs.items())
-            )
-        except Failure as failure:
-            raise public_error(failure) from None
-        except NeedsConversion as error:
-            raise TypeError(
-                f"{self._name} cannot run eagerly on these arguments. A tensor from a "
-                "graph, or from the trace of a `tf.function`, has no value outside it."
-            ) from error
-
-    def _add_node(self, graph: Any, call: Arguments, name: str) -> Any:
-        tensors = tf.nest.flatten(call.inputs)
-        node = graph.create_op(self._name, tensors, name=name, attrs=call.protos())
-        if not self._op_def.output_arg:
-            return node
-        attrs = {attr.name: node.get_attr(attr.name) for attr in self._op_def.attr}
-        flat = tuple(_flattened(attrs.items()))
-        record_gradient(self._name, node.inputs, flat, node.outputs)
-        rest = iter(node.outputs)
-        outputs = [
-            next(rest) if length is None else [next(rest) for _ in range(length)]
-            for length in map(call.length, self._op_def.output_arg)
-        ]
-        return outputs if self._result else outputs[0]
-
-    def _run_as_function(self, call: Arguments, name: str | None) -> Any:
-        def body(*inputs: Any) -> Any:
-            outputs = self._convert_and_run(inputs, call.attrs, name)
-            return outputs if self._op_def.output_arg else None
-
-        return tf.function(body, autograph=False)(*call.inputs)
-
-    def _has_references(self) -> bool:
-        args = (*self._op_def.input_arg, *self._op_def.output_arg)
-        return any(arg.is_ref for arg in args)
-
-    def _has_attr_of(self, *kinds: str) -> bool:
-        return any(kind in attr.type for attr in self._op_def.attr for kind in kinds)
+    def _op_def(self) -> Any:
+        op_def = _registered(self._name)
+        if op_def is None:
+            for library in self._libraries:
+                tf.load_library(library.find(self._name))
+            op_def = _registered(self._name)
+        if op_def is None:
+            raise RuntimeError(self._absence())
+        require_same(self._name, lines_of(self._signature), op_def)
+        for attr in op_def.attr:
+            if attr.name in self._defaults:
+                attr.default_value.ParseFromString(self._defaults[attr.name])
+        return op_def
 
     def _absence(self) -> str:
         if not self._libraries:
@@ -193,11 +142,82 @@ def _registered(name: str) -> Any:
         return None
 
 
-def _graph_of(inputs: Sequence[Any]) -> Any:
-    """The function being traced; or else the inputs' graph, or the default one."""
-    graph = tf.compat.v1.get_default_graph()
-    if not graph.building_function:
-        for value in tf.nest.flatten(list(inputs)):
-            if tf.is_symbolic_tensor(value) or isinstance(value, tf.Variable):
-                return getattr(value, "graph", graph)
-    return graph
+def _is_plain(parameters: Parameters) -> bool:
+    # TensorFlow takes None for an attr's default, even where it means any rank.
+    misreads_none = any(
+        attr.takes_none and attr.default is not None and not attr.default.unknown_rank
+        for attr in parameters.attrs.values()
+    )
+    is_heavy = bool(parameters.kinds & {"tensor", "func"})
+    return not (misreads_none or is_heavy or parameters.has_references)
+
+
+def _convert_and_run(
+    parameters: Parameters,
+    inputs: Sequence[Any],
+    attrs: Mapping[str, Any],
+    name: str | None,
+) -> Any:
+    op_name = parameters.op_name
+    if parameters.has_references:
+        raise RuntimeError(
+            f"{op_name} takes or gives a reference, which exists only in a graph."
+        )
+    call = Arguments(parameters, inputs, attrs)
+    if "tensor" in parameters.kinds:  # Only a node can carry a tensor in an attr.
+        return _run_as_function(parameters, call, name)
+    current = context()
+    current.ensure_initialized()
+    try:
+        return execute(
+            current, op_name, name, *call.inputs, *_flattened(call.attrs.items())
+        )
+    except Failure as failure:
+        raise public_error(failure) from None
+    except NeedsConversion as error:
+        raise TypeError(
+            f"{op_name} cannot run eagerly on these arguments. A tensor from a graph, "
+            "or from the trace of a `tf.function`, has no value outside it."
+        ) from error
+
+
+def _run_as_function(parameters: Parameters, call: Arguments, name: str | None) -> Any:
+    def body(*inputs: Any) -> Any:
+        outputs = _add_node(parameters, inputs, call.attrs, name)
+        return outputs if parameters.outputs else None
+
+    return tf.function(body, autograph=False)(*call.inputs)
+
+
+def _add_node(
+    parameters: Parameters,
+    inputs: Sequence[Any],
+    attrs: Mapping[str, Any],
+    name: str | None,
+) -> Any:
+    op_name, graph = parameters.op_name, tf.compat.v1.get_default_graph()
+    if not graph.building_function and (own := _graph_of(inputs, graph)) is not graph:
+        with own.as_default():
+            return _add_node(parameters, inputs, attrs, name)
+    with graph.name_scope(name or op_name) as scope:
+        call = Arguments(parameters, inputs, attrs)
+        tensors = tf.nest.flatten(call.inputs)
+        node = graph.create_op(op_name, tensors, name=scope, attrs=call.protos())
+    if not parameters.outputs:
+        return node
+    if is_recording():
+        values = tuple(_flattened((x, node.get_attr(x)) for x in parameters.attrs))
+        record_gradient(op_name, node.inputs, values, node.outputs)
+    rest = iter(node.outputs)
+    outputs = [
+        list(islice(rest, call.length(arg))) if arg.is_list else next(rest)
+        for arg in parameters.outputs
+    ]
+    return outputs if len(outputs) > 1 else outputs[0]
+
+
+def _graph_of(inputs: Sequence[Any], default: Any) -> Any:
+    for value in tf.nest.flatten(list(inputs)):
+        if tf.is_symbolic_tensor(value) or isinstance(value, tf.Variable):
+            return getattr(value, "graph", default)
+    return default
