@@ -5,7 +5,16 @@ import platform
 import subprocess
 import sys
 
-PARTS = ("startup", "graphs", "eager", "generator", "checking", "models", "remote")
+PARTS = (
+    "startup",
+    "graphs",
+    "eager",
+    "functions",
+    "generator",
+    "checking",
+    "models",
+    "remote",
+)
 
 print(
     f"Python {platform.python_version()}, {platform.platform()}, {os.cpu_count()} cores"
