@@ -9,7 +9,7 @@ from google.protobuf import text_format
 import opwright as ow
 import opwright_tf
 from opwright_codegen import _bundled
-from opwright_codegen.model import resolve
+from opwright_codegen.model import Docstrings, resolve
 from opwright_codegen.registry import load_registry
 from opwright_proto.api_def_pb2 import ApiDefs
 from tests.support.command import opwright, python
@@ -93,6 +93,22 @@ def test_a_list_that_may_be_empty_has_no_least_length():
     text = " ".join(opwright_tf.op_class("ParseExampleV2").__doc__.split())
     assert "A list of shapes." in text
     assert "0 long" not in text and "0 or more" not in text
+
+
+def test_the_sentence_that_leads_to_an_example_stays_with_it():
+    prose, example = inspect.getdoc(opwright_tf.math.Betainc).split("Example:\n")
+    assert "any may be a scalar.\n\n" in prose and "Beta(2, 1)" not in prose
+    assert re.match(r" {4}Beta\(2, 1\) .*:\n\n {4}>>> ", example)
+
+
+def test_no_line_ends_inside_backticks():
+    registry = load_registry([str(_bundled.OPS)], [str(_bundled.API)])
+    assert [
+        (op.graph_name, line)
+        for op in resolve(registry).ops
+        for line in Docstrings(op).facade.splitlines()
+        if line.count("`") % 2 and "```" not in line
+    ] == []
 
 
 def test_tensorflows_prose_goes_into_a_users_own_build(tmp_path):

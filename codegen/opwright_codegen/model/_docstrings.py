@@ -16,6 +16,7 @@ from opwright_codegen.registry._format import shortest_float32
 _WIDTH = 80  # Black's 88 columns, less a method body's indent.
 _INDENT = "    "
 _EXAMPLE = re.compile(r"^>>> ", re.MULTILINE)
+_SENTENCE_GAP = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])|\n\n")
 # A break inside a short string, such as a default, would change what it says.
 _STRING = re.compile(r'(?<!\w)"(?:\\.|[^"\\]){0,60}"')
 _KINDS = {
@@ -163,12 +164,18 @@ class Docstrings:
 
 
 def _split_example(description: str) -> tuple[str, str]:
-    """A doctest that ends the description becomes its example."""
+    """A doctest that ends the description becomes its example, with its lead-in."""
     prose, _, last = f"\n\n{description}".rpartition("\n\n")
     match = _EXAMPLE.search(last)
     if match is None or "```" in last:
         return description, ""
-    return f"{prose}\n\n{last[: match.start()]}".strip("\n"), last[match.start() :]
+    prose = f"{prose}\n\n{last[: match.start()]}".strip("\n")
+    example = last[match.start() :]
+    if not prose.endswith(":"):
+        return prose, example
+    start = max((gap.end() for gap in _SENTENCE_GAP.finditer(prose)), default=0)
+    lead_in = _wrap(" ".join(prose[start:].split()), _WIDTH - len(_INDENT))
+    return prose[:start].rstrip(), f"{lead_in}\n\n{example}"
 
 
 def _attr_items(attrs: Iterable[Attr]) -> list[str]:
@@ -242,6 +249,10 @@ def _wrap(text: str, width: int, first: int = 0) -> str:
             cut = solid.rfind(" ", 1, room + 1)
             if cut < 0 and (cut := solid.find(" ", room)) < 0:
                 break
+            if line.count("`", 0, cut) % 2:  # Code moves down whole, where it can.
+                before = line.rfind(" ", 1, line.rfind("`", 0, cut))
+                if before > 0 and line.count("`", 0, before) % 2 == 0:
+                    cut = before
             lines.append(line[:cut].rstrip(" "))
             line = line[cut:].lstrip(" ")
         lines.append(line)

@@ -67,12 +67,14 @@ class AsString(OneOutput[String]):
         input: The values to format. RealNumber, ComplexFloating, Bool, String or
             Variant.
         precision: How many digits follow a float's decimal point, or with
-            `shortest`, how many significant digits it has. -1 leaves that to
-            printf. Any other value fails on integers. An int. Default: -1.
+            `shortest`, how many significant digits it has. -1 means 6. From 0 up,
+            it fails on integers. An int. Default: -1.
         scientific: Whether floats are written with an exponent. It fails together
             with `shortest`. A bool. Default: False.
-        shortest: Whether floats take the shorter of the plain and the exponent
-            form. It fails together with `scientific`. A bool. Default: False.
+        shortest: Whether floats are written as by printf's `%g`: without trailing
+            zeros, and with an exponent only below 0.0001 or when the whole part has
+            more digits than `precision`. It fails together with `scientific`. A
+            bool. Default: False.
         width: The least length of each string; -1 means no padding. Booleans ignore
             it. An int. Default: -1.
         fill: One printf flag, such as "0" to pad with zeros or "-" to align left;
@@ -104,12 +106,14 @@ class AsString(OneOutput[String]):
 
         Args:
             precision: How many digits follow a float's decimal point, or with
-                `shortest`, how many significant digits it has. -1 leaves that to
-                printf. Any other value fails on integers. An int. Default: -1.
+                `shortest`, how many significant digits it has. -1 means 6. From 0 up,
+                it fails on integers. An int. Default: -1.
             scientific: Whether floats are written with an exponent. It fails together
                 with `shortest`. A bool. Default: False.
-            shortest: Whether floats take the shorter of the plain and the exponent
-                form. It fails together with `scientific`. A bool. Default: False.
+            shortest: Whether floats are written as by printf's `%g`: without trailing
+                zeros, and with an exponent only below 0.0001 or when the whole part has
+                more digits than `precision`. It fails together with `scientific`. A
+                bool. Default: False.
             width: The least length of each string; -1 means no padding. Booleans ignore
                 it. An int. Default: -1.
             fill: One printf flag, such as "0" to pad with zeros or "-" to align left;
@@ -142,8 +146,8 @@ class AsString(OneOutput[String]):
 
         def precision(self, value: int | None) -> Self:
             """How many digits follow a float's decimal point, or with `shortest`, how
-            many significant digits it has. -1 leaves that to printf. Any other value
-            fails on integers. An int. Default: -1.
+            many significant digits it has. -1 means 6. From 0 up, it fails on integers.
+            An int. Default: -1.
             """
             return self._with("precision", value)
 
@@ -154,8 +158,10 @@ class AsString(OneOutput[String]):
             return self._with("scientific", value)
 
         def shortest(self, value: bool | None) -> Self:
-            """Whether floats take the shorter of the plain and the exponent form. It
-            fails together with `scientific`. A bool. Default: False.
+            """Whether floats are written as by printf's `%g`: without trailing zeros,
+            and with an exponent only below 0.0001 or when the whole part has more
+            digits than `precision`. It fails together with `scientific`. A bool.
+            Default: False.
             """
             return self._with("shortest", value)
 
@@ -209,8 +215,8 @@ class AsString(OneOutput[String]):
     @staticmethod
     def precision(value: int | None) -> AsString.Options:
         """How many digits follow a float's decimal point, or with `shortest`, how
-        many significant digits it has. -1 leaves that to printf. Any other value
-        fails on integers. An int. Default: -1.
+        many significant digits it has. -1 means 6. From 0 up, it fails on integers.
+        An int. Default: -1.
         """
         return AsString.Options(precision=value)
 
@@ -223,8 +229,10 @@ class AsString(OneOutput[String]):
 
     @staticmethod
     def shortest(value: bool | None) -> AsString.Options:
-        """Whether floats take the shorter of the plain and the exponent form. It
-        fails together with `scientific`. A bool. Default: False.
+        """Whether floats are written as by printf's `%g`: without trailing zeros,
+        and with an exponent only below 0.0001 or when the whole part has more
+        digits than `precision`. It fails together with `scientific`. A bool.
+        Default: False.
         """
         return AsString.Options(shortest=value)
 
