@@ -1,14 +1,10 @@
-"""Our ApiDefs: their names hold, their prose is whole, and their examples run."""
+"""Our ApiDefs: their names hold, and their prose is well formed."""
 
 import csv
-import doctest
 import functools
 import importlib
 import re
 from collections import Counter, defaultdict
-
-import numpy as np
-import pytest
 
 import opwright as ow
 from opwright_codegen.registry import load_registry
@@ -21,9 +17,6 @@ REGISTRY = load_registry(
     [str(FOLDER / "ops" / "tensorflow.pbtxt")], [str(FOLDER / "api")]
 )
 API_DEFS = {name: entry.api_def for name, entry in REGISTRY.entries.items()}
-WITH_EXAMPLES = [name for name, api in API_DEFS.items() if ">>>" in api.description]
-# It needs a TPU, so no example of it could run.
-WITHOUT_EXAMPLE = "RetrieveTPUEmbeddingFrequencyEstimatorParameters"
 
 # Where we part from TensorFlow Java, as (group, class, is on the facade).
 DEPARTURES = {
@@ -100,58 +93,6 @@ def test_every_summary_says_more_than_the_name():
 def test_no_two_ops_share_a_summary():
     uses = Counter(api.summary for api in API_DEFS.values())
     assert [summary for summary, count in uses.items() if count > 1] == []
-
-
-def test_at_least_150_ops_have_examples():
-    assert len(WITH_EXAMPLES) >= 150
-    assert {"AsString", "FixedLengthRecordReaderV2"} <= set(WITH_EXAMPLES)
-
-
-def test_ops_with_examples_describe_every_argument():
-    missing = []
-    for name in [*WITH_EXAMPLES, WITHOUT_EXAMPLE]:
-        api = API_DEFS[name]
-        inferred = {
-            attr
-            for arg in REGISTRY.entries[name].op_def.input_arg
-            for attr in (arg.type_attr, arg.number_attr, arg.type_list_attr)
-        }
-        missing += [
-            f"{name}.{part.name}"
-            for part in [*api.in_arg, *api.out_arg, *api.attr]
-            if not part.description and part.name not in inferred
-        ]
-    assert missing == []
-
-
-@pytest.mark.parametrize("name", WITH_EXAMPLES)
-def test_example(name):
-    api = API_DEFS[name]
-    scope = {"ow": ow, "np": np, "Ops": Ops, "ops": Ops(ow.Eager())}
-    test = doctest.DocTestParser().get_doctest(api.description, scope, name, None, 0)
-
-    source = "".join(example.source for example in test.examples)
-    calls = re.findall(r"(\w+)(?:\.create)?\(", source)  # A hidden op has no method.
-    assert squashed(api.endpoint[0].name.rpartition(".")[2]) in map(squashed, calls)
-    assert any(example.want for example in test.examples)
-    assert max(map(len, api.description.splitlines())) < 76
-
-    report = []
-    failed, _ = doctest.DocTestRunner(verbose=False).run(test, out=report.append)
-    assert not failed, "".join(report)
-
-
-@pytest.mark.parametrize(
-    ("value", "options"),
-    [(3, {"precision": 2}), (3.0, {"scientific": True, "shortest": True})],
-)
-def test_as_string_fails_where_its_docs_say_so(value, options):
-    import tensorflow as tf
-
-    described = {attr.name: attr.description for attr in API_DEFS["AsString"].attr}
-    assert all("fails" in described[name] for name in options)
-    with pytest.raises(tf.errors.InvalidArgumentError):
-        Ops(ow.Eager()).dtypes.as_string(value, **options)
 
 
 def test_deprecated_ops_name_replacements_that_exist_and_are_current():

@@ -38,9 +38,12 @@ def current_ops():
     return [
         name
         for name, entry in ours().items()
-        if entry.api_def.visibility == ApiDef.VISIBLE
-        and not entry.op_def.HasField("deprecation")
+        if entry.api_def.visibility == ApiDef.VISIBLE and not is_removed(entry)
     ]
+
+
+def is_removed(entry):
+    return entry.op_def.HasField("deprecation")
 
 
 def arguments(entry):
@@ -76,8 +79,15 @@ def figures(entries):
     return {row: 100 * sum(map(bool, each)) / len(each) for row, each in rows.items()}
 
 
+def table(*columns):
+    """The manual's table, with a column of figures for each registry."""
+    shares = [figures(entries) for entries in columns]
+    return [
+        f"| {row} |" + "".join(f" {each[row]:.0f}% |" for each in shares)
+        for row in shares[0]
+    ]
+
+
 if __name__ == "__main__":
     print(f"| Of {len(current_ops()):,} ops | Ours | TensorFlow's |\n|---|--:|--:|")
-    theirs = figures(tensorflows())
-    for row, share in figures(ours()).items():
-        print(f"| {row} | {share:.0f}% | {theirs[row]:.0f}% |")
+    print(*table(ours(), tensorflows()), sep="\n")
