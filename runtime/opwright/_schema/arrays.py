@@ -38,6 +38,11 @@ def numpy_dtype(dtype: type[DType]) -> np.dtype[Any]:
         return np.dtype(dtype.name)
     import ml_dtypes
 
+    if not hasattr(ml_dtypes, dtype.name):
+        raise Misfit(
+            f"{dtype} values need a later ml_dtypes than {ml_dtypes.__version__}, and so "
+            "a TensorFlow that allows one"
+        )
     scalar_type: type[np.generic] = getattr(ml_dtypes, dtype.name)
     return np.dtype(scalar_type)
 
