@@ -63,7 +63,7 @@ from opwright._schema._literal_types import (
     TensorLike,
 )
 from opwright._schema._shapes import UNKNOWN_RANK, ShapeLike, UnknownRank
-from opwright.eager import Eager, Session
+from opwright.eager import Eager, Session, load_libraries
 from opwright.graph import Graph, Signature
 from opwright.graph._variable import Variable
 from opwright.remote import Remote
@@ -147,6 +147,7 @@ __all__ = [
     "UnsignedInteger",
     "Variable",
     "Variant",
+    "load_libraries",
     "read_checkpoint",
     "write_checkpoint",
 ]

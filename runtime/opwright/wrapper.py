@@ -18,6 +18,7 @@ from opwright._schema import _origin
 from opwright._schema._literal_types import TensorLike
 from opwright._schema._shapes import Shape
 from opwright._schema._spec import OpSpec
+from opwright._schema.libraries import Library
 from opwright_proto.tensor_pb2 import TensorProto
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ __all__ = [
     "Array",
     "BaseOps",
     "Fields",
+    "Library",
     "ListOutput",
     "NoOutput",
     "OneOutput",

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from . import _types
 from ._arguments import Arguments, Parameters
-from ._libraries import Library, lines_of, require_same
+from ._libraries import Library, absence, lines_of, require_same
 from ._private import (
     Failure,
     NeedsConversion,
@@ -113,25 +113,18 @@ class Op(Generic[_Result]):
             for library in self._libraries:
                 tf.load_library(library.find(self._name))
             op_def = _registered(self._name)
+        if op_def is None and self._libraries:
+            raise absence(self._name, self._libraries)
         if op_def is None:
-            raise RuntimeError(self._absence())
+            raise RuntimeError(
+                f"{self._name} is not registered in TensorFlow {tf.__version__}. If it "
+                "comes from an op library, load that first with `tf.load_library`."
+            )
         require_same(self._name, lines_of(self._signature), op_def)
         for attr in op_def.attr:
             if attr.name in self._defaults:
                 attr.default_value.ParseFromString(self._defaults[attr.name])
         return op_def
-
-    def _absence(self) -> str:
-        if not self._libraries:
-            return (
-                f"{self._name} is not registered in TensorFlow {tf.__version__}. If it "
-                "comes from an op library, load that first with `tf.load_library`."
-            )
-        paths = ", ".join(library.find(self._name) for library in self._libraries)
-        return (
-            f"{self._name} is not registered by {paths}. Use the library and the "
-            "wrappers of one release."
-        )
 
 
 def _registered(name: str) -> Any:

@@ -14,6 +14,7 @@ from opwright_codegen._manifest import Manifest, message_digest, read_unedited
 from opwright_codegen._settings import TENSORFLOW_TARGET
 from opwright_codegen.check._functions import function_faults, stand_ins
 from opwright_codegen.check._importing import REGENERATE, describe, imported
+from opwright_codegen.check._libraries import library_faults
 from opwright_codegen.check._nodes import Trial
 from opwright_codegen.check._signatures import Parameters, signature_faults
 from opwright_codegen.model import Op, Package, tensorflow
@@ -91,6 +92,8 @@ def _op_faults(op: Op, root: ModuleType, folder: Path) -> Iterator[tuple[str, st
         module = import_module(f".{op.module_path}", root.__name__)
         op_class = getattr(module, op.home.class_name)
         yield from (("registry", text) for text in _identity_faults(op, root, op_class))
+        loaded = op_class._spec.libraries
+        yield from (("stale", text) for text in library_faults(op, loaded, folder))
         parameters = Parameters(op)
         signatures = list(_signature_faults(op, parameters, root, op_class))
         yield from (("signature", text) for text in signatures)

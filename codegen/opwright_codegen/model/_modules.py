@@ -1,6 +1,5 @@
 """What the template lays out for an op's module."""
 
-import os
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +14,7 @@ from opwright_codegen.model._functions import (
     input_list,
     parameter_names,
 )
+from opwright_codegen.model._libraries import libraries_source
 from opwright_codegen.model._names import pascal_case
 from opwright_codegen.model._namespace import Namespace
 from opwright_codegen.model._op import Op, Result
@@ -99,7 +99,7 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
         ns=ns,
         own_name=own_name,
         op_def_text=_wrapped(format_op(without_prose(op.entry.op_def))),
-        spec_keywords=_spec_keywords(op, package_folder),
+        spec_keywords=_spec_keywords(op, ns, package_folder),
         bases=_bases(op, ns, outputs),
         docstrings=docstrings,
         factory=Function(
@@ -139,7 +139,7 @@ def _dict(pairs: Iterable[tuple[str, str]]) -> str:
     return "{" + ", ".join(f"{python_literal(k)}: {v}" for k, v in pairs) + "}"
 
 
-def _spec_keywords(op: Op, package_folder: Path) -> dict[str, str]:
+def _spec_keywords(op: Op, ns: Namespace, package_folder: Path) -> dict[str, str]:
     keywords = {"path": python_literal(op.home.class_path)}
     labels = {arg.spec.name: arg.name for arg in op.inputs}
     labels.update((attr.spec.name, attr.name) for attr in op.attrs)
@@ -151,11 +151,9 @@ def _spec_keywords(op: Op, package_folder: Path) -> dict[str, str]:
         keywords["deprecation"] = python_literal(op.deprecation)
     if op.shape_rule:
         keywords["shape"] = _in_pieces(op.shape_rule)
-    if op.entry.library:
-        # Relative, so that the package and its library can move together.
-        folder = package_folder.joinpath(*op.home.group).resolve()
-        path = Path(os.path.relpath(op.entry.library.resolve(), folder)).as_posix()
-        keywords["library"] = f"(__file__, {python_literal(path)})"
+    if op.entry.libraries:
+        folder = package_folder.joinpath(*op.home.group)
+        keywords["libraries"] = libraries_source(op, folder, ns["Library"])
     return keywords
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +11,15 @@ from google.protobuf import text_format
 from opwright._schema import _attr_values, _dtypes
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError, Misfit, brief, one_of
+from opwright._schema.libraries import Library
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
 
 if TYPE_CHECKING:
     from opwright._schema._binding import Binding
+
+# The ops whose libraries are still to be loaded, and held against them.
+AWAITING_LIBRARIES: set[OpSpec] = set()
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,8 +131,9 @@ class OpSpec:
         names: The Python names that differ from the OpDef's.
         defaults: The defaults that an ApiDef changed, as `AttrValue` text.
         deprecation: What to use instead, if the op is deprecated.
-        library: A module's `__file__`, and from its folder the path of the op library
-            to load before the op runs.
+        libraries: What to load before the op runs. It must register this very op.
+        library: The `nearby` of the one library, in packages of format 1. Those run
+            with any op that takes their arguments.
         shape: The op's shape rule, which is parsed when it is first needed.
     """
 
@@ -141,6 +145,7 @@ class OpSpec:
         names: Mapping[str, str] | None = None,
         defaults: Mapping[str, str] | None = None,
         deprecation: str = "",
+        libraries: Sequence[Library] = (),
         library: tuple[str, str] | None = None,
         shape: str = "",
     ) -> None:
@@ -157,9 +162,8 @@ class OpSpec:
         self.deprecation = deprecation
         self.shape_rule = shape
         self.has_warned = False
-        self.library = library and os.path.normpath(
-            os.path.join(os.path.dirname(library[0]), library[1])
-        )
+        self.libraries = [Library(library)] if library else libraries
+        self.must_match_library = not library
         self.inputs, self.outputs = (
             tuple(ArgSpec.of(arg, labels.get(arg.name, arg.name)) for arg in args)
             for args in (op_def.input_arg, op_def.output_arg)
@@ -183,6 +187,8 @@ class OpSpec:
         # What calls with the same dtypes and attrs share, and those that are yet more alike.
         self.bindings: dict[Hashable, Binding] = {}
         self.plans: dict[Hashable, Any] = {}
+        if self.libraries:
+            AWAITING_LIBRARIES.add(self)
 
     def __str__(self) -> str:
         is_renamed = self.path.rpartition(".")[2] != self.name

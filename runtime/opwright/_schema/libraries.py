@@ -90,6 +90,15 @@ def require_same(user: str, expected: Sequence[str], op_def: Any) -> None:
         )
 
 
+def absence(user: str, libraries: Sequence[Library]) -> RuntimeError:
+    """The error for an op that its libraries did not register."""
+    paths = ", ".join(library.find(user) for library in libraries)
+    return RuntimeError(
+        f"{user} is not registered by {paths}. Use the library and the wrappers of "
+        "one release."
+    )
+
+
 def _args_in(lines: Sequence[str]) -> list[str]:
     return [line for line in lines if line.startswith(("input ", "output "))]
 

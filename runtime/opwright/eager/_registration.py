@@ -2,47 +2,42 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
-from opwright._calls._results import OpClass
-from opwright._schema._spec import OpSpec
+from opwright._schema import libraries
+from opwright._schema._spec import AWAITING_LIBRARIES, OpSpec
 from opwright.eager import _adapter
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
 
 
 def load_library(spec: OpSpec) -> None:
-    """Loads an op's library, unless it has none or TensorFlow has the op already."""
-    if spec.library and _adapter.registered_op_def(spec.name) is None:
-        if not os.path.isfile(spec.library):
-            raise FileNotFoundError(
-                f"{spec} needs the op library {spec.library}, which is missing. Build "
-                "it there, or generate the package again from where it is now."
-            )
-        _adapter.load_library(spec.library)
+    """Loads an op's libraries, unless TensorFlow has the op, and holds it against ours."""
+    if spec not in AWAITING_LIBRARIES:
+        return
+    if _adapter.registered_op_def(spec.name) is None:
+        for library in spec.libraries:
+            _adapter.load_library(library.find(str(spec)))
+    if spec.must_match_library:
+        op_def = _adapter.registered_op_def(spec.name)
+        if op_def is None:
+            raise libraries.absence(str(spec), spec.libraries)
+        libraries.require_same(str(spec), libraries.signature(spec.op_def), op_def)
+    AWAITING_LIBRARIES.discard(spec)
 
 
 def load_libraries(graph_def: GraphDef) -> None:
     """Loads the libraries of the ops in a graph and in its functions."""
-    nodes = [*graph_def.node]
-    nodes += [node for f in graph_def.library.function for node in f.node_def]
-    unknown = {node.op for node in nodes if not _adapter.registered_op_def(node.op)}
-    if unknown:
+    if waiting := list(AWAITING_LIBRARIES):
         # A node holds only its op's name, so look among the wrappers in use.
-        for op_class in _subclasses(OpClass):
-            spec = vars(op_class).get("_spec")
-            if spec and spec.name in unknown:
+        names = {node.op for node in graph_def.node}
+        names |= {node.op for f in graph_def.library.function for node in f.node_def}
+        for spec in waiting:
+            if spec.name in names:
                 load_library(spec)
-
-
-def _subclasses(cls: type[OpClass]) -> Iterator[type[OpClass]]:
-    for subclass in cls.__subclasses__():
-        yield subclass
-        yield from _subclasses(subclass)
 
 
 def add_to_context(functions: Iterable[FunctionDef]) -> None:
