@@ -192,6 +192,6 @@ def settings(op: Any, *without: str) -> dict[str, Any]:
     }
 
 
-def has_gradient(x: Tensor) -> bool:
+def has_gradient(x: Tensor | ow.Variable[Any]) -> bool:
     """Whether its dtype can have one. A handle may be a variable's or a list's."""
     return x.dtype in _WITH_GRADIENT

@@ -98,7 +98,7 @@ def _for_logits(
     ops: Ops, op: Any, g: Tensor | None, g_backprop: Tensor | None
 ) -> Tensor:
     """`backprop` is the loss's gradient, and is the softmax less the labels."""
-    terms = []
+    terms: list[Tensor] = []
     if g is not None:
         terms.append(ops.expand_dims(g, -1) * op.backprop)
     if g_backprop is not None:

@@ -44,7 +44,7 @@ def _(ops: Ops, op: core.PrintV1[Any], g: Tensor) -> Gradient:
 
 @gradient_of(debugging.CheckNumericsV1, debugging.CheckNumerics)
 def _(ops: Ops, op: debugging.CheckNumerics[Any], g: Tensor) -> Gradient:
-    return ops.debugging.check_numerics(g, f"The gradient of: {op.attrs.message}")
+    return ops.debugging.check_numerics(g, f"The gradient of {op.attrs.message!r}")
 
 
 @gradient_of(train.PreventGradient)

@@ -204,24 +204,24 @@ partials(
 )
 
 
-def _is_nonzero(ops: Ops, x: Tensor) -> Tensor:
-    return cast(ops, ops.math.not_equal(x, 0), x.dtype)
+def _is_nonzero(ops: Ops, x: Tensor, y: Tensor) -> Tensor:
+    return cast(ops, ops.math.not_equal(x, 0) | ops.math.not_equal(y, 0), x.dtype)
 
 
-# Where x is 0 these ops hide y, which may be anything there, from the gradient too.
+# These three are 0 where x is, whatever y may be.
 partials(
     math.Xdivy,
-    lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(_is_nonzero(ops, x), y)),
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(_is_nonzero(ops, x, y), y)),
     lambda ops, g, x, y, z: -g * conj(ops, ops.math.xdivy(z, y)),
 )
 partials(
     math.Xlogy,
-    lambda ops, g, x, y, z: g * conj(ops, ops.math.xlogy(_is_nonzero(ops, x), y)),
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.log(y)),
     lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(x, y)),
 )
 partials(
     math.Xlog1py,
-    lambda ops, g, x, y, z: g * conj(ops, ops.math.xlog1py(_is_nonzero(ops, x), y)),
+    lambda ops, g, x, y, z: g * conj(ops, ops.math.log1p(y)),
     lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(x, 1 + y)),
 )
 

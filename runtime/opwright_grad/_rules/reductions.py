@@ -149,8 +149,8 @@ def _for_data(op: Any, gradient: Tensor) -> Gradient:
     return gradient, *[None] * (len(vars(op.inputs)) - 1)
 
 
-@gradient_of(math.SegmentSumV1, math.SegmentSum, math.UnsortedSegmentSum)
-def _(ops: Ops, op: math.SegmentSum[Any], g: Tensor) -> Gradient:
+@gradient_of(math.SegmentSumV1, math.UnsortedSegmentSum)
+def _(ops: Ops, op: math.SegmentSumV1[Any], g: Tensor) -> Gradient:
     return _for_data(op, rows_or_zeros(ops, g, op.inputs.segment_ids))
 
 
@@ -160,9 +160,9 @@ def _(ops: Ops, op: math.SegmentMean[Any], g: Tensor) -> Gradient:
     return ops.gather(ops.math.div_no_nan(g, counts), op.inputs.segment_ids, 0), None
 
 
-@gradient_of(math.SegmentMaxV1, math.SegmentMax, math.UnsortedSegmentMax)
-@gradient_of(math.SegmentMinV1, math.SegmentMin, math.UnsortedSegmentMin)
-def _(ops: Ops, op: math.SegmentMax[Any], g: Tensor) -> Gradient:
+@gradient_of(math.SegmentMaxV1, math.UnsortedSegmentMax)
+@gradient_of(math.SegmentMinV1, math.UnsortedSegmentMin)
+def _(ops: Ops, op: math.SegmentMaxV1[Any], g: Tensor) -> Gradient:
     ids = op.inputs.segment_ids
     is_winner = ops.math.equal(op.inputs.data, rows_or_zeros(ops, op.output, ids))
     winners = cast(ops, is_winner, g.dtype)
@@ -170,8 +170,8 @@ def _(ops: Ops, op: math.SegmentMax[Any], g: Tensor) -> Gradient:
     return _for_data(op, rows_or_zeros(ops, shares, ids) * winners)
 
 
-@gradient_of(math.SegmentProdV1, math.SegmentProd, math.UnsortedSegmentProd)
-def _(ops: Ops, op: math.SegmentProd[Any], g: Tensor) -> Gradient:
+@gradient_of(math.SegmentProdV1, math.UnsortedSegmentProd)
+def _(ops: Ops, op: math.SegmentProdV1[Any], g: Tensor) -> Gradient:
     x, ids = conj(ops, op.inputs.data), op.inputs.segment_ids
     is_zero = ops.math.equal(x, 0)
     nonzero, zeros = ops.select(is_zero, 1, x), cast(ops, is_zero, Int32)

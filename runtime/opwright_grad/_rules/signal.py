@@ -20,11 +20,11 @@ def _transforms(rank: int, fft: Any, ifft: Any, rfft: Any, irfft: Any) -> None:
 
     @gradient_of(fft)
     def _(ops: Ops, op: signal.Fft[Any], g: Tensor) -> Gradient:
-        return points(ops, g) * ifft.create(ops.scope, g)
+        return ops.math.mul(points(ops, g), ifft.create(ops.scope, g))
 
     @gradient_of(ifft)
     def _(ops: Ops, op: signal.Ifft[Any], g: Tensor) -> Gradient:
-        return 1 / points(ops, g) * fft.create(ops.scope, g)
+        return ops.math.mul(1 / points(ops, g), fft.create(ops.scope, g))
 
     @gradient_of(rfft)
     def _(ops: Ops, op: signal.Rfft[Any], g: Tensor) -> Gradient:
