@@ -24,6 +24,7 @@ from opwright._schema._walk import walk
 from opwright.graph import _size
 from opwright.graph._graph import Graph
 from opwright.graph._nodes import called_names, write_nodes
+from opwright.graph._undo import on_undo
 from opwright_proto.function_pb2 import FunctionDef
 
 # Python's own limit on recursion allows little more.
@@ -134,6 +135,7 @@ class FunctionBody(Graph):
         if operand not in self.stand_ins:
             name = f"captured_{len(self.stand_ins)}"
             self.stand_ins[operand] = self._placeholder(operand._dtype, name)
+            on_undo(self.stand_ins.pop, operand)
         return self.stand_ins[operand]
 
     def _adopt(self, value: object, scope: Scope) -> Operand[Any] | None:

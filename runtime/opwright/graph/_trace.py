@@ -17,6 +17,7 @@ from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError
 from opwright.graph import _size
 from opwright.graph._body import FunctionBody, is_stateful
+from opwright.graph._undo import on_undo
 
 
 class Trace(FunctionBody):
@@ -24,6 +25,7 @@ class Trace(FunctionBody):
 
     Attributes:
         nesting: How its results are arranged.
+        invariants: Parameters that a loop's body hands on as they are.
     """
 
     def __init__(
@@ -31,6 +33,7 @@ class Trace(FunctionBody):
     ) -> None:
         super().__init__(outer)
         self.nesting: object = None
+        self.invariants: set[Operand[Any]] = set()
         self._stem = "_".join(re.findall("[A-Za-z][A-Za-z0-9]*", name)) or "function"
         for index, dtype in enumerate(dtypes):
             self.add_parameter(dtype, f"arg_{index}")
@@ -63,7 +66,10 @@ class Trace(FunctionBody):
             # Once TensorFlow inlines a call, it prunes what no used result waits for.
             after = self.scope.with_control_dependencies(self.effects)
             identity = _builtin_ops.get("Identity")
-            results = [build(identity, after, (result,)) for result in results]
+            results = [
+                x if x in self.invariants else build(identity, after, (x,))
+                for x in results
+            ]
         if returns_captures:
             results = results + stand_ins
         self.parameters = self.parameters + stand_ins
@@ -82,6 +88,7 @@ class Trace(FunctionBody):
             return super()._run(op, inputs)
         op._scope = op._scope.with_control_dependencies(self.effects)
         values = super()._run(op, inputs)
+        on_undo(setattr, self, "effects", self.effects)
         self.effects = [op]  # It waits for all before it.
         return values
 
