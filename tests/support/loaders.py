@@ -12,6 +12,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+import opwright as ow
+import opwright_tf
+
 
 @contextmanager
 def python_v2(path):
@@ -95,6 +98,23 @@ LOADERS = (python_v2, python_v1, cpp)
 def served(loader, path, name="serving_default", **inputs):
     with loader(path) as call:
         return call(name, inputs)
+
+
+@contextmanager
+def our_session(source):
+    """Like the loaders, for a path or a loaded graph."""
+    graph = (
+        source if isinstance(source, ow.Graph) else ow.Graph.load(source, opwright_tf)
+    )
+
+    def call(name, inputs):
+        signature = graph.signatures[name]
+        feeds = {signature.inputs[key]: x for key, x in inputs.items()}
+        arrays = session.run([*signature.outputs.values()], feeds)
+        return dict(zip(signature.outputs, arrays, strict=True))
+
+    with ow.Session(graph) as session:
+        yield call
 
 
 def assert_same(actual, expected):

@@ -27,9 +27,15 @@ if TYPE_CHECKING:
     from opwright._formats._checkpoint_writer import CheckpointWriter, write_checkpoint
     from opwright._formats._checkpoints import Checkpoint, index_file, read_checkpoint
     from opwright._formats._meta_graphs import (
+        ASSET_COLLECTION,
+        INIT_COLLECTIONS,
+        INIT_SIGNATURE,
+        TRAINABLE_COLLECTION,
+        asset_names,
         callable_signatures,
-        init_op_name,
+        init_op_names,
         tensors_by_name,
+        variable_defs,
     )
     from opwright._formats._model_files import (
         CUT_SHORT,
@@ -42,7 +48,15 @@ if TYPE_CHECKING:
         read_model,
         saved_model_file,
     )
-    from opwright._formats._state import Declared, MisfitWeightError, State, Stored
+    from opwright._formats._pinned import Asset
+    from opwright._formats._slices import slice_index
+    from opwright._formats._state import (
+        WEIGHTS_PREFIX,
+        Declared,
+        MisfitWeightError,
+        State,
+        Stored,
+    )
 else:
 
     def __getattr__(name):
@@ -58,19 +72,27 @@ _HOMES = {
         "_atomic": "locked replacing replacing_files scratch_folder write_file",
         "_checkpoint_writer": "CheckpointWriter write_checkpoint",
         "_checkpoints": "Checkpoint index_file read_checkpoint",
-        "_meta_graphs": "callable_signatures init_op_name tensors_by_name",
+        "_meta_graphs": "ASSET_COLLECTION INIT_COLLECTIONS INIT_SIGNATURE TRAINABLE_COLLECTION asset_names callable_signatures init_op_names tensors_by_name variable_defs",
         "_model_files": "CUT_SHORT MOST_BYTES SAVED_MODEL_FILE Container ModelFile all_nodes as_tags read_model saved_model_file",
-        "_state": "Declared MisfitWeightError State Stored",
+        "_pinned": "Asset",
+        "_slices": "slice_index",
+        "_state": "WEIGHTS_PREFIX Declared MisfitWeightError State Stored",
     }.items()
     for name in names.split()
 }
 
 __all__ = [
+    "ASSET_COLLECTION",
     "ASSIGN_OPS",
     "CUT_SHORT",
+    "INIT_COLLECTIONS",
+    "INIT_SIGNATURE",
     "MOST_BYTES",
     "SAVED_MODEL_FILE",
+    "TRAINABLE_COLLECTION",
     "VARIABLE_OPS",
+    "WEIGHTS_PREFIX",
+    "Asset",
     "Assignments",
     "Checkpoint",
     "CheckpointWriter",
@@ -87,9 +109,10 @@ __all__ = [
     "Stored",
     "all_nodes",
     "as_tags",
+    "asset_names",
     "callable_signatures",
     "index_file",
-    "init_op_name",
+    "init_op_names",
     "is_importable_device",
     "locked",
     "node_of",
@@ -100,7 +123,9 @@ __all__ = [
     "replacing_files",
     "saved_model_file",
     "scratch_folder",
+    "slice_index",
     "tensors_by_name",
+    "variable_defs",
     "write_checkpoint",
     "write_file",
 ]

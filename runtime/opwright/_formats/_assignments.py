@@ -17,7 +17,7 @@ from opwright_proto.node_def_pb2 import NodeDef
 
 VARIABLE_OPS = frozenset(["VarHandleOp", "VariableV2", "Variable"])
 ASSIGN_OPS = frozenset(["AssignVariableOp", "Assign"])
-IMPORT_OPS = frozenset(["LookupTableImportV2", "LookupTableImport"])
+IMPORT_OPS = frozenset(["LookupTableImportV2"])
 
 _FORWARDING_OPS = frozenset(["Identity", "RefIdentity", "Enter", "RefEnter"])
 _FORWARDING_OPS |= {"Switch", "RefSwitch"}

@@ -109,6 +109,12 @@ class Checkpoint(Mapping[str, "NDArray[Any]"]):
     def __repr__(self) -> str:
         return f"<Checkpoint {str(self.prefix)!r} of {len(self)} arrays>"
 
+    def readable_prefix(self) -> Path:
+        """For TensorFlow to read. Raises `FileError` if the files have changed."""
+        for file in (self.index, *self._shards):
+            file.require_in_place()
+        return self.prefix
+
     def entry(self, key: str) -> Entry:
         with self._blaming_index(key):
             proto, entry = self._entry(self._keys[key])

@@ -28,13 +28,15 @@ TRAINABLE_COLLECTION = "opwright_trainable"
 _VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 
 
-def init_op_name(meta_graph: MetaGraphDef) -> str | None:
-    """The node that TensorFlow's loaders run after they restore, if any."""
+def init_op_names(meta_graph: MetaGraphDef, is_saved_model: bool) -> list[str]:
+    """The nodes that TensorFlow's loaders run after they restore."""
     if INIT_SIGNATURE in meta_graph.signature_def:
         outputs = meta_graph.signature_def[INIT_SIGNATURE].outputs
-        return next((node_of(info.name) for info in outputs.values()), None)
-    names = (name for key in INIT_COLLECTIONS for name in listed_nodes(meta_graph, key))
-    return next(names, None)
+        return [node_of(info.name) for info in outputs.values()][:1]
+    names = [name for key in INIT_COLLECTIONS for name in listed_nodes(meta_graph, key)]
+    if is_saved_model and not names:
+        return listed_nodes(meta_graph, "table_initializer")
+    return names[:1]
 
 
 def listed_nodes(meta_graph: MetaGraphDef, collection: str) -> list[str]:

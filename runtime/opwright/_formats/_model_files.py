@@ -6,6 +6,7 @@ Names say little: `tf.io.write_graph` writes text by default, often to a `.pb` f
 from __future__ import annotations
 
 import codecs
+import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
@@ -54,6 +55,7 @@ class ModelFile:
         text: The source, if the file is text.
         skipped: Tells of the first text field that our schemas lack, if there is one.
         folder: The SavedModel folder, if that was given rather than its file.
+        status: The file's, from just before it was read.
     """
 
     path: Path
@@ -61,6 +63,12 @@ class ModelFile:
     text: str | None = field(default=None, repr=False)
     skipped: str = ""
     folder: Path | None = None
+    status: os.stat_result | None = field(default=None, repr=False, compare=False)
+
+    def is_in_place(self) -> bool:
+        """Whether no export has replaced the file, and so the files beside it."""
+        then, now = self.status, self.path.stat() if self.path.exists() else None
+        return bool(then and now and os.path.samestat(then, now))
 
     @property
     def meta_graphs(self) -> tuple[MetaGraphDef, ...]:
@@ -128,13 +136,15 @@ def read_model(
         raise MissingFileError(file, "no such file or folder", _WHAT_A_MODEL_IS)
     if not file.is_file():
         raise FileError(file, "not a regular file", _WHAT_A_MODEL_IS)
+    status = file.stat()
     if form := _form_of_text(file):
         text = _decoded(file, _read(file, most_text_bytes))
         model = (parse_text or _parse_text)(file, text, form)
         if not any(graph.ListFields() for graph in model.graphs):
             raise FileError(file, "not a model: it holds no graph", _WHAT_A_MODEL_IS)
-        return ModelFile(file, model.message, text, model.skipped, folder)
-    return ModelFile(file, _parse_binary(file, _read(file, MOST_BYTES)), folder=folder)
+        return ModelFile(file, model.message, text, model.skipped, folder, status)
+    message = _parse_binary(file, _read(file, MOST_BYTES))
+    return ModelFile(file, message, folder=folder, status=status)
 
 
 def saved_model_file(folder: Path) -> Path | None:

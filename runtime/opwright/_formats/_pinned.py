@@ -78,6 +78,10 @@ class PinnedFile:
         """Whether its path still leads to the same bytes."""
         return self._is_same(self._present_status())
 
+    def require_in_place(self) -> None:
+        self.require(0)
+        self._require_same(self._present_status())
+
     def require(self, size: int) -> None:
         """Raises `FileError` unless the file has at least so many bytes."""
         if self.size < size:

@@ -29,6 +29,11 @@ def parse_spec(spec: str) -> tuple[tuple[int, ...], Region]:
     return shape, _region(extents, shape)
 
 
+def slice_index(spec: str) -> tuple[slice, ...]:
+    """What picks a restore op's slice from the whole array."""
+    return tuple(slice(axis.start, axis.stop) for axis in parse_spec(spec)[1])
+
+
 def slice_key(key: bytes, part: TensorSliceProto) -> bytes:
     """The key of the part's own entry, in an encoding that sorts as its values do."""
     escapes = {0: b"\0\xff", 255: b"\xff\0"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -20,6 +21,8 @@ from opwright._formats._checkpoints import Checkpoint, index_file
 from opwright._formats._errors import FileError
 from opwright._formats._model_files import ModelFile
 from opwright._formats._pinned import Asset
+from opwright._formats._slices import parse_spec
+from opwright._formats._sorted_table import Damaged
 from opwright._schema import DTYPES_BY_ENUM, DType, _shapes
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.graph_pb2 import GraphDef
@@ -81,21 +84,24 @@ class Stored:
             raise FileError(self.checkpoint.index.path, problem, "use the model's own")
         return self.checkpoint
 
-    def read(self) -> NDArray[Any]:
-        """Raises `FileError` if it is missing or corrupt, or does not fit its variable."""
+    def check(self) -> Checkpoint:
+        """Raises `FileError` if it is missing, or does not fit its variable."""
         checkpoint = self.opened()
-        array = checkpoint.read(*self.key)
-        found = Declared(checkpoint.entry(self.key.name).dtype, array.shape)
-        if (
-            self.declared
-            and found.dtype
-            and not self.declared.holds(found.dtype, array.shape)
-        ):
+        dtype, shape, _ = checkpoint.entry(self.key.name)
+        if self.key.spec:
+            with suppress(Damaged):  # Reading it says so.
+                shape = tuple(map(len, parse_spec(self.key.spec)[1]))
+        if self.declared and not self.declared.holds(dtype, shape):
+            found = Declared(dtype, shape)
             problem = f"{self.key.name!r} is {found}, but its variable {self.declared}"
             raise MisfitWeightError(
                 checkpoint.index.path, problem, "use the model's own"
             )
-        return array
+        return checkpoint
+
+    def read(self) -> NDArray[Any]:
+        """Raises `FileError` as `check` does, or if it is corrupt."""
+        return self.check().read(*self.key)
 
 
 class MisfitWeightError(FileError):
@@ -133,10 +139,10 @@ class State:
         self.restored: set[str] = set()
 
         found = Assignments(graph)
-        init_op = _meta_graphs.init_op_name(meta_graph)
+        self.init_ops = _meta_graphs.init_op_names(meta_graph, folder is not None)
         self.asset_holders = {
             each.target: each.values[0]
-            for each in found.made_by(found.needed_by([init_op] if init_op else []))
+            for each in found.made_by(found.needed_by(self.init_ops))
             if each.values and each.op in ASSIGN_OPS and each.values[0] in self.assets
         }
         self.variables = {
@@ -170,6 +176,9 @@ class State:
             if not isinstance(target, str) or len(keys) != len(values):
                 continue
             if op in ASSIGN_OPS and len(keys) == 1 and target in self.variables:
+                dtype = self.variables[target].dtype
+                if dtype is None or dtype._kind == "opaque":
+                    continue
                 stored = Stored(checkpoint, keys[0], self.variables[target])
                 self.weights.setdefault(target, stored)
                 unused -= {*keys}

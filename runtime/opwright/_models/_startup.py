@@ -1,153 +1,162 @@
-"""The op that a SavedModel runs when it loads, which gives variables their values."""
+"""Orders the steps that start a model, in one way for a session and an export.
+
+Initializers that follow each other form a phase, and so do the operations of `on_load`.
+An init op is a phase alone. A phase is like one run, in which each node runs once, but
+what a step is the first to need waits for the steps before it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import itertools
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
-from opwright._calls._apply import Constant
-from opwright._formats import node_of
-from opwright._schema._errors import ArgumentError, Misfit, brief
-from opwright._schema._shapes import UnknownRank
-from opwright._schema._walk import walk
-from opwright_proto.graph_pb2 import GraphDef
-from opwright_proto.meta_graph_pb2 import MetaGraphDef
-from opwright_proto.node_def_pb2 import NodeDef
+from opwright._calls import _builtin_ops
+from opwright._calls._results import make_outputs
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._formats import ASSIGN_OPS
+from opwright._schema import walk
+from opwright._schema._binding import Binding
+from opwright.graph._body import is_stateful
+from opwright.graph._graph import Graph
 
-if TYPE_CHECKING:
-    from opwright.graph._variable import Variable
-
-INIT_SIGNATURE = "__saved_model_init_op"
-_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _PREFIX = "on_load"
+# An old-style loop is copied whole or not at all.
+_ENTRIES = ("Enter", "RefEnter")
 
 
-def init_op_name(meta_graph: MetaGraphDef) -> str | None:
-    """The node that TensorFlow's loaders run, if any."""
-    if INIT_SIGNATURE in meta_graph.signature_def:
-        outputs = meta_graph.signature_def[INIT_SIGNATURE].outputs
-        return node_of(outputs[INIT_SIGNATURE].name)
-    for key in _INIT_COLLECTIONS:
-        if key in meta_graph.collection_def:
-            names = meta_graph.collection_def[key].node_list.value
-            return next(map(node_of, names), None)
-    return None
+def needed_by(operations: Iterable[Operation]) -> list[Operation]:
+    return walk(operations, lambda op: op._sources())
 
 
-class Nodes:
-    """A `GraphDef`'s nodes by name."""
-
-    def __init__(self, graph_def: GraphDef) -> None:
-        self._graph_def = graph_def
-        self._by_name = {node.name: node for node in graph_def.node}
-
-    def __getitem__(self, name: str) -> NodeDef:
-        return self._by_name[name]
-
-    def add(self, name: str, like: NodeDef) -> NodeDef:
-        while name in self._by_name:
-            name += "_"
-        node = self._by_name[name] = self._graph_def.node.add()
-        node.CopyFrom(like)
-        node.name = name
-        return node
-
-    def ancestors(
-        self, names: Iterable[str], fed: Container[str] = ()
-    ) -> list[NodeDef]:
-        """These nodes and all that they need, short of those that are fed."""
-
-        def known(names: Iterable[str]) -> list[str]:
-            return [
-                n for n in map(node_of, names) if n in self._by_name and n not in fed
-            ]
-
-        return [
-            self[name] for name in walk(known(names), lambda n: known(self[n].input))
-        ]
+def phases(graph: Graph, steps: Iterable[str]) -> list[list[Operation]]:
+    initializers = {*graph._model.initializers.values()}
+    groups = itertools.groupby(steps, lambda step: step in initializers or step)
+    return [[*map(graph.operation, group)] for _, group in groups]
 
 
-def add_startup(
-    nodes: Nodes,
-    variables: Sequence[Variable[Any]],
-    values: Mapping[Variable[Any], object],
-    first_step: str | None,
-    last_steps: Sequence[str],
-) -> str | None:
-    """Adds nodes that do what a session would, in order, and names the last of them.
+class Startup:
+    """Chains phases. The nodes that wait are copies, since other runs use the originals.
 
     Args:
-        nodes: The graph to add to.
-        variables: Those to initialize.
-        values: What replaces the initial values of some.
-        first_step: What a loaded model ran already.
-        last_steps: What the user wants run.
+        add: Gives a new node its name, given the one that it wants.
     """
-    for variable in values.keys() - set(variables):
-        raise Misfit(f"{brief(variable)} is not a variable of this graph")
-    if not variables and not last_steps:
-        return None
-    previous = first_step
-    for variable in variables:
-        step = variable.initializer.name
-        if variable in values:
-            step = _add_assignment(nodes, variable, values[variable])
-        previous = _run_after(nodes, step, previous)
-    for step in last_steps:
-        previous = _run_after(nodes, step, previous)
-    return nodes.add(_PREFIX, NodeDef(op="NoOp", input=[f"^{previous}"])).name
+
+    def __init__(self, graph: Graph, add: Callable[[Operation, str], None]) -> None:
+        self._scope, self._add = Scope(graph), add
+        # The one node that runs all that has been added, once there is any.
+        self.last: list[Operation] = []
+
+    def finish(self) -> Operation | None:
+        """A node that runs all phases, if there are any."""
+        return self._join(self.last, _PREFIX) if self.last else None
+
+    def initialize(
+        self, steps: Sequence[Operation], initializers: Iterable[Operation]
+    ) -> None:
+        """Adds a phase of `Model.steps`.
+
+        Args:
+            initializers: The graph's. To wait for one does not run it again.
+        """
+        settled = {*initializers} - {*steps}
+        if len(steps) == 1:
+            self.run(steps, settled=settled if steps[0].type in ASSIGN_OPS else ())
+            return
+        # An initializer whose value stands alone needs no order, and mostly all are so.
+        values = {x: x._sources()[1:] for x in steps if x.type in ASSIGN_OPS}
+        needed = needed_by(op for sources in values.values() for op in sources)
+        ordered = _readers(needed, _has_effects if self.last else _uses_state)
+        free = [x for x, sources in values.items() if ordered.isdisjoint(sources)]
+        if free:
+            self.last = [self._join([*free, *self.last])]
+        done = {*free, *(op for op in needed if op not in ordered)}
+        self.run([step for step in steps if step not in done], done, settled)
+
+    def run(
+        self,
+        steps: Sequence[Operation],
+        done: Iterable[Operation] = (),
+        settled: Collection[Operation] = (),
+    ) -> None:
+        """Adds a phase of any operations.
+
+        Args:
+            done: The nodes that the phase has run already.
+            settled: Nodes that nothing is to wait for.
+        """
+        copies = {op: op for op in done}
+
+        def new(operations: Iterable[Operation]) -> list[Operation]:
+            return [op for op in operations if op not in copies and op not in settled]
+
+        def waits_in_vain(op: Operation) -> bool:
+            return any(source in settled for source in op._sources())
+
+        everything = walk(new(steps), lambda op: new(op._sources()))
+        if (
+            not self.last
+            and len(steps) == 1
+            and not any(map(waits_in_vain, everything))
+        ):
+            self.last = [*steps]
+            return
+        ordered = _readers(everything, lambda op: _has_effects(op) or waits_in_vain(op))
+        for step in steps:
+            needed = walk(new([step]), lambda op: new(op._sources()))
+            twins = {op: Operation() for op in needed if op in ordered}
+            copies |= {op: twins.get(op, op) for op in needed}
+            for op, twin in twins.items():
+                twin._binding, twin._origin = op._binding, op._origin
+                twin._scope, twin._extra = op._scope, op._extra
+                make_outputs(twin, [None] * len(op.outputs))
+            for op, twin in twins.items():
+                waits = [copies[x] for x in op.control_inputs if x not in settled]
+                if twins.keys().isdisjoint(op._sources()):
+                    waits += self.last
+                twin._scope = op._scope._replace(_control_inputs=tuple(waits))
+                twin._inputs = [
+                    copies[x.op].outputs[x._index] for x in op._inputs or ()
+                ]
+                self._add(twin, f"{_PREFIX}/{op.name}")
+            self.last = [self._join([copies[step], *self.last])]
+
+    def _join(
+        self, operations: Sequence[Operation], name: str = f"{_PREFIX}/step"
+    ) -> Operation:
+        op = Operation()
+        op._binding = Binding(_builtin_ops.get("NoOp")._spec, {})
+        op._scope = self._scope._replace(_control_inputs=tuple(operations))
+        op._inputs, op._outputs = (), ()
+        self._add(op, name)
+        return op
 
 
-def _run_after(nodes: Nodes, step: str, previous: str | None) -> str:
-    """Copies a step and what it computes, since signatures may use the same nodes.
-
-    A control input on those would reset the variables on every call.
-    """
-    needed = nodes.ancestors([step])
-    for node in needed:
-        if node.op == "Placeholder":
-            raise ArgumentError(
-                f"export: '{step}' runs when the model loads, but needs the "
-                f"placeholder '{node.name}'. For a variable, pass its value in `values`."
-            )
-    if previous is None:
-        return step
-    copies = {
-        node.name: nodes.add(f"{_PREFIX}/{node.name}", node)
-        for node in needed
-        if node.name == step or not _is_source(node)
-    }
-    for copy in copies.values():
-        sources = list(map(node_of, copy.input))
-        for index, source in enumerate(sources):
-            if source in copies:
-                copy.input[index] = copy.input[index].replace(
-                    source, copies[source].name, 1
-                )
-        if not any(source in copies for source in sources):
-            copy.input.append(f"^{previous}")
-    return copies[step].name
+def _readers(
+    operations: Sequence[Operation], is_start: Callable[[Operation], bool]
+) -> set[Operation]:
+    """Those of the nodes that are starts, and all that read or wait for them."""
+    readers: dict[Operation, list[Operation]] = {}
+    for op in operations:
+        if not _makes_state(op):
+            for source in op._sources():
+                readers.setdefault(source, []).append(op)
+    return {*walk(filter(is_start, operations), lambda op: readers.get(op, ()))}
 
 
-def _is_source(node: NodeDef) -> bool:
-    """Whether it is like a constant or a table, of which a copy is another table."""
-    return node.op != "NoOp" and all(name.startswith("^") for name in node.input)
+def _is_state(operand: Any) -> bool:
+    return bool(operand._dtype.name == "resource" or operand._is_ref)
 
 
-def _add_assignment(nodes: Nodes, variable: Variable[Any], value: object) -> str:
-    declared = variable.handle.op._binding.attrs
-    try:
-        binding = Constant.of(value, declared["dtype"]).binding
-    except Misfit as misfit:
-        raise Misfit(f"for {variable!r}, {misfit}") from None
-    wanted, shape = declared["shape"], binding.attrs["value"]._shape
-    if not isinstance(wanted, UnknownRank) and (
-        len(wanted) != len(shape)
-        or any(size not in (None, got) for size, got in zip(wanted, shape, strict=True))
-    ):
-        raise Misfit(f"{variable!r} has the shape {wanted}, but got one of {shape}")
-    constant = nodes.add(f"{variable.name}/saved_value", NodeDef())
-    binding.write_node(constant)
-    assign = nodes.add(f"{variable.name}/restore", nodes[variable.initializer.name])
-    assign.input[1] = constant.name
-    return assign.name
+def _uses_state(op: Operation) -> bool:
+    return op.type in _ENTRIES or any(map(_is_state, op._inputs or ()))
+
+
+def _makes_state(op: Operation) -> bool:
+    """Whether it is like a table, of which a copy would be another table."""
+    return any(map(_is_state, op.outputs)) and not _uses_state(op)
+
+
+def _has_effects(op: Operation) -> bool:
+    return _uses_state(op) or (is_stateful(op) and not _makes_state(op))

@@ -263,6 +263,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[_T]: ...
     @overload
     def variable(
@@ -272,6 +273,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[_T]: ...
     @overload
     def variable(
@@ -281,6 +283,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[Any]: ...
     @overload
     def variable(
@@ -290,6 +293,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[Float32]: ...
     @overload
     def variable(  # type: ignore[overload-overlap]
@@ -299,6 +303,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[String]: ...
     @overload
     def variable(  # type: ignore[overload-overlap]
@@ -308,6 +313,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[Bool]: ...
     @overload
     def variable(
@@ -317,6 +323,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[Int32]: ...
     @overload
     def variable(
@@ -326,6 +333,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[Float32]: ...
     @overload
     def variable(
@@ -335,6 +343,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Variable[Any]: ...
     def variable(
         self,
@@ -343,6 +352,7 @@ class BaseOps(OpGroup, FlowOps):
         *,
         shape: ShapeLike | None = None,
         name: str | None = None,
+        trainable: bool | None = None,
     ) -> Any:
         """Makes a resource variable. A `Session` or a SavedModel initializes it.
 
@@ -352,8 +362,10 @@ class BaseOps(OpGroup, FlowOps):
             shape: What every value must fit. By default the shape of a constant, and
                 for any other operand `UNKNOWN_RANK`.
             name: The node's name.
+            trainable: Whether an optimizer should change it. By default, if it holds
+                floats or complex numbers.
         """
-        return _variable.create(self._scope, initial, dtype, shape, name)
+        return _variable.create(self._scope, initial, dtype, shape, name, trainable)
 
     def _fill(
         self, helper: str, shape: _Dims, value: int, dtype: Any, name: str | None

@@ -38,9 +38,13 @@ def describe(origin: Origin) -> str:
     return f"{code.co_filename}:{next(lines, code.co_firstlineno)}"
 
 
-def warn_deprecated(message: str) -> None:
+def warn(message: str, category: type[Warning]) -> None:
     """Warns at the user's line, where Python's default filters show it."""
     frame, level = sys._getframe(), 1
     while _is_library(frame.f_code.co_filename) and frame.f_back:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DeprecationWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_deprecated(message: str) -> None:
+    warn(message, DeprecationWarning)

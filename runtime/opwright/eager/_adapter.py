@@ -307,3 +307,17 @@ def make_composite(
     cls.__composite_gradient__ = Gradient()
     base.register(cls)
     nested_structure_coder.register_codec(Codec())
+
+
+def place_nodes(session: Any) -> None:
+    """Hands a session the new nodes of its graph, which it places at once."""
+    session._extend_graph()
+
+
+def import_unwrapped(graph: Any, graph_def: bytes) -> None:
+    """`import_nodes` for a graph of its own, with no Python object for each node."""
+    api, scoped = pywrap_tf_session, c_api_util.ScopedTFImportGraphDefOptions()
+    api.TF_ImportGraphDefOptionsSetValidateColocationConstraints(scoped.options, False)
+    with c_api_util.tf_buffer(graph_def) as data, graph._c_graph.get() as c_graph:
+        results = api.TF_GraphImportGraphDefWithResults(c_graph, data, scoped.options)
+    api.TF_DeleteImportGraphDefResults(results)

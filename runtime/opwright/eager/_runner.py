@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -22,26 +24,35 @@ from opwright.graph import Graph
 from opwright.graph._size import serialize
 from opwright_proto.graph_pb2 import GraphDef
 
+_T = TypeVar("_T")
+
+# No node of ours has a name under this one in the copy.
+_OWN_SCOPE = "opwright.session"
+_MOST_ELEMENTS_IN_AN_OUTLINE = 1024
 _NODE_IN_A_MESSAGE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[([^\]{\s]+)\]\]")
 _TAG = re.compile(r"\{\{(?:function_)?node ([^}\s]+)\}\}")
 
 
 class Runner:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, config: Any, target: str) -> None:
         self._graph = graph
         self._copy = tf.Graph()
         # TensorFlow's operation for each of ours, and ours for each of its names.
         self._nodes: dict[Operation, Any] = {}
         self._ours: dict[str, Operation] = {}
-        self._prefixes: set[str] = set()
+        self._prefixes = {_OWN_SCOPE}
         self._functions: set[str] = set()
         self._changes = 0
-        self._initialized = 0
-        self._lock = threading.Lock()
-        config = tf.compat.v1.ConfigProto()
-        # Otherwise one node with no kernel would fail every run, needed or not.
-        config.graph_options.place_pruned_graph = True
-        self._session = tf.compat.v1.Session(graph=self._copy, config=config)
+        self._lock = threading.RLock()
+        # The copy's nodes once more, but for the values of large constants.
+        self._outline = b""
+        self._target, self._config = target, tf.compat.v1.ConfigProto()
+        if config is not None:
+            self._config.CopyFrom(config)
+        self._config.allow_soft_placement |= graph._model.is_loaded
+        # On a server, sessions would otherwise share variables, and reset each other's.
+        self._config.isolate_session_state |= bool(target)
+        self._session = tf.compat.v1.Session(target, self._copy, self._config)
 
     def close(self) -> None:
         self._session.close()
@@ -51,19 +62,19 @@ class Runner:
         fetches: Sequence[Operand[Any]],
         feeds: Mapping[Operand[Any], NDArray[Any]],
         targets: Sequence[Operation],
+        timeout: float | None,
+        paths: Mapping[str, NDArray[Any]],
     ) -> list[NDArray[Any]]:
-        for operand in fetches:
-            operand._require_elements()
+        """`paths` are fed to the nodes of those names, unless `feeds` has another value."""
         with self._lock:
-            initializers = self._graph._initializers[self._initialized :]
-            ops = [*initializers, *targets, *(x.op for x in (*fetches, *feeds))]
-            self._add(ops)
-            fed = {self._feedable(x, array): array for x, array in feeds.items()}
-            for batch in _batches(initializers):
-                self._execute([self._nodes[op] for op in batch], fed)
-                self._initialized += len(batch)
+            self.add([*targets, *(x.op for x in (*fetches, *feeds))], timeout)
+            nodes = {
+                self._nodes.get(self._graph.operation(k)): x for k, x in paths.items()
+            }
+            fed = {node.outputs[0]: x for node, x in nodes.items() if node is not None}
+            fed |= {self._feedable(x, array): array for x, array in feeds.items()}
             wanted = [*map(self._tensor, fetches), *(self._nodes[t] for t in targets)]
-        values = self._execute(wanted, fed)
+        values = self.execute(wanted, fed, timeout)
         arrays = [
             _operands.as_array(values[i], x._dtype) for i, x in enumerate(fetches)
         ]
@@ -72,6 +83,15 @@ class Runner:
             a.copy() if any(np.may_share_memory(a, b) for b in feeds.values()) else a
             for a in arrays
         ]
+
+    def beside(self, op: Operation, make: Callable[[Any], _T]) -> _T:
+        """Builds with TensorFlow's own functions on the copy of a node."""
+        with (
+            self._lock,
+            self._copy.as_default(),
+            self._copy.name_scope(f"{_OWN_SCOPE}/"),
+        ):
+            return make(self._nodes[op])
 
     def _tensor(self, operand: Operand[Any]) -> Any:
         return self._nodes[operand.op].outputs[operand._index]
@@ -85,25 +105,35 @@ class Runner:
             )
         return tensor
 
-    def _execute(self, wanted: list[Any], fed: Mapping[Any, NDArray[Any]]) -> Any:
+    def execute(
+        self,
+        wanted: list[Any],
+        fed: Mapping[Any, NDArray[Any]],
+        timeout: float | None = None,
+    ) -> Any:
+        """Runs TensorFlow's own tensors and operations."""
+        options = timeout and tf.compat.v1.RunOptions(timeout_in_ms=_in_ms(timeout))
         try:
-            return self._session.run(wanted, fed) if wanted else []
+            return self._session.run(wanted, fed, options) if wanted else []
         except tf.errors.OpError as error:
             # The first error has TensorFlow's words, without the stack of our import.
             first = error.__context__
             message = (first if isinstance(first, type(error)) else error).message
             raise _located(type(error), message, self._ours) from None
 
-    def _add(self, wanted: Sequence[Operation]) -> None:
+    def add(self, wanted: Iterable[Operation], timeout: float | None = None) -> None:
         """Copies these nodes and those that they need, so that no other can be in the way."""
-        self._forget_changed()
+        with self._lock:
+            if self._changes < len(self._graph._changes):
+                self._forget_changed()
+            if missing := [op for op in wanted if op not in self._nodes]:
+                self._add(missing, timeout)
 
+    def _add(self, wanted: Sequence[Operation], timeout: float | None) -> None:
         def new(operations: Iterable[Operation]) -> list[Operation]:
             return [op for op in operations if op not in self._nodes]
 
-        operations = walk(new(wanted), lambda op: new(op._sources()))
-        if not operations:
-            return
+        operations = walk(wanted, lambda op: new(op._sources()))
         graph_def = GraphDef()
         self._graph._write(graph_def, operations, self._functions)
         _registration.load_libraries(graph_def)
@@ -111,9 +141,8 @@ class Runner:
         tensors, controls = {}, {}
         for op, node in zip(operations, graph_def.node, strict=True):
             node.name = names[op]
-            for index, text in enumerate(node.input):
-                reference = Reference.parse(text)
-                source = self._graph.operation(reference.node)
+            for index, source in enumerate(op._sources()):
+                reference = Reference.parse(text := node.input[index])
                 theirs = self._nodes.get(source)
                 name = theirs.name if theirs else names[source]
                 if name != reference.node:
@@ -123,7 +152,9 @@ class Runner:
                 elif theirs:
                     tensors[text] = theirs.outputs[reference.position or 0]
         ours = {name: op for op, name in names.items()}
+        outline = self._outline + _outline_of(graph_def)
         try:
+            self._try_placing(outline, timeout)
             added = _adapter.import_nodes(
                 self._copy, serialize(graph_def), tensors, controls
             )
@@ -134,10 +165,25 @@ class Runner:
             raise _located(type(error), error.message, {**self._ours, **ours}) from None
         self._nodes.update({ours[each.name]: each for each in added})
         self._ours.update(ours)
+        self._outline = outline
         self._functions.update(f.signature.name for f in graph_def.library.function)
         for name in ours:
             while (name := name.rpartition("/")[0]) and name not in self._prefixes:
                 self._prefixes.add(name)
+
+    def _try_placing(self, outline: bytes, timeout: float | None) -> None:
+        """Tries the nodes in another session, since one that fails there fails for ever.
+
+        `place_pruned_graph` would spare us this, but it turns off every optimization.
+        """
+        trial, config = tf.Graph(), tf.compat.v1.ConfigProto()
+        _adapter.import_unwrapped(trial, outline)
+        config.CopyFrom(self._config)
+        if timeout:
+            config.operation_timeout_in_ms = _in_ms(timeout)
+        session = tf.compat.v1.Session(self._target, trial, config)
+        with closing(session):
+            _adapter.place_nodes(session)
 
     def _forget_changed(self) -> None:
         """TensorFlow's nodes cannot change, so these and their readers are added again."""
@@ -189,23 +235,25 @@ def _located(
     return error
 
 
-def _batches(initializers: Sequence[Operation]) -> list[list[Operation]]:
-    """Groups that can share a run, since each run costs a pass over the graph."""
-    batches: list[list[Operation]] = []
-    for op in initializers:
-        if not batches or _may_read_a_variable(op):
-            batches.append([])
-        batches[-1].append(op)
-    return batches
+def _outline_of(graph_def: GraphDef) -> bytes:
+    """Bytes of messages add up, so outlines do."""
+    outline = GraphDef(versions=graph_def.versions, library=graph_def.library)
+    for node in graph_def.node:
+        tensor = node.attr["value"].tensor if node.op == "Const" else None
+        sizes = [dim.size for dim in tensor.tensor_shape.dim] if tensor else []
+        if tensor is None or math.prod(sizes) <= _MOST_ELEMENTS_IN_AN_OUTLINE:
+            outline.node.append(node)
+            continue
+        stand_in = outline.node.add(
+            name=node.name, op="Placeholder", input=node.input, device=node.device
+        )
+        stand_in.attr["dtype"].type = tensor.dtype
+        stand_in.attr["shape"].shape.CopyFrom(tensor.tensor_shape)
+    return serialize(outline)
 
 
-def _may_read_a_variable(initializer: Operation) -> bool:
-    if initializer.type != "AssignVariableOp" or not initializer._inputs:
-        return True
-    needed = walk([initializer._inputs[1]], lambda operand: operand.op._inputs or ())
-    return any(
-        x._dtype._kind == "opaque" or x._is_ref or x.op.control_inputs for x in needed
-    )
+def _in_ms(seconds: float) -> int:
+    return math.ceil(seconds * 1000)
 
 
 def _where(op: Operation) -> str:

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import ControlDependency, operations_of
-from opwright._schema._errors import ArgumentError, Misfit, brief
+from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
 from opwright.eager._requirement import require_tensorflow
 from opwright.graph import Graph
 
 if TYPE_CHECKING:
     from typing import TypeAlias
 
+    from google.protobuf.message import Message
     from numpy.typing import NDArray
 
     from opwright._schema._literal_types import TensorLike
+    from opwright.eager._state import State
 
     _Feeds: TypeAlias = Mapping[Operand[Any], TensorLike | Operand[Any]]
+
+_TARGET = r"(grpc://\S+:\d+)?"
+_MOST_SECONDS = 10**9
 
 
 class Session:
@@ -27,18 +34,37 @@ class Session:
 
     The graph may grow between runs. Threads may share a session.
 
+    Args:
+        config: A `tf.compat.v1.ConfigProto`. A loaded graph gets soft placement too.
+        target: The address of a TensorFlow server to run on, as "grpc://host:2222".
+
     Raises:
         ModuleNotFoundError: If TensorFlow is not installed.
     """
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(
+        self, graph: Graph, *, config: Message | None = None, target: str = ""
+    ) -> None:
         if not isinstance(graph, Graph):
             raise ArgumentError(f"Session takes a Graph, but got {brief(graph)}.")
+        with blaming("Session", "config"):
+            kind = getattr(getattr(config, "DESCRIPTOR", None), "name", None)
+            if config is not None and kind != "ConfigProto":
+                raise Misfit(
+                    f"it must be a tf.compat.v1.ConfigProto, but got {brief(config)}"
+                )
+        with blaming("Session", "target"):
+            if not isinstance(target, str) or not re.fullmatch(_TARGET, target):
+                raise Misfit(
+                    f"it must be like 'grpc://host:2222', but got {brief(target)}"
+                )
         require_tensorflow("Session")
         from opwright.eager._runner import Runner
+        from opwright.eager._state import State
 
         self._graph = graph
-        self._runner: Runner | None = Runner(graph)
+        self._runner = Runner(graph, config, target)
+        self._state: State | None = State(graph, self._runner)
 
     @overload
     def run(
@@ -47,6 +73,7 @@ class Session:
         feeds: _Feeds | None = None,
         *,
         targets: ControlDependency = (),
+        timeout: float | None = None,
     ) -> NDArray[Any]: ...
     @overload
     def run(
@@ -55,6 +82,7 @@ class Session:
         feeds: _Feeds | None = None,
         *,
         targets: ControlDependency = (),
+        timeout: float | None = None,
     ) -> None: ...
     @overload
     def run(
@@ -63,6 +91,7 @@ class Session:
         feeds: _Feeds | None = None,
         *,
         targets: ControlDependency = (),
+        timeout: float | None = None,
     ) -> list[NDArray[Any]]: ...
     @overload
     def run(
@@ -71,6 +100,7 @@ class Session:
         feeds: _Feeds | None = None,
         *,
         targets: ControlDependency = (),
+        timeout: float | None = None,
     ) -> list[Any]: ...
     def run(
         self,
@@ -78,10 +108,12 @@ class Session:
         feeds: _Feeds | None = None,
         *,
         targets: ControlDependency = (),
+        timeout: float | None = None,
     ) -> Any:
         """Computes what `fetches` and `targets` need, each node once.
 
-        A variable gets its initial value before the first run after it was built.
+        Before that, what is new in the graph starts: variables get their stored or
+        initial values, and the init op of a loaded model runs.
 
         Args:
             fetches: An operand gives an array, an operation None, and a list or tuple
@@ -89,32 +121,57 @@ class Session:
             feeds: Values that replace operands, such as placeholders. Each must fit
                 its operand's dtype, as for `ops.constant`.
             targets: Operations, or results of ops, to run for their effects.
+            timeout: Seconds until `tf.errors.DeadlineExceededError`.
 
         Raises:
             tf.errors.OpError: If TensorFlow refuses a node or fails in it. The message
                 starts with the node and the line that built it.
         """
-        runner = self._runner
-        if runner is None:
-            raise RuntimeError("This session is closed.")
+        state = self._open()
+        is_number = isinstance(timeout, int | float) and not isinstance(timeout, bool)
+        if timeout is not None and not (is_number and 0 < timeout <= _MOST_SECONDS):
+            problem = f"it must be over 0 and at most {_MOST_SECONDS:,} seconds"
+            raise _error("timeout", f"{problem}, but got {brief(timeout)}")
         wanted = [self._own(leaf, "fetches") for leaf in _leaves(fetches)]
         operands = [leaf for leaf in wanted if isinstance(leaf, Operand)]
         operations = [leaf for leaf in wanted if isinstance(leaf, Operation)]
         operations += [self._own(op, "targets") for op in operations_of([targets])]
-        arrays = runner.run(operands, self._fed(feeds), operations)
+        for operand in operands:
+            operand._require_elements()
+        arrays = state.run(operands, self._fed(feeds), operations, timeout)
         return _arranged_like(fetches, iter(arrays))
+
+    def values(self) -> dict[str, NDArray[Any]]:
+        """The present value of each variable that has one, by name."""
+        return self._open().values()
+
+    def save(self, prefix: str | PathLike[str]) -> None:
+        """Writes the variables and mutable tables as a checkpoint, by their names."""
+        self._open().save(prefix)
+
+    def restore(self, prefix: str | PathLike[str]) -> None:
+        """Reads a checkpoint of `save`, or one with the keys of the loaded model's own.
+
+        Raises:
+            ValueError: If a value is missing, corrupt or unfit. Nothing has changed then.
+        """
+        self._open().restore(prefix)
 
     def close(self) -> None:
         """Frees the variables and whatever else the session holds."""
-        runner, self._runner = self._runner, None
-        if runner is not None:
-            runner.close()
+        self._state = None
+        self._runner.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _open(self) -> State:
+        if self._state is None:
+            raise RuntimeError("This session is closed.")
+        return self._state
 
     def _own(self, item: Any, label: str) -> Any:
         op = item.op if isinstance(item, Operand) else item

@@ -14,7 +14,6 @@ from opwright._core._scope import Scope
 from opwright._schema._binding import Binding
 from opwright.graph._graph import Graph
 from opwright.graph._nodes import LoadedOperation, as_read, without_attrs, write_nodes
-from opwright.graph._variable import Variable
 from opwright_proto.attr_value_pb2 import NameAttrList
 from opwright_proto.node_def_pb2 import NodeDef
 
@@ -84,21 +83,12 @@ def copy_graph(graph: _GraphT, operations: Sequence[Operation]) -> _GraphT:
     copy._header.CopyFrom(graph._header)
     copy._packages, copy._loaded_bytes = graph._packages, graph._loaded_bytes
     copy._functions = dict(graph._functions)
-    copy._meta_graph, copy._folder = graph._meta_graph, graph._folder
     for op in operations:
         node = as_read(op) or _written(op)
         twin = copy._operations[op.name] = LoadedOperation(node, copy)
         if as_read(op) is None:
             twin._binding, twin._origin = op._binding, op._origin
-    kept = copy._operations
-    copy._initializers = [
-        kept[op.name] for op in graph._initializers if op.name in kept
-    ]
-    copy._variables = [
-        Variable._of(copy.operand(v.name), kept[v.initializer.name])
-        for v in graph._variables
-        if v.initializer.name in kept
-    ]
+    copy._model = graph._model.kept(copy._operations)
     return copy
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, Self, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
@@ -26,19 +26,22 @@ from opwright._schema._errors import ArgumentError, Misfit, brief
 from opwright._schema._spec import OpSpec
 from opwright._schema._walk import walk
 from opwright.graph import _size
+from opwright.graph._model import Model
 from opwright.graph._nodes import LoadedOperation, without_attrs, write_nodes
 from opwright.graph._signature import Signature
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.node_def_pb2 import NodeDef
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from opwright._schema._literal_types import TensorLike
     from opwright.graph._variable import Variable
-    from opwright_proto.meta_graph_pb2 import MetaGraphDef
 
 # TensorFlow 2.22's GraphDef version. It decides how some old attrs are read.
 PRODUCER = 2474
 _NAMING = threading.Lock()
+_VariableT = TypeVar("_VariableT", bound="Variable[Any] | str")
 
 
 class GeneratedPackage(Protocol):
@@ -69,12 +72,9 @@ class Graph(Environment):
         self._loaded_bytes = 0
         # Each node that has been changed, for sessions that hold an earlier form of it.
         self._changes: list[Operation] = []
-        self._variables: list[Variable[Any]] = []
-        # The operations that give variables their initial values, in order.
-        self._initializers: list[Operation] = []
-        # The rest of a loaded SavedModel.
-        self._meta_graph: MetaGraphDef | None = None
-        self._folder: Path | None = None
+        self._model = Model()
+        # The one object for each variable, once it has been made or asked for.
+        self._variables: dict[str, Variable[Any]] = {}
 
     @classmethod
     def from_graph_def(
@@ -113,6 +113,7 @@ class Graph(Environment):
                 )
         graph = cls()
         graph._header, graph._packages, graph._loaded_bytes = graph_def, packages, size
+        graph._model.is_loaded = True
         graph._load_nodes(graph_def.node)
         graph_def.ClearField("node")
         if graph_def.library.function:
@@ -127,20 +128,23 @@ class Graph(Environment):
         path: str | PathLike[str],
         *packages: GeneratedPackage,
         tags: Collection[str] | None = None,
+        checkpoint: str | PathLike[str] | None = None,
     ) -> Self:
-        """Reads a `GraphDef`, binary or text, a `.meta` file, or a SavedModel's graph.
+        """Reads a SavedModel, a `.meta` file, or a `GraphDef`, binary or text.
 
         Args:
             path: The file, or the SavedModel's folder.
             packages: Where to find its ops, such as the module `opwright_tf`.
             tags: Which graph of a SavedModel. By default its only one, or "serve".
+            checkpoint: The prefix of the checkpoint with its weights. By default a
+                SavedModel's own, or the one that has the prefix of a `.meta` file.
 
         Raises:
             ValueError: If the file is cut short, or holds no such graph.
         """
         from opwright._models._loading import load
 
-        return load(cls, Path(path), packages, tags)
+        return load(cls, Path(path), packages, tags, checkpoint)
 
     @property
     def operations(self) -> tuple[Operation, ...]:
@@ -166,18 +170,32 @@ class Graph(Environment):
             )
         return outputs[position or 0]
 
+    @property
+    def signatures(self) -> Mapping[str, Signature]:
+        """Those of a loaded model. A sparse or ragged `x` has parts, as `x.values`."""
+        from opwright._models._contents import signatures
+
+        return signatures(self)
+
     def signature(self, name: str = "serving_default") -> Signature:
-        """A signature of the SavedModel that this graph was loaded from."""
-        known = self._meta_graph.signature_def if self._meta_graph else {}
-        if name not in known:
-            raise KeyError(
-                f"The graph has no signature {name!r}, only {sorted(known)}."
-            )
-        inputs, outputs = (
-            {key: self.operand(infos[key].name) for key in sorted(infos)}
-            for infos in (known[name].inputs, known[name].outputs)
-        )
-        return Signature(inputs, outputs)
+        """One of its `signatures`."""
+        return self.signatures[name]
+
+    @property
+    def variables(self) -> Mapping[str, Variable[Any]]:
+        """The resource variables, loaded or built, by the names of their nodes."""
+        from opwright._models._contents import variables
+
+        return variables(self)
+
+    def weights(self) -> Mapping[str, NDArray[Any]]:
+        """By name, each variable's value in the checkpoint, or its constant initial value.
+
+        A value is read when it is asked for. Old reference variables are here too.
+        """
+        from opwright._models._contents import weights
+
+        return weights(self)
 
     def to_graph_def(self) -> GraphDef:
         """A new `GraphDef` with the nodes and functions so far.
@@ -200,9 +218,10 @@ class Graph(Environment):
         path: str | PathLike[str],
         signatures: Mapping[str, Signature],
         *,
-        values: Mapping[Variable[Any], TensorLike] | None = None,
+        values: Mapping[_VariableT, TensorLike] | None = None,
         on_load: ControlDependency = (),
         tags: Collection[str] | None = None,
+        weights: Literal["graph", "checkpoint"] = "graph",
     ) -> None:
         """Writes a SavedModel. If that fails, an earlier export there stays whole.
 
@@ -210,17 +229,19 @@ class Graph(Environment):
             path: The folder.
             signatures: By name; loaders look for "serving_default" first. They add
                 to those of a loaded SavedModel.
-            values: What variables start with in place of their initial values, such
-                as what a session has trained.
+            values: By variable or by name, what variables start with in place of their
+                stored or initial values, such as `session.values()`.
             on_load: Operations to run once after that, such as one that fills a table.
             tags: By default those of a loaded SavedModel, or "serve".
+            weights: Where the values of built variables go. Loaded weights stay in a
+                checkpoint either way.
 
         Raises:
             FileExistsError: If the folder holds a model that we did not write.
         """
         from opwright._models._export import export
 
-        export(self, Path(path), signatures, values or {}, on_load, tags)
+        export(self, Path(path), signatures, values or {}, on_load, tags, weights)
 
     def _write(
         self,

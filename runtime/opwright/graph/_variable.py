@@ -35,26 +35,43 @@ class Variable(Unpicklable, Generic[_T]):
     Attributes:
         dtype: The class `T`.
         handle: What ops with a `resource` input take, such as the optimizers.
-        initializer: The operation that assigns the initial value.
     """
 
     dtype: DTypeOf[_T]
     handle: Operand[Resource]
-    initializer: Operation
+    _initializer: Operation | None
+    _is_trainable: bool
 
     def __init__(self) -> None:
         raise TypeError("Make a variable with `ops.variable(initial)`.")
 
     @staticmethod
-    def _of(handle: Operand[Resource], initializer: Operation) -> Variable[Any]:
+    def _of(
+        handle: Operand[Resource], initializer: Operation | None, is_trainable: bool
+    ) -> Variable[Any]:
         variable: Variable[Any] = object.__new__(Variable)
-        variable.handle, variable.initializer = handle, initializer
+        variable.handle, variable._initializer = handle, initializer
+        variable._is_trainable = is_trainable
         variable.dtype = handle.op._binding.attrs["dtype"]
         return variable
 
     @property
     def name(self) -> str:
         return self.handle.op.name
+
+    @property
+    def trainable(self) -> bool:
+        """Whether an optimizer should change it."""
+        return self._is_trainable
+
+    @property
+    def initializer(self) -> Operation:
+        """The operation that assigns the initial value. A stored weight has none."""
+        if self._initializer is None:
+            raise AttributeError(
+                f"{self!r} has no initializer, since `ops.variable` did not make it."
+            )
+        return self._initializer
 
     def read(self, *, after: ControlDependency = ()) -> Operand[_T]:
         """Its value at the time when this op runs."""
@@ -103,9 +120,14 @@ class Variable(Unpicklable, Generic[_T]):
         op = self.handle.op
         if isinstance(op._scope._environment, Graph):
             graph = deepcopy(op._scope._environment, memo)
-            return next(each for each in graph._variables if each.name == self.name)
+            return graph.variables[self.name]
         return create(
-            op._scope, self.read(), None, op._binding.attrs["shape"], op._name
+            op._scope,
+            self.read(),
+            None,
+            op._binding.attrs["shape"],
+            op._name,
+            self.trainable,
         )
 
     def __repr__(self) -> str:
@@ -113,7 +135,12 @@ class Variable(Unpicklable, Generic[_T]):
 
 
 def create(
-    scope: Scope, initial: object, dtype: object, shape: object, name: str | None
+    scope: Scope,
+    initial: object,
+    dtype: object,
+    shape: object,
+    name: str | None,
+    trainable: object = None,
 ) -> Variable[Any]:
     environment = scope._environment
     if isinstance(environment, FunctionBody):
@@ -125,6 +152,8 @@ def create(
         wanted = None if dtype is None else CHECKS["type"](dtype)
     with blaming("variable", "shape"):
         shape = None if shape is None else CHECKS["shape"](shape)
+    with blaming("variable", "trainable"):
+        is_trainable = None if trainable is None else CHECKS["bool"](trainable)
     name = scope._checked_name(name or scope._name or "Variable")
     # A variable starts with its value whatever else runs, so it waits for nothing.
     scope = scope._for_operators
@@ -138,12 +167,16 @@ def create(
     attrs = {"dtype": value.dtype, "shape": shape, "shared_name": shared_name}
     handle = build(_builtin_ops.get("VarHandleOp"), scope, attrs=attrs, name=name)
     assign = _builtin_ops.get("AssignVariableOp")
-    variable = Variable._of(
-        handle, build(assign, scope, (handle, value), name=f"{name}/initializer")
-    )
+    initializer = build(assign, scope, (handle, value), name=f"{name}/initializer")
+    if is_trainable is None:
+        is_trainable = value._dtype._kind in ("float", "complex")
+    variable = Variable._of(handle, initializer, is_trainable)
     if isinstance(environment, Graph):
-        environment._variables.append(variable)
-        environment._initializers.append(variable.initializer)
+        model = environment._model
+        environment._variables[variable.name] = variable
+        model.trainable[variable.name] = is_trainable
+        model.initializers[variable.name] = initializer.name
+        model.steps.append(initializer.name)
     return variable
 
 

@@ -1,0 +1,69 @@
+"""Puts an export's files in their folder, as one change."""
+
+from __future__ import annotations
+
+import filecmp
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from opwright._formats import (
+    SAVED_MODEL_FILE,
+    WEIGHTS_PREFIX,
+    FileError,
+    asset_names,
+    read_model,
+    replacing_files,
+    saved_model_file,
+)
+from opwright_proto.meta_graph_pb2 import MetaGraphDef
+
+# It marks the exports that a later one may replace.
+WRITER = "opwright"
+# The files of an export that neither its saver nor its assets name.
+FILES_COLLECTION = "opwright_files"
+
+
+@contextmanager
+def exporting_to(folder: Path) -> Iterator[Path]:
+    """Gives an empty folder, whose files then replace those of our earlier export."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file, and a SavedModel is a folder.")
+    ours = _files_of_earlier_export(folder)
+    with replacing_files(folder, SAVED_MODEL_FILE, sorted(ours)) as draft:
+        yield draft
+        for file in draft.rglob("*"):
+            name = file.relative_to(draft).as_posix()
+            is_in_the_way = name not in ours and (folder / name).is_file()
+            if is_in_the_way and not filecmp.cmp(file, folder / name, shallow=False):
+                raise FileExistsError(
+                    f"{folder / name} belongs to another model. Export to a new folder."
+                )
+
+
+def _files_of_earlier_export(folder: Path) -> set[str]:
+    file = saved_model_file(folder)
+    if file is None:
+        return set()
+    meta_graphs: tuple[MetaGraphDef, ...] = ()
+    with suppress(FileError):
+        meta_graphs = read_model(file).meta_graphs
+    if not meta_graphs or meta_graphs[0].meta_info_def.meta_graph_version != WRITER:
+        raise FileExistsError(
+            f"{folder} holds a SavedModel that opwright did not write. "
+            "Export to a new folder, or remove this one first."
+        )
+    names = {f"assets/{name}" for name in asset_names(meta_graphs[0]).values()}
+    listed = meta_graphs[0].collection_def[FILES_COLLECTION].bytes_list.value
+    names |= {name.decode(errors="surrogateescape") for name in listed}
+    paths = [file, *(folder / name for name in names)]
+    if meta_graphs[0].HasField("saver_def"):
+        paths += folder.glob(f"{WEIGHTS_PREFIX}.index")
+        paths += folder.glob(f"{WEIGHTS_PREFIX}.data-?????-of-?????")
+    # The earlier model may have come from anywhere, and name any path.
+    return {
+        path.relative_to(folder).as_posix()
+        for path in paths
+        if path.is_file() and path.parent.resolve().is_relative_to(folder)
+        if path.is_relative_to(folder) and ".." not in path.parts
+    }

@@ -1,0 +1,121 @@
+"""Turns the signatures of an export into `SignatureDef`s, and checks what they need."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from opwright._calls import _builtin_ops
+from opwright._calls._build import build
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._formats import node_of, tensors_by_name
+from opwright._models._contents import declared, node_def
+from opwright._schema import Misfit, _shapes, brief, walk
+from opwright.graph._graph import Graph
+from opwright.graph._signature import Signature
+from opwright_proto.meta_graph_pb2 import SignatureDef, TensorInfo
+
+_Side = Mapping[str, Operand[Any]]
+
+
+def describe(graph: Graph, signature: Signature) -> SignatureDef:
+    """What it has in common with a loaded one is said as that said it."""
+    if not isinstance(signature, Signature):
+        raise Misfit(f"each must be an opwright.Signature, but got {brief(signature)}")
+    inputs, outputs = _checked(graph, signature.inputs), _checked(
+        graph, signature.outputs
+    )
+    loaded = graph._model.signatures.values()
+    for each in loaded:
+        if _names(each.inputs) == inputs and _names(each.outputs) == outputs:
+            return each
+    if not outputs:
+        raise Misfit("a signature needs at least one output")
+    if len({*inputs.values()}) < len(inputs):
+        raise Misfit(f"two of the inputs {[*inputs]} are one operand")
+    fed = {operand.op for operand in signature.inputs.values()}
+    for op in needed_short_of([x.op for x in signature.outputs.values()], fed):
+        if op.type == "Placeholder":
+            raise Misfit(
+                f"the outputs {[*outputs]} need the placeholder '{op.name}', which is "
+                "not among the signature's inputs"
+            )
+    return SignatureDef(
+        method_name="tensorflow/serving/predict",
+        inputs=_infos(graph, signature.inputs, [each.inputs for each in loaded]),
+        outputs=_infos(graph, signature.outputs, [each.outputs for each in loaded]),
+    )
+
+
+def needed_short_of(
+    operations: Iterable[Operation], fed: Collection[Operation]
+) -> list[Operation]:
+    def unfed(operations: Iterable[Operation]) -> list[Operation]:
+        return [op for op in operations if op not in fed]
+
+    return walk(unfed(operations), lambda op: unfed(op._sources()))
+
+
+def needed_for(graph: Graph, signature: SignatureDef) -> list[Operation]:
+    fed, fetched = (
+        [graph.operation(node_of(name)) for name in _names(side).values()]
+        for side in (signature.inputs, signature.outputs)
+    )
+    return needed_short_of(fetched, {*fed})
+
+
+def separate(graph: Graph, signature: SignatureDef) -> None:
+    """Gives an `Identity` to each output that is an input, as TensorFlow's C++ needs."""
+    fed = {*_names(signature.inputs).values()}
+    infos = [signature.outputs[key] for key in sorted(signature.outputs)]
+    for info in infos:
+        infos += info.composite_tensor.components
+        if info.name in fed:
+            operand, identity = graph.operand(info.name), _builtin_ops.get("Identity")
+            name = f"{operand.op.name}/output"
+            info.name = build(identity, Scope(graph), (operand,), name=name).name
+
+
+def _checked(graph: Graph, operands: _Side) -> dict[str, str]:
+    if not isinstance(operands, Mapping):
+        raise Misfit(f"expected operands by name, but got {brief(operands)}")
+    for name, operand in operands.items():
+        if not isinstance(operand, Operand):
+            raise Misfit(f"'{name}' must be an operand, but got {brief(operand)}")
+        if operand._environment is not graph:
+            raise Misfit(f"{operand.op!r} is not in this graph")
+    return {name: operand.name for name, operand in operands.items()}
+
+
+def _names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:
+    parts = tensors_by_name(infos).items()
+    return {key: x.name if ":" in x.name else f"{x.name}:0" for key, x in parts}
+
+
+def _infos(
+    graph: Graph, operands: _Side, loaded: Iterable[Mapping[str, TensorInfo]]
+) -> dict[str, TensorInfo]:
+    """The parts of a loaded sparse or ragged value become that value again."""
+    names = {key: operand.name for key, operand in operands.items()}
+    infos = {}
+    for key, info in (item for side in loaded for item in side.items()):
+        parts = _names({key: info})
+        if not info.name and parts.items() <= names.items() and key not in names:
+            infos[key] = info
+            names = {k: name for k, name in names.items() if k not in parts}
+    for key, name in names.items():
+        infos[key] = TensorInfo(name=name, dtype=operands[key].dtype.enum)
+        _shapes.write(_shape(graph, operands[key]), infos[key].tensor_shape)
+    return infos
+
+
+def _shape(graph: Graph, operand: Operand[Any]) -> _shapes.Shape:
+    if operand.op.type in ("Placeholder", "PlaceholderWithDefault"):
+        return declared(graph, operand.op.name).shape
+    attrs = node_def(operand.op).attr
+    shapes = attrs["_output_shapes"].list.shape if "_output_shapes" in attrs else ()
+    if operand._index < len(shapes):
+        return _shapes.read(shapes[operand._index])
+    return _shapes.UNKNOWN_RANK
