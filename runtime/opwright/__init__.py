@@ -53,7 +53,7 @@ from opwright._schema._dtypes import (
     UnsignedInteger,
     Variant,
 )
-from opwright._schema._errors import ArgumentError
+from opwright._schema._errors import ArgumentError, ShapeWarning
 from opwright._schema._literal_types import (
     BoolLike,
     ComplexLike,
@@ -132,6 +132,7 @@ __all__ = [
     "Scope",
     "Session",
     "ShapeLike",
+    "ShapeWarning",
     "Signature",
     "SignedInteger",
     "String",

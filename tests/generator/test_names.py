@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opwright_codegen.model import block_literal, identifier, python_literal, snake_case
+from tests.support import checkers
 from tests.support.command import python
 
 
@@ -128,3 +129,21 @@ def test_a_name_too_long_for_a_path_is_refused(project, unit):
     project.edit(project.api, longest, longest + "c")
     assert "api.pbtxt:1:" in project.run("generate", status=1)
     assert project.files() == before
+
+
+def test_an_ops_own_static_shape_wins_over_the_operands(project):
+    project.ops.write_text("""
+        op { name: "Attr" output_arg { name: "y" type: DT_FLOAT }
+             attr { name: "static_shape" type: "bool" default_value { b: false } } }
+        op { name: "Out" output_arg { name: "static_shape" type: DT_FLOAT } }
+        op { name: "Parts" } op { name: "Halves" }""")
+    project.run("generate")
+    program = """
+        import opwright, my_ops
+        from my_ops.core import Attr, Out
+        ops = my_ops.Ops(opwright.Graph())
+        y, out = Attr.create(ops.scope, Attr.static_shape(True)), Out.create(ops.scope)
+        print(y.attrs.static_shape, out.static_shape is out, (y + out).static_shape)"""
+    assert python(program, cwd="out").split() == ["True", "True", "UNKNOWN_RANK"]
+    (project.root / "out" / "use.py").write_text("import my_ops.core\n")
+    assert not checkers.errors("mypy", project.root / "out")

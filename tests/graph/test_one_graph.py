@@ -59,7 +59,7 @@ def test_a_loaded_function_is_walked_and_applied(graph, ops):
         twice = ops.function(lambda _, v: v * 2, (ow.Float32,))
         return ops.call(twice, values), indices
 
-    ops.with_name("call").call(ops.function(top_two, (ow.Float32,)), [1.0])
+    ops.with_name("call").call(ops.function(top_two, (ow.Float32,)), [1.0, 2.0])
     (function,) = reloaded(graph).operation("call")._functions()
     steps = [op.type for op in function._body.steps]
     assert steps == ["Const", "TopKV2", "PartitionedCall"]

@@ -258,7 +258,7 @@ def test_a_deprecated_op_warns_once_at_the_callers_line(ops, monkeypatch):
     monkeypatch.setattr(top_k_v1._spec, "bindings", {})
     with warnings.catch_warnings(record=True, action="always") as caught:
         top_k_v1.create(ops.scope, [1.0], 1)
-        top_k_v1.create(ops.scope, [1], 2)
+        top_k_v1.create(ops.scope, [1, 2], 2)
     (warning,) = caught
     assert "nn.top_k" in str(warning.message)
     assert (warning.category, warning.filename) == (DeprecationWarning, __file__)

@@ -29,6 +29,8 @@ class Constant:
 
     binding: Binding
     label: str | None = None
+    # Unlike an operand, it has no node yet.
+    op = None
 
     @classmethod
     def of(
@@ -64,12 +66,15 @@ def apply(
     inputs: Sequence[Any],
     name: str | None = None,
     constants: Sequence[tuple[int, Constant]] = (),
+    *,
+    checks: bool = True,
 ) -> _OpClassT:
     """Adds an op to the scope's environment, or runs it there.
 
     Args:
         inputs: An operand of that environment for each input tensor, lists flattened.
         constants: What stands at some positions of `inputs` instead.
+        checks: Whether to report shapes that cannot fit.
     """
     environment = scope._environment
     for control in scope._control_inputs:
@@ -78,15 +83,21 @@ def apply(
                 f"{binding.spec}: the control dependency {control!r} "
                 f"{environment._is_elsewhere}."
             )
-    if constants:
-        inputs, owner = [*inputs], name or scope._name or binding.spec.name
-        for index, constant in constants:
-            if constant.label is None:
-                inputs[index] = constant.add(scope._for_operators)
-            else:
-                inputs[index] = constant.add(scope, f"{owner}/{constant.label}")
     op = _new(op_class._operation_class)
     op._binding = binding
     op._scope = scope
     op._name = name
+    if constants:
+        inputs = [*inputs]
+        for index, constant in constants:
+            inputs[index] = constant
+    if checks and environment._check is not None:
+        environment._check(environment, op, inputs)
+    for index, constant in constants:
+        if constant.label is None:
+            operand = constant.add(scope._for_operators)
+        else:
+            owner = name or scope._name or binding.spec.name
+            operand = constant.add(scope, f"{owner}/{constant.label}")
+        inputs[index] = operand  # type: ignore[index]
     return op_class._result(op, environment._run(op, inputs))

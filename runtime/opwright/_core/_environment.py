@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from opwright._core._operand import Operand
     from opwright._core._operation import Operation
     from opwright._core._scope import Scope
+    from opwright._schema._shapes import Shape
     from opwright.graph._body import FunctionBody
 
 ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -53,6 +54,8 @@ class Environment(ABC, Unpicklable):
     _is_elsewhere: str
     # Makes what stands in for `apply` on later calls like this one. Only `Eager` can.
     _shortcut: Callable[..., Any] | None = None
+    # Checks the shapes of a new operation's inputs, before anything is added.
+    _check: Callable[[Any, Operation, Sequence[Any]], None] | None = None
 
     @abstractmethod
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
@@ -66,7 +69,20 @@ class Environment(ABC, Unpicklable):
     def _numpy(self, operand: Operand[Any]) -> NDArray[Any]: ...
 
     @abstractmethod
-    def _shape(self, operand: Operand[Any]) -> tuple[int, ...]: ...
+    def _static_shape(self, operand: Operand[Any]) -> Shape: ...
+
+    def _known_shape(self, operand: Operand[Any]) -> Shape:
+        """As much of the static shape as is known without waiting."""
+        return self._static_shape(operand)
+
+    def _shape(self, operand: Operand[Any]) -> tuple[int, ...]:
+        shape: Any = self._static_shape(operand)
+        if not isinstance(shape, tuple) or None in shape:
+            raise RuntimeError(
+                f"The shape of {operand!r} is not fully known: its `static_shape` is "
+                f"{shape}. `ops.shape` gives it as an operand."
+            )
+        return shape
 
     def _truth(self, operand: Operand[Any]) -> bool:
         return bool(self._numpy(operand))

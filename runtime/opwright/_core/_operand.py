@@ -22,6 +22,7 @@ from opwright._schema._dtypes import (
     UnsignedInteger,
 )
 from opwright._schema._errors import ArgumentError
+from opwright._schema._shapes import UnknownRank
 
 if TYPE_CHECKING:
     from typing import SupportsIndex
@@ -85,8 +86,13 @@ class Operand(Unpicklable, Generic[_T]):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Its shape, where it has been computed. A graph infers no shapes."""
+        """Its shape. In a graph or a trace, every size must be known."""
         return self._environment._shape(self)
+
+    @property
+    def static_shape(self) -> tuple[int | None, ...] | UnknownRank:
+        """What is known of its shape: None for an unknown size, or `UNKNOWN_RANK`."""
+        return self._environment._static_shape(self)
 
     def numpy(self) -> NDArray[Any]:
         """Its elements, where it has been computed. Strings come as bytes."""

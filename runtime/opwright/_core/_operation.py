@@ -8,14 +8,17 @@ from copy import deepcopy
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright._core._environment import Unpicklable
+from opwright._schema import _origin
 from opwright._schema._binding import group
 from opwright._schema._errors import ArgumentError
 
 if TYPE_CHECKING:
     from opwright._calls._results import OpClass
+    from opwright._core._environment import Environment
     from opwright._core._function import Function
     from opwright._core._operand import Operand
     from opwright._core._scope import Scope
+    from opwright._inference import Fact, Mismatch
     from opwright._schema._binding import Binding
     from opwright._schema._origin import Origin
 
@@ -35,6 +38,9 @@ class Operation(Unpicklable):
     _origin: Origin | None = None
     # More of its `NodeDef`, such as attrs that its op does not declare.
     _extra = b""
+    # In a graph: what is known of its outputs, once asked, and what did not fit.
+    _facts: tuple[Fact, ...] | None = None
+    _mismatch: Mismatch | None = None
 
     @property
     def name(self) -> str:
@@ -86,6 +92,14 @@ class Operation(Unpicklable):
                 f"Expected the op {op_class.OP_NAME}, but '{self.name}' is {self.type}."
             )
         return op_class._view(self)
+
+    def _where(self) -> str:
+        """The node, for a message."""
+        place = f", built at {_origin.describe(self._origin)}" if self._origin else ""
+        return f"'{self.name}' ({self.type}){place}"
+
+    def _graph_of(self) -> Environment:
+        return self._scope._environment
 
     def _sources(self) -> list[Operation]:
         """The nodes that it reads or waits for."""

@@ -13,19 +13,25 @@ from opwright._calls._inputs import to_input
 from opwright._core import _nesting
 from opwright._core._function import Function
 from opwright._core._operand import Operand
+from opwright._core._scope import Scope
 from opwright._schema import _dtypes
 from opwright._schema._attr_values import CHECKS, is_list
 from opwright._schema._dtypes import Bool, DType, Int32
 from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
-from opwright._schema._shapes import UNKNOWN_RANK
+from opwright._schema._shapes import UNKNOWN_RANK, Shape
+from opwright.graph._graph import Graph
 from opwright.graph._trace import Trace, captures_of
 
 
-def function(ops: Any, fn: Callable[..., object], input_dtypes: object) -> Function:
+def function(
+    ops: Any, fn: Callable[..., object], input_dtypes: object, input_shapes: object
+) -> Function:
     with blaming("function", "input_dtypes"):
         dtypes = _input_dtypes(fn, input_dtypes)
+    with blaming("function", "input_shapes"):
+        shapes = _input_shapes(input_shapes, len(dtypes))
     with blaming("function", "fn"):
-        trace = _trace(ops, fn, dtypes)
+        trace = _trace(ops, fn, dtypes, shapes)
     return trace.to_function(captures_of(trace))
 
 
@@ -68,7 +74,7 @@ def cond(
     then, other = true_trace.to_function(captures), false_trace.to_function(captures)
     attrs = {"then_branch": then, "else_branch": other, "Tout": then.output_dtypes}
     branch = _builtin_ops.get(_op_for("If", then, other))
-    result = build(branch, ops._scope, (pred, captures), attrs)
+    result = _with_shapes(branch, ops._scope, (pred, captures), attrs)
     return _nesting.put_together(true_trace.nesting, result, result.op)
 
 
@@ -106,19 +112,35 @@ def while_loop(
     op_name, scope = _op_for("While", test, step), ops._scope
     name = scope._name or op_name
     # TensorFlow's gradient takes the first two values for a counter and its limit.
-    inputs = [Constant.of(0, Int32, "counter"), Constant.of(-1, Int32, "maximum")]
-    loop = build(
-        _builtin_ops.get(op_name),
-        scope,
-        ([*inputs, *values, *captures],),
-        attrs,
-        name=f"{name}/loop",
+    inputs: list[Any] = [
+        Constant.of(0, Int32, "counter"),
+        Constant.of(-1, Int32, "maximum"),
+    ]
+    inputs += [*values, *captures]
+    loop = _with_shapes(
+        _builtin_ops.get(op_name), scope, (inputs,), attrs, f"{name}/loop"
     )
     if len(loop) > 2:
         loop = build(
             _builtin_ops.get("IdentityN"), scope._for_operators, (loop[2:],), name=name
         )
     return _nesting.put_together(nesting, loop, loop.op)
+
+
+def _with_shapes(
+    op_class: Any,
+    scope: Scope,
+    inputs: Sequence[Any],
+    attrs: dict[str, Any],
+    name: str | None = None,
+) -> Any:
+    """Builds a branch or a loop, and states in `output_shapes` what was inferred."""
+    result = build(op_class, scope, inputs, attrs, name=name)
+    op = result.op
+    if op._facts and any(fact.shape is not None for fact in op._facts):
+        shapes = tuple(fact.static_shape for fact in op._facts)
+        op._binding = op._binding.changed(output_shapes=shapes)
+    return result
 
 
 def _op_for(name: str, *functions: Function) -> str:
@@ -130,9 +152,11 @@ def _trace(
     ops: Any,
     fn: Callable[..., object],
     dtypes: Sequence[type[DType]],
+    shapes: Sequence[Shape] | None = None,
     *,
     is_loop: bool = False,
 ) -> Trace:
+    """Traces a function, with `shapes`, or else a branch or a part of a loop."""
     if not callable(fn):
         raise Misfit(f"it must be a Python function, but got {brief(fn)}")
     try:
@@ -142,8 +166,19 @@ def _trace(
         raise Misfit(f"it must take an `Ops`{operands}") from None
     own = (Int32, Int32) if is_loop else ()
     trace = Trace(ops._scope, getattr(fn, "__name__", ""), (*own, *dtypes))
+    if shapes is None and not isinstance(ops._scope._environment, Graph):
+        # The shapes are those of this one call, which may be why it skips this body.
+        trace._check = None
+    arguments = trace.parameters[len(own) :]
+    for index, shape in enumerate(shapes or ()):
+        if shape is not UNKNOWN_RANK:
+            # Not only declared but checked, so that it holds whatever a caller passes.
+            ensure, name = _builtin_ops.get("EnsureShape"), f"input_shapes/{index}"
+            arguments[index] = build(
+                ensure, trace.scope, (arguments[index],), {"shape": shape}, name=name
+            )
     with trace.tracing():
-        result = fn(type(ops)(trace.scope), *trace.parameters[len(own) :])
+        result = fn(type(ops)(trace.scope), *arguments)
     trace.returns(result)
     return trace
 
@@ -170,6 +205,16 @@ def _input_dtypes(fn: Callable[..., object], given: Any) -> list[type[DType]]:
         if declared not in (None, dtype):
             raise Misfit(f"it has {dtype} for '{name}', an Operand[{declared}]")
     return dtypes
+
+
+def _input_shapes(given: Any, count: int) -> list[Shape]:
+    if given is None:
+        return []
+    if not is_list(given) or len(given) != count:
+        raise Misfit(
+            f"it must hold a shape for each of the {count} inputs, but got {brief(given)}"
+        )
+    return [CHECKS["shape"](shape) for shape in given]
 
 
 def _annotated_dtypes(fn: Callable[..., object]) -> dict[str, type[DType] | None]:

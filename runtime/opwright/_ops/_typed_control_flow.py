@@ -24,6 +24,7 @@ from opwright._core._operation import Operation
 from opwright._ops import _control_flow
 from opwright._schema._dtypes import Bool, DType, DTypeOf
 from opwright._schema._errors import ArgumentError
+from opwright._schema._shapes import ShapeLike
 
 if TYPE_CHECKING:
     from opwright._schema._literal_types import TensorLike
@@ -41,50 +42,70 @@ _Three: TypeAlias = tuple[Operand[_A], Operand[_B], Operand[_C]]
 _Four: TypeAlias = tuple[Operand[_A], Operand[_B], Operand[_C], Operand[_D]]
 _Many: TypeAlias = list[_X] | tuple[_X, _X, _X, _X, _X, *tuple[_X, ...]]
 _Pred: TypeAlias = Operand[Bool] | bool
+_Shapes: TypeAlias = Sequence[ShapeLike] | None
 
 
 class FlowOps:
     @overload
     def function(
-        self, fn: Callable[[Self], _R], input_dtypes: tuple[()]
+        self,
+        fn: Callable[[Self], _R],
+        input_dtypes: tuple[()],
+        *,
+        input_shapes: _Shapes = None,
     ) -> Function[[], _R]: ...
     @overload
     def function(
-        self, fn: Callable[[Self, Operand[_A]], _R], input_dtypes: tuple[DTypeOf[_A]]
+        self,
+        fn: Callable[[Self, Operand[_A]], _R],
+        input_dtypes: tuple[DTypeOf[_A]],
+        *,
+        input_shapes: _Shapes = None,
     ) -> Function[[Operand[_A]], _R]: ...
     @overload
     def function(
         self,
         fn: Callable[[Self, Operand[_A], Operand[_B]], _R],
         input_dtypes: tuple[DTypeOf[_A], DTypeOf[_B]],
+        *,
+        input_shapes: _Shapes = None,
     ) -> Function[[Operand[_A], Operand[_B]], _R]: ...
     @overload
     def function(
         self,
         fn: Callable[[Self, Operand[_A], Operand[_B], Operand[_C]], _R],
         input_dtypes: tuple[DTypeOf[_A], DTypeOf[_B], DTypeOf[_C]],
+        *,
+        input_shapes: _Shapes = None,
     ) -> Function[[Operand[_A], Operand[_B], Operand[_C]], _R]: ...
     @overload
     def function(
         self,
         fn: Callable[[Self, Operand[_A], Operand[_B], Operand[_C], Operand[_D]], _R],
         input_dtypes: tuple[DTypeOf[_A], DTypeOf[_B], DTypeOf[_C], DTypeOf[_D]],
+        *,
+        input_shapes: _Shapes = None,
     ) -> Function[[Operand[_A], Operand[_B], Operand[_C], Operand[_D]], _R]: ...
     @overload
     def function(
         self,
         fn: Callable[Concatenate[Self, _P], _R],
         input_dtypes: _Many[Any] | None = None,
+        *,
+        input_shapes: _Shapes = None,
     ) -> Function[_P, _R]: ...
-    def function(self, fn: Any, input_dtypes: Any = None) -> Any:
+    def function(
+        self, fn: Any, input_dtypes: Any = None, *, input_shapes: _Shapes = None
+    ) -> Any:
         """Traces a Python function once, for `ops.call` or for any `func` attr.
 
         Args:
             fn: Takes an `Ops` and then operands, and returns an operand, a tuple of
                 them, or None. Outer operands that it uses become its `captures`.
             input_dtypes: The dtypes of the operands, unless annotations give them.
+            input_shapes: Their shapes, which each call must fit. By default unknown.
         """
-        return _control_flow.function(self, fn, input_dtypes)
+        return _control_flow.function(self, fn, input_dtypes, input_shapes)
 
     @overload
     def call(

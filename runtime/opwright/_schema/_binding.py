@@ -170,7 +170,7 @@ def _infer(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Bindi
         if value is None:
             raise spec.error(spec.attrs[name].label, "it has no default, but got None")
     if spec.deprecation and not spec.has_warned:
-        _origin.warn_deprecated(f"{spec} is deprecated. {spec.deprecation}")
+        _origin.warn(f"{spec} is deprecated. {spec.deprecation}", DeprecationWarning)
         spec.has_warned = True
     try:
         return Binding(spec, attrs)

@@ -11,6 +11,12 @@ class ArgumentError(TypeError, ValueError):
     __module__ = "opwright"  # The name that a traceback should show.
 
 
+class ShapeWarning(UserWarning):
+    """An op was built on operands whose shapes cannot fit, so it will fail if it runs."""
+
+    __module__ = "opwright"
+
+
 class Misfit(Exception):
     """Says why a value cannot be used. The catcher adds the op and the argument."""
 

@@ -5,10 +5,13 @@ import sys
 import warnings
 from functools import cache
 from types import CodeType
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-# The code and the offset in it. Finding the line is slow, so it waits for an error.
-Origin: TypeAlias = tuple[CodeType, int]
+# For the user's frame and then its callers, the code and the offset in it, in turn.
+# Finding the lines is slow, so it waits for an error.
+Origin: TypeAlias = tuple[Any, ...]
+
+_CALLERS = range(6)
 
 _library_folders = [os.path.dirname(os.path.dirname(__file__)) + os.sep]
 
@@ -28,14 +31,37 @@ def capture(skip: int = 1) -> Origin:
     frame = sys._getframe(skip)
     while _is_library(frame.f_code.co_filename) and frame.f_back:
         frame = frame.f_back
-    return frame.f_code, frame.f_lasti
+    origin = [frame.f_code, frame.f_lasti]
+    for _ in _CALLERS:
+        if (caller := frame.f_back) is None:
+            break
+        frame = caller
+        origin += frame.f_code, frame.f_lasti
+    return tuple(origin)
 
 
 def describe(origin: Origin) -> str:
-    """The origin as "file:line"."""
-    code, offset = origin
-    lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+    """The origin as "file:line", and then where that was called from."""
+    return place(origin) + callers(origin)
+
+
+def place(origin: Origin) -> str:
+    code: CodeType = origin[0]
+    lines = (line for start, end, line in code.co_lines() if start <= origin[1] < end)
     return f"{code.co_filename}:{next(lines, code.co_firstlineno)}"
+
+
+def callers(origin: Origin) -> str:
+    """A clause for each caller in the user's own code, which is not installed code."""
+    import sysconfig
+
+    installed = ("<frozen", *map(sysconfig.get_path, ("stdlib", "purelib", "scripts")))
+    return "".join(
+        f", called from {place(origin[n:])}"
+        for n in range(2, len(origin), 2)
+        if not _is_library(name := origin[n].co_filename)
+        and not name.startswith(installed)
+    )
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -44,7 +70,3 @@ def warn(message: str, category: type[Warning]) -> None:
     while _is_library(frame.f_code.co_filename) and frame.f_back:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
-
-
-def warn_deprecated(message: str) -> None:
-    warn(message, DeprecationWarning)

@@ -13,6 +13,7 @@ from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import Scope
 from opwright._schema._binding import Binding
+from opwright._schema._shapes import UNKNOWN_RANK, Shape
 from opwright.eager._requirement import require_tensorflow
 
 if TYPE_CHECKING:
@@ -53,8 +54,9 @@ class Eager(Environment):
     def _numpy(self, operand: Operand[Any]) -> NDArray[Any]:
         return _operands.to_array(operand)
 
-    def _shape(self, operand: Operand[Any]) -> tuple[int, ...]:
-        return _operands.shape_of(operand)
+    def _static_shape(self, operand: Operand[Any]) -> Shape:
+        shape = operand._value.shape
+        return UNKNOWN_RANK if shape.rank is None else tuple(shape)
 
     def _truth(self, operand: Operand[Any]) -> bool:
         return _operands.truth_of(operand)

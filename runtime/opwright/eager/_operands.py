@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -108,16 +108,6 @@ def to_array(operand: Operand[Any]) -> NDArray[Any]:
             "runs. Return it from the function."
         )
     return as_array(operand._value.numpy(), operand._dtype)
-
-
-def shape_of(operand: Operand[Any]) -> tuple[int, ...]:
-    shape = operand._value.shape
-    if not shape.is_fully_defined():
-        raise RuntimeError(
-            f"The shape of {operand!r} is not fully known while tracing. "
-            "`ops.shape` gives it as an operand."
-        )
-    return cast("tuple[int, ...]", tuple(shape))
 
 
 def truth_of(operand: Operand[Any]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -58,6 +58,10 @@ class FunctionBody(Graph):
         self.effects: list[Operation] = []
         self._outer = outer
         self._is_open = True
+        # What calls gave, by what was known of their arguments.
+        self._outcomes: dict[Hashable, Any] = {}
+        if isinstance(environment := outer._environment, Graph):
+            self._is_strict, self._check = environment._is_strict, environment._check
         self._depth: int = getattr(outer._environment, "_depth", 0) + 1
         if self._depth > _MOST_NESTED_FUNCTIONS:
             raise ArgumentError(
@@ -129,12 +133,15 @@ class FunctionBody(Graph):
         return super()._run(op, inputs)
 
     def _capture(self, operand: Operand[Any]) -> Operand[Any]:
+        from opwright.graph._facts import fact_of
+
         outer = self._outer._environment
         if operand._environment is not outer:
             operand = outer._capture(operand)
         if operand not in self.stand_ins:
             name = f"captured_{len(self.stand_ins)}"
             self.stand_ins[operand] = self._placeholder(operand._dtype, name)
+            self.stand_ins[operand].op._facts = (fact_of(operand),)
             on_undo(self.stand_ins.pop, operand)
         return self.stand_ins[operand]
 

@@ -42,6 +42,8 @@ def copy_node(
     inputs: Sequence[Operand[Any]],
     controls: Iterable[Operation] = (),
     binding: Binding | None = None,
+    *,
+    checks: bool = False,
 ) -> FlatOutputs:
     """Applies a node's op, under its name and on its device, in any environment."""
     if op.device:
@@ -52,7 +54,8 @@ def copy_node(
     if isinstance(target, Graph):
         for function in op._functions() if binding is None else ():
             target._add_functions(function)
-    copy = apply(FlatOutputs, binding or with_functions(op), scope, inputs, op.name)
+    binding = binding or with_functions(op)
+    copy = apply(FlatOutputs, binding, scope, inputs, op.name, checks=checks)
     if isinstance(target, Graph):
         copy.op._origin = op._origin
         # These speak of its old neighbours and inputs.
@@ -79,7 +82,7 @@ def inline(
 
 def copy_graph(graph: _GraphT, operations: Sequence[Operation]) -> _GraphT:
     """A new graph with these nodes, which find their inputs in it by name."""
-    copy = type(graph)()
+    copy = type(graph)(strict=graph._is_strict)
     copy._header.CopyFrom(graph._header)
     copy._packages, copy._loaded_bytes = graph._packages, graph._loaded_bytes
     copy._functions = dict(graph._functions)

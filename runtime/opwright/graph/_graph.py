@@ -23,6 +23,7 @@ from opwright._formats import Reference
 from opwright._schema import _origin
 from opwright._schema._binding import Binding
 from opwright._schema._errors import ArgumentError, Misfit, brief
+from opwright._schema._shapes import Shape
 from opwright._schema._spec import OpSpec
 from opwright._schema._walk import walk
 from opwright.graph import _size
@@ -51,17 +52,21 @@ class GeneratedPackage(Protocol):
 
 
 class Graph(Environment):
-    """Records ops as nodes. It needs no TensorFlow, and so infers no shapes.
+    """Records ops as nodes. It needs no TensorFlow, and infers shapes by itself.
 
     Args:
         producer: The GraphDef version to claim. TensorFlow refuses an op that was
             removed at or before it.
+        strict: Whether shapes that cannot fit raise an `ArgumentError`, and add
+            nothing. Otherwise they give a `ShapeWarning`.
     """
 
     _keeps_operands = True
     _is_elsewhere = "is not in this graph"
 
-    def __init__(self, *, producer: int = PRODUCER) -> None:
+    def __init__(self, *, producer: int = PRODUCER, strict: bool = False) -> None:
+        self._is_strict = strict
+        self._check = _check_shapes
         # All of its `GraphDef` but the nodes and the functions.
         self._header = GraphDef(versions={"producer": producer})
         self._operations: dict[str, Operation] = {}
@@ -287,7 +292,7 @@ class Graph(Environment):
         outputs = op.outputs
         if len(binding.output_dtypes) > len(outputs):
             op._extra = without_attrs(op._extra, "_output_shapes")
-        op._binding, op._inputs = binding, inputs
+        op._binding, op._inputs, op._facts = binding, inputs, None
         added = make_outputs(op, [None] * len(binding.output_dtypes))[len(outputs) :]
         op._outputs = outputs + added
         if isinstance(op, LoadedOperation):
@@ -371,11 +376,10 @@ class Graph(Environment):
             "Fetch it with opwright.Session, or build on opwright.Eager()."
         )
 
-    def _shape(self, operand: Operand[Any]) -> NoReturn:
-        raise RuntimeError(
-            f"{operand!r} is in a graph, which infers no shapes. "
-            "`ops.shape` gives its shape as an operand."
-        )
+    def _static_shape(self, operand: Operand[Any]) -> Shape:
+        from opwright.graph._facts import fact_of
+
+        return fact_of(operand).static_shape
 
     def _truth(self, operand: Operand[Any]) -> NoReturn:
         raise TypeError(
@@ -385,3 +389,11 @@ class Graph(Environment):
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self._operations)} nodes>"
+
+
+def _check_shapes(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
+    # Inference loads with the first node, so that importing us does not wait for it.
+    from opwright.graph._shapes import check
+
+    graph._check = check
+    check(graph, op, inputs)

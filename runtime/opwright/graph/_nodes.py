@@ -83,6 +83,9 @@ class LoadedOperation(Operation):
         undeclared = {name: attrs[name] for name in attrs if name.startswith("_")}
         return NodeDef(attr=undeclared).SerializeToString(deterministic=True)
 
+    def _graph_of(self) -> Graph:
+        return self._graph
+
     def _sources(self) -> list[Operation]:
         if self._is_changed:
             return super()._sources()

@@ -17,6 +17,7 @@ from opwright._schema import _origin
 from opwright._schema._binding import Binding
 from opwright._schema._dtypes import Resource
 from opwright._schema._errors import ArgumentError, brief
+from opwright._schema._shapes import UNKNOWN_RANK, Shape
 from opwright.remote import _devices
 from opwright.remote._devices import Device
 from opwright.remote._errors import RemoteError
@@ -201,9 +202,13 @@ class Remote(Environment):
         array: NDArray[Any] = operand._value.to_array(operand).copy()
         return array
 
-    def _shape(self, operand: Operand[Any]) -> tuple[int, ...]:
+    def _static_shape(self, operand: Operand[Any]) -> tuple[int, ...]:
         shape: tuple[int, ...] = operand._value.shape(operand)
         return shape
+
+    def _known_shape(self, operand: Operand[Any]) -> Shape:
+        shape: Shape | None = operand._value._shape
+        return UNKNOWN_RANK if shape is None else shape
 
     def _describe(self, operand: Operand[Any]) -> str:
         worker = operand._value.worker

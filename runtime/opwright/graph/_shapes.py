@@ -1,0 +1,99 @@
+"""Checks the shapes of a node, and says what does not fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from opwright._calls._apply import Constant
+from opwright._core._operation import Operation
+from opwright._inference import Fact, Mismatch, spell
+from opwright._schema import _origin
+from opwright._schema._binding import Binding
+from opwright._schema._errors import ArgumentError, ShapeWarning
+from opwright.graph._facts import CONTROL_FLOW, fact_of, infer, rule_of, settle
+
+if TYPE_CHECKING:
+    from opwright.graph._graph import Graph
+
+_MOST_INPUTS_SHOWN = 6
+_NOT_BY_RULE_ALONE = CONTROL_FLOW | {"Placeholder"}
+
+
+def check(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
+    """Gives a new node its facts. Each input is an operand or a `Constant`.
+
+    Raises:
+        ArgumentError: In a strict graph, if the shapes cannot fit. Others warn.
+    """
+    binding = op._binding
+    facts = tuple(
+        [
+            known[x._index] if (known := x.op and x.op._facts) else _fact(x)
+            for x in inputs
+        ]
+    )
+    if binding.spec.name not in _NOT_BY_RULE_ALONE:
+        try:
+            op._facts = (binding.prepared.get(Fact) or rule_of(binding))(facts)
+            return
+        except Mismatch:
+            pass  # The general way finds it again, and gives unknown outputs.
+    op._facts, op._mismatch = infer(graph, binding, facts)
+    if op._mismatch:
+        lines = [
+            f"{binding.spec}: {op._mismatch.problem}.",
+            *_describe_inputs(binding, inputs, op._mismatch),
+        ]
+        if callers := _origin.callers(_origin.capture()):
+            lines.append(
+                f"This call is at {_origin.place(_origin.capture())}{callers}."
+            )
+        if graph._is_strict:
+            raise ArgumentError("\n  ".join(lines))
+        _origin.warn("\n  ".join(lines), ShapeWarning)
+
+
+def mismatches(graph: Graph) -> list[tuple[Operation, str]]:
+    """Each node of a graph whose shapes cannot fit, with what is wrong."""
+    settle(graph.operations)
+    return [
+        (op, " ".join([f"{op._mismatch.problem}.", *details]))
+        for op in graph.operations
+        if op._mismatch
+        for details in [_describe_inputs(op._binding, op._inputs or (), op._mismatch)]
+    ]
+
+
+def _fact(value: Any) -> Fact:
+    return rule_of(value.binding)(())[0] if type(value) is Constant else fact_of(value)
+
+
+def _describe_inputs(
+    binding: Binding, inputs: Sequence[Any], mismatch: Mismatch
+) -> list[str]:
+    labels = [
+        label
+        for arg, size in zip(binding.spec.inputs, binding.input_sizes, strict=True)
+        for label in (
+            [arg.label] if size is None else [f"{arg.label}[{n}]" for n in range(size)]
+        )
+    ]
+    lines = []
+    for index in (mismatch.inputs or range(len(inputs)))[:_MOST_INPUTS_SHOWN]:
+        value, fact = inputs[index], _fact(inputs[index])
+        line = f"'{labels[index]}' has the shape {spell(fact.shape)}"
+        if fact.value is not None and len(fact.value) <= _MOST_INPUTS_SHOWN:
+            elements = spell(fact.value)
+            line += f" and the value {elements if fact.shape else elements[1:-1]}"
+        if value.op:
+            line += f". It comes from {_source(value).op._where()}"
+        lines.append(f"{line}.")
+    return lines
+
+
+def _source(operand: Any) -> Any:
+    """The operand itself, or the outer one that it stands for in a function."""
+    stand_ins = getattr(operand._environment, "stand_ins", {})
+    outer = next((x for x, stand_in in stand_ins.items() if stand_in == operand), None)
+    return operand if outer is None else _source(outer)
