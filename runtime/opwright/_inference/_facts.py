@@ -76,6 +76,7 @@ class Fact(NamedTuple):
 
 Facts: TypeAlias = Sequence[Fact]
 Shapes: TypeAlias = Sequence[Dims]
+Texts: TypeAlias = Sequence[bytes]
 DataType: TypeAlias = type[DType]
 
 UNKNOWN = Fact()

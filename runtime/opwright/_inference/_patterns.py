@@ -90,13 +90,17 @@ class Pattern:
         """Notes what the pattern tells about the input's own shape."""
         if self._read or self._arg.is_list:
             return
-        shape = node.shape(self._arg.name)
-        if _sizes.known(shape) is None:
-            parts = [item.expected(node) for item in self._items]
-            if None not in parts:
-                whole = tuple(size for part in parts for size in part or ())
-                if _sizes.compatible(shape, whole):
-                    node.names[self._arg.name] = _sizes.merge(shape, whole)
+        index = node.spans[self._arg.name].start
+        fact = node.inputs[index]
+        if _sizes.known(fact.shape) is not None:
+            return
+        parts = [item.expected(node) for item in self._items]
+        if fact.shape is not None and parts.count(None) == 1:
+            spare = len(fact.shape) - sum(len(part) for part in parts if part)
+            parts[parts.index(None)] = (None,) * spare
+        whole = tuple(size for part in parts for size in part or ())
+        if None not in parts and _sizes.compatible(fact.shape, whole):
+            node.inputs[index] = fact._replace(shape=_sizes.merge(fact.shape, whole))
 
     def _match(self, node: Node, shape: Dims, index: int, label: str) -> None:
         items = self._items

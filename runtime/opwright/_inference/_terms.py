@@ -19,8 +19,8 @@ class Node:
 
     Attributes:
         spans: For each input arg, the indices of its tensors.
-        names: A size or a run of sizes for each name. That of an input has its shape,
-            if the rule has told more than its fact does.
+        inputs: Their facts, with whatever more the rule's patterns have told.
+        names: A size or a run of sizes for each name.
         origins: The input tensor, and the axis, that each name was matched on.
     """
 
@@ -29,7 +29,7 @@ class Node:
     def __init__(
         self, inputs: Facts, spans: Mapping[str, range], attrs: Mapping[str, Any]
     ) -> None:
-        self.inputs, self.spans, self.attrs = inputs, spans, attrs
+        self.inputs, self.spans, self.attrs = list(inputs), spans, attrs
         self.names: dict[str, Any] = {}
         self.origins: dict[str, tuple[int, str, int]] = {}
 
@@ -38,10 +38,6 @@ class Node:
 
     def facts(self, name: str) -> Facts:
         return [self.inputs[index] for index in self.spans[name]]
-
-    def shape(self, name: str) -> Dims:
-        shape: Dims = self.names.get(name)
-        return self.fact(name).shape if shape is None else shape
 
     def sources(self, names: list[str]) -> Iterator[int]:
         """The input tensors that these names stand for, or were matched on."""
@@ -65,6 +61,7 @@ _DESCRIPTIONS = {
     "int": "a fixed integer",
     "bool": "true or false",
     "str": "a string",
+    "Texts": "a list of strings",
     "Tensor": "a tensor attr",
     "DataType": "a dtype",
     "$": "an input's value",
@@ -75,6 +72,7 @@ _ATTR_KINDS = {
     ("int", True): "Ints",
     ("bool", False): "bool",
     ("string", False): "str",
+    ("string", True): "Texts",
     ("shape", False): "Dims",
     ("shape", True): "Shapes",
     ("tensor", False): "Tensor",
@@ -163,10 +161,6 @@ class Terms:
         return arg
 
     def compile(self, term: Term, wanted: str) -> Getter:
-        if wanted == "Dims" and term.form == "name" and term.word in self.inputs:
-            name = term.word
-            if not self.inputs[name].is_list:
-                return lambda node: node.shape(name)
         return self.convert(term, *self.natural(term), wanted)
 
     def convert(self, term: Term, kind: str, get: Getter, wanted: str) -> Getter:

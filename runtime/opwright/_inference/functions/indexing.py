@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from opwright._inference import _sizes
-from opwright._inference._facts import UNKNOWN, Fact, Facts, Shapes, is_small
+from opwright._inference._facts import UNKNOWN, Fact, Facts, Shapes, Texts, is_small
 from opwright._inference._sizes import (
     Dims,
     Ints,
@@ -132,7 +132,13 @@ def _stretch(
     return (size if is_whole or size == 0 else None), None
 
 
-def gather(x: Fact, indices: Fact, axis: Size = 0, batch_dims: int = 0) -> Fact:
+def gather(
+    x: Fact,
+    indices: Fact,
+    axis: Size = 0,
+    batch_dims: int = 0,
+    compares_batches: bool = True,
+) -> Fact:
     """The slices at these indices of an axis, after `batch_dims` shared axes."""
     _sizes.need_rank(x.shape, 1, "what is gathered from")
     if x.shape is not None and isinstance(axis, int):
@@ -146,7 +152,9 @@ def gather(x: Fact, indices: Fact, axis: Size = 0, batch_dims: int = 0) -> Fact:
         return Fact(unknown(len(x.shape) + len(indices.shape) - 1 - shared))
     if axis < shared:
         raise Mismatch(f"axis {axis} is one of the {shared} batch axes")
-    batch = _sizes.merge(x.shape[:shared], indices.shape[:shared]) or ()
+    batch = x.shape[:shared]
+    if compares_batches:
+        batch = _sizes.merge(batch, indices.shape[:shared]) or ()
     shape = batch + x.shape[shared:axis] + indices.shape[shared:] + x.shape[axis + 1 :]
     chosen, sizes = known(indices.value), known(x.shape)
     if x.value is None or chosen is None or sizes is None or shared:
@@ -183,8 +191,7 @@ def scatter_nd(shape: Dims, indices: Dims, updates: Dims) -> Dims:
 
 def scatter(shape: Dims, indices: Dims, updates: Dims) -> Dims:
     """The shape, whose rows at `indices` must fit the updates, unless they are a scalar."""
-    _sizes.need_rank(shape, 1, "the variable")
-    if shape is not None and indices is not None and updates:
+    if shape and indices is not None and updates:
         _sizes.merge(indices + shape[1:], updates)
     return shape
 
@@ -244,3 +251,12 @@ def unique_count(shape: Dims, axes: Ints) -> Size:
     """The number of slices that `unique` compares."""
     axis = 0 if axes == () or (shape and len(shape) == 1) else axes and axes[0]
     return shape[axis_in(axis, len(shape))] if shape and isinstance(axis, int) else None
+
+
+def ragged_to_dense(shape: Ints, values: Dims, partitions: Texts) -> Dims:
+    """The padded form of a ragged tensor, in which a size of -1 is the least that fits."""
+    if values is None:
+        return _sizes.as_dims(shape)
+    ragged_rank = sum(kind != b"FIRST_DIM_SIZE" for kind in partitions)
+    rank = ragged_rank + len(values)
+    return _sizes.with_rank(_sizes.as_dims(shape), rank, "the shape")

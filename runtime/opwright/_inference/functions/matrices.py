@@ -87,6 +87,16 @@ def diagonals_of(shape: Dims, diagonals: Ints) -> Dims:
     return (*shape[:-2], *rows, _sizes.as_size(length))
 
 
+def with_diagonals(shape: Dims, given: Dims, diagonals: Ints) -> Dims:
+    """The stack of matrices, whose diagonals must have the given shape."""
+    _sizes.need_rank(given, 1, "the diagonals")
+    band = _band(diagonals)
+    if shape is None and given is not None and band is not None:
+        return (*given[: -1 if band[0] == band[1] else -2], None, None)
+    _sizes.merge(diagonals_of(shape, diagonals), given)
+    return shape
+
+
 def from_diagonals(shape: Dims, diagonals: Ints, rows: Size, columns: Size) -> Dims:
     """The matrices that have these diagonals. A size of -1 is the least that fits."""
     _sizes.need_rank(shape, 1, "the diagonals")

@@ -14,6 +14,7 @@ from opwright._inference._facts import (
     Fact,
     Facts,
     Shapes,
+    Texts,
     is_small,
     join,
     vector,
@@ -69,6 +70,37 @@ def rank(shape: Dims) -> Size:
 def count(shape: Dims) -> Size:
     """The number of elements."""
     return _sizes.product(shape)
+
+
+def length(shapes: Shapes) -> Size:
+    """The number of tensors in a list."""
+    return len(shapes)
+
+
+def first(shapes: Shapes) -> Dims:
+    """The shape of a list's first tensor."""
+    return shapes[0] if shapes else None
+
+
+def count_texts(texts: Texts) -> Size:
+    """The number of strings in an attr."""
+    return len(texts)
+
+
+def equal(a: Size, b: Size) -> Size:
+    """The better known of two sizes that must be equal."""
+    return _sizes.merge_sizes(a, b)
+
+
+def as_many(shape: Dims, other: Dims) -> Dims:
+    """The shape, which must have as many elements as the other."""
+    _sizes.merge_sizes(count(shape), count(other), "numbers of elements")
+    return shape
+
+
+def or_else(shape: Dims, fallback: Dims) -> Dims:
+    """The shape if its rank is known, and else the fallback."""
+    return fallback if shape is None else shape
 
 
 def least(a: Size, b: Size) -> Size:
@@ -140,7 +172,8 @@ def alike(a: Dims, b: Dims) -> Dims:
 
 def all_alike(shapes: Shapes) -> Dims:
     """As `alike`, for a list."""
-    return functools.reduce(alike, shapes, ())
+    start: Dims = ()
+    return functools.reduce(alike, shapes, start)
 
 
 def scalar(size: Size) -> Fact:
@@ -201,10 +234,10 @@ def negative(x: Fact) -> Fact:
 def fill(shape: Ints, value: Size) -> Fact:
     """A tensor of that shape, all of whose elements are `value`."""
     dims = exactly(shape)
-    length = _sizes.product(dims)
-    if value is None or not is_small(dims) or not isinstance(length, int):
+    size = _sizes.product(dims)
+    if value is None or not is_small(dims) or not isinstance(size, int):
         return Fact(dims)
-    return Fact(dims, (value,) * length)
+    return Fact(dims, (value,) * size)
 
 
 def exactly(sizes: Ints) -> Dims:
@@ -231,13 +264,13 @@ def count_up(start: Fact, limit: Fact, delta: Fact) -> Fact:
     if numbers is None:
         is_plain = start.number == 0 and delta.number == 1
         return Fact((limit.number if is_plain else None,))
-    first, last, step = numbers
-    if step == 0 or (last - first) * step < 0:
-        raise Mismatch(f"steps of {step} do not lead from {first} to {last}")
-    length = -((first - last) // step)
-    if length > MOST_ELEMENTS:
-        return Fact((length,))
-    return vector(tuple(range(first, last, step)))
+    low, high, step = numbers
+    if step == 0 or (high - low) * step < 0:
+        raise Mismatch(f"steps of {step} do not lead from {low} to {high}")
+    size = -((low - high) // step)
+    if size > MOST_ELEMENTS:
+        return Fact((size,))
+    return vector(tuple(range(low, high, step)))
 
 
 def broadcast_sizes(a: Ints, b: Ints) -> Fact:
@@ -297,6 +330,6 @@ def leading(shape: Dims) -> Dims:
     return shape and shape[:-1]
 
 
-def spectrum(length: Size) -> Size:
+def spectrum(size: Size) -> Size:
     """The number of frequencies in the Fourier transform of a real signal."""
-    return length and _sizes.add(_sizes.floor_divide(length, 2), 1)
+    return size and _sizes.add(_sizes.floor_divide(size, 2), 1)

@@ -167,12 +167,32 @@ def pool(
 def patches(
     shape: Dims, window: Ints, strides: Ints, padding: str, rates: Ints = ()
 ) -> Dims:
-    """Each window's elements, along the last axis."""
+    """Each window's elements, along the last axis. There may be no window at all."""
     if window is None or len(window) < 3:
         return None
-    sizes = _sizes.with_rank(shape, len(window))
-    space = _convolve(len(window), sizes, window[1:], strides, padding, "", rates, ())
+    rank = len(window)
+    sizes = _sizes.with_rank(shape, rank)
+    steps = _per_axis(strides, rank, "", "strides")
+    gaps = _per_axis(rates or (1,) * rank, rank, "", "rates")
+    space = [
+        _places(sizes[axis], window[axis], steps[axis], padding, gaps[axis])
+        for axis in range(1, rank - 1)
+    ]
     return (sizes[0], *space, _sizes.product((*window[1:-1], sizes[-1])))
+
+
+def _places(size: Size, window: Size, stride: Size, padding: str, gap: Size) -> Size:
+    room = _sizes.subtract(size, _sizes.multiply(_sizes.subtract(window, 1), gap))
+    if padding != "SAME" and isinstance(room, int) and room < 1:
+        return 0
+    return slide(size, window, stride, padding, gap)
+
+
+def spectrogram(shape: Dims, window: int, stride: int) -> Dims:
+    """For each channel of [samples, channels], the frequencies in each window."""
+    samples, channels = _sizes.with_rank(shape, 2)
+    frequencies = 2 ** (window - 1).bit_length() // 2 + 1
+    return (channels, _places(samples, window, stride, "VALID", 1), frequencies)
 
 
 def channels(shape: Dims, layout: str) -> Size:
@@ -238,9 +258,10 @@ def batch_to_space(shape: Dims, block: Ints, crops: Ints) -> Dims:
     return (batch, *space, *shape[len(block) + 1 :])
 
 
-def laid_out(layout: str) -> Dims:
-    """A shape with an axis for each letter of a layout such as "NHWC"."""
-    return _sizes.unknown(len(layout))
+def laid_out(shape: Dims, layout: str) -> Dims:
+    """The shape, which must have an axis for each letter of a layout such as "NHWC"."""
+    # Kernels take other ranks as well, so an unknown one stays unknown.
+    return None if shape is None else _sizes.with_rank(shape, len(layout))
 
 
 def convolution_input(sizes: Ints, filters: Dims, output: Dims, layout: str) -> Dims:
