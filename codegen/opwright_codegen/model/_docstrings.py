@@ -11,6 +11,7 @@ from opwright_codegen.model._devices import where_it_runs
 from opwright_codegen.model._namespace import union_members
 from opwright_codegen.model._op import Arg, Attr, Op, Result, Role
 from opwright_codegen.model._quoting import python_literal
+from opwright_codegen.model._shapes import shapes_line
 from opwright_codegen.registry._format import shortest_float32
 
 _WIDTH = 80  # Black's 88 columns, less a method body's indent.
@@ -90,6 +91,7 @@ class Docstrings:
             _wrap(op.summary or f"Builds a `{op.graph_name}` op.", _WIDTH, first=3),
             op.deprecation and _wrap(f"Deprecated. {op.deprecation}", _WIDTH),
             _wrap(description, _WIDTH),
+            shapes_line(op, _WIDTH),
             _wrap(where_it_runs(op), _WIDTH),
             _wrap(" ".join(facts), _WIDTH),
         ]

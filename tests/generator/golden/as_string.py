@@ -59,6 +59,8 @@ class AsString(OneOutput[String]):
     """Formats each number or boolean as text, with printf-style width and
     precision.
 
+    The result has the shape of `input`.
+
     Runs on CPU. It has no gradient.
 
     Graph op: `AsString`.
@@ -183,6 +185,8 @@ class AsString(OneOutput[String]):
     ) -> AsString:
         """Formats each number or boolean as text, with printf-style width and
         precision.
+
+        The result has the shape of `input`.
 
         Runs on CPU. It has no gradient.
 

@@ -42,6 +42,8 @@ class FixedLengthRecordReader(OneOutput[Resource]):
     """Makes a reader that cuts files, which may be compressed, into records of
     `record_bytes` bytes.
 
+    The result is a scalar.
+
     Runs on CPU.
 
     Graph op: `FixedLengthRecordReaderV2`. It is stateful, so equal calls are never
@@ -165,6 +167,8 @@ class FixedLengthRecordReader(OneOutput[Resource]):
     ) -> FixedLengthRecordReader:
         """Makes a reader that cuts files, which may be compressed, into records of
         `record_bytes` bytes.
+
+        The result is a scalar.
 
         Runs on CPU.
 

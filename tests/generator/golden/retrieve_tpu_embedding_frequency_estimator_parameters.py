@@ -41,6 +41,8 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     """Downloads one host's shard of a frequency estimator table, with each row's
     last hit, from the TPU.
 
+    Shapes: `-> [?, ?], [?, ?]`.
+
     No CPU, GPU or XLA kernel.
 
     Graph op: `RetrieveTPUEmbeddingFrequencyEstimatorParameters`. It is stateful, so
@@ -117,6 +119,8 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     ) -> RetrieveTPUEmbeddingFrequencyEstimatorParameters:
         """Downloads one host's shard of a frequency estimator table, with each row's
         last hit, from the TPU.
+
+        Shapes: `-> [?, ?], [?, ?]`.
 
         No CPU, GPU or XLA kernel.
 
