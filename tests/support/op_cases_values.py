@@ -75,10 +75,10 @@ def complexes(*shape):
     return Random(lambda rng: parts.draw(rng).view(np.complex64)[..., 0])
 
 
-def quantized(name, *shape):
+def quantized(name, *shape, step=1):
     storage = name.removeprefix("q")
-    numbers = ints(*shape, high=100, dtype=storage)
-    return Random(lambda rng: numbers.draw(rng).view([(name, storage)]))
+    numbers = ints(*shape, high=100 // step, dtype=storage)
+    return Random(lambda rng: (numbers.draw(rng) * step).view([(name, storage)]))
 
 
 def words(*shape):
