@@ -39,6 +39,7 @@ class GenerateHook(BuildHookInterface):  # type: ignore[misc]
                 str(out / "opwright_proto"): "opwright_proto",
                 str(out / "opwright_tf"): "opwright_tf",
                 "templates": "opwright_codegen/_data/templates",
+                "docs/recipes.md": "opwright_codegen/_data/docs/recipes.md",
                 "proto/registry": "opwright_codegen/_data/proto/registry",
             }
         )

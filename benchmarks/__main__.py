@@ -12,6 +12,7 @@ PARTS = (
     "functions",
     "generator",
     "checking",
+    "release",
     "models",
     "remote",
 )

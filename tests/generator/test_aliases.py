@@ -36,7 +36,9 @@ def test_each_alias_is_a_method_and_a_name_of_tensorflows(aliases, ops):
         assert path in [endpoint.method_path for endpoint in op.endpoints[1:]]
         method = functools.reduce(getattr, path.split("."), ops)
         assert f"`{op.graph_name}`" in method.__doc__
-    assert [path for path in aliases if not in_tensorflow(path)] == []
+    assert [path for path in aliases if not in_tensorflow(path)] == [
+        "linalg.batch_mat_mul"  # The op behind `@`.
+    ]
 
 
 def test_a_call_that_both_take_gives_the_same(aliases):

@@ -1,19 +1,30 @@
 """`opwright show` and `opwright search`."""
 
+import functools
 import inspect
+import re
+import shlex
 from importlib import import_module
+from pathlib import Path
 
 import pytest
+import tensorflow as tf
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import opwright as ow
-from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import InputError
 from opwright_codegen._settings import Settings
 from opwright_codegen.cli import main
-from opwright_codegen.reference import find, listings, search
+from opwright_codegen.reference import (
+    find,
+    listings,
+    named,
+    recipe_for,
+    recipes,
+    search,
+)
 from opwright_tf import Ops
 
 PROJECT_OPS = r"""
@@ -24,11 +35,6 @@ op {
   summary: "Doubles a zorble.\033[2J"
 }
 """
-
-
-@pytest.fixture(scope="module")
-def ours():
-    return listings(_bundled.SETTINGS)
 
 
 @pytest.fixture
@@ -46,10 +52,57 @@ def graph_names(found):
     [
         *("TopKV2", "tf.raw_ops.TopKV2", "topkv2", "nn.top_k", "ops.nn.top_k()"),
         *("nn.TopK", "opwright_tf.nn.TopK.create", "top_k", " NN.topk "),
+        *("tf.math.top_k", "tensorflow.nn.top_k()", "tf.compat.v1.math.top_k"),
     ],
 )
 def test_names_of_one_op(name, ours):
     assert graph_names(find(ours, name))[0] == "TopKV2"
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("reduce_mean", "Mean"),
+        ("tf.reduce_mean", "Mean"),
+        ("tf.matmul", "MatMul"),
+        ("tf.stack", "Pack"),
+        ("tf.sparse.add", "SparseAdd"),
+        ("tf.io.decode_png", "DecodePng"),
+        ("searchsorted", "LowerBound"),
+        # TensorFlow's name is ours for another op.
+        ("tf.math.mod", "FloorMod"),
+        ("tf.math.segment_sum", "SegmentSum"),
+    ],
+)
+def test_tensorflows_names(name, wanted, ours):
+    assert graph_names(find(ours, name))[0] == wanted
+
+
+@pytest.mark.parametrize("name", ["tf.sparse.transpose", "tf.random.split", "tf.sort"])
+def test_a_namesake_in_another_group_is_not_the_op(name, ours):
+    assert named(ours, name) == []
+
+
+def test_each_generated_function_of_tensorflows_leads_to_its_op(ours):
+    """Or to a later version of it."""
+    by_name = {}
+    for op in ours:
+        for path in op.full_names:
+            by_name.setdefault(path.rpartition(".")[2].replace("_", ""), []).append(op)
+        for path in op.known_as:
+            assert functools.reduce(getattr, path.split(".")[1:], tf)
+            by_name.setdefault(path.rpartition(".")[2].replace("_", ""), []).append(op)
+    tried, wrong = 0, []
+    for group in ("", "math", "linalg", "nn", "strings", "image", "io", "signal"):
+        for name, function in vars(getattr(tf, group) if group else tf).items():
+            if ".gen_" in getattr(function, "__module__", ""):
+                op = re.search(r'_ctx, "(\w+)"', inspect.getsource(function))[1]
+                path = ".".join(filter(None, ["tf", group, name]))
+                found = named(by_name.get(name.replace("_", ""), []), path)
+                tried += 1
+                if not (found and re.fullmatch(rf"{op}(V\d)?", found[0].graph_name)):
+                    wrong.append(path)
+    assert wrong == [] and tried > 150
 
 
 def test_graph_name_wins_and_points_to_its_successor(ours):
@@ -58,7 +111,13 @@ def test_graph_name_wins_and_points_to_its_successor(ours):
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("nn.topp_k", "mean nn.top_k"), ("Sofmax", "mean nn.softmax"), ("", "search")],
+    [
+        ("nn.topp_k", "mean nn.top_k"),
+        ("Sofmax", "mean nn.softmax"),
+        ("", "search"),
+        ("tf.cond", "`ops.cond` is built in"),
+        ("tf.Variable", "`ops.variable` is built in"),
+    ],
 )
 def test_unknown_name(name, advice, ours):
     with pytest.raises(InputError, match=advice):
@@ -85,6 +144,12 @@ def test_what_is_shown_is_what_is_generated(ours):
     ("query", "wanted"),
     [
         ("top k", "TopKV2"),
+        ("cumulative sum", "Cumsum"),
+        ("random normal", "RandomStandardNormal"),
+        ("number to string", "AsString"),
+        ("string to number", "StringToNumber"),
+        ("tf.reduce_mean", "Mean"),
+        ('"softmax" OR (NEAR* -', "Softmax"),
         ("softmax", "Softmax"),
         ("resizing IMAGES bilinear", "ResizeBilinear"),
         ("concatenate", "ConcatV2"),
@@ -97,10 +162,59 @@ def test_best_match(query, wanted, ours):
     assert graph_names(search(ours, query))[0] == wanted
 
 
+@pytest.mark.parametrize(
+    ("file", "least"),
+    [
+        ("queries.txt", 0.95),
+        pytest.param("held_out_queries.txt", 0.75, marks=pytest.mark.sweep),
+    ],
+)
+def test_the_right_op_is_among_the_first_three(file, least, ours):
+    lines = Path(__file__).with_name(file).read_text().splitlines()
+    queries = dict(line.split(": ") for line in lines if not line.startswith("#"))
+    missed = [
+        query
+        for query, wanted in queries.items()
+        if set(wanted.split()).isdisjoint(graph_names(search(ours, query)[:3]))
+    ]
+    assert 1 - len(missed) / len(queries) >= least, missed
+
+
+@pytest.mark.parametrize(
+    ("query", "title"),
+    [
+        ("layer norm", "Layer normalization"),
+        ("gelu", "GELU"),
+        ("gelu activation", "GELU"),
+        ("apply dropout to a tensor", "Dropout"),
+        ("argsort", "Sorting"),
+        ("sort a tensor", "Sorting"),
+        ("batch norm", None),
+        ("binary search in sorted array", None),
+        ("softmax cross entropy", None),
+        ("", None),
+    ],
+)
+def test_words_that_ask_for_a_recipe(query, title, ours):
+    assert getattr(recipe_for(ours, query), "title", None) == title
+
+
+def test_what_is_no_single_op_leads_to_its_recipe(run):
+    for query in ("layer norm", "gelu"):
+        result = run("search", *query.split())
+        first = result.stdout.splitlines()[0]
+        assert result.exit_code == 0
+        assert "is no single op" in first and "docs/recipes.md#" in first
+        shown = run(*shlex.split(first.partition("run: opwright ")[2])).stdout
+        assert f"def {query.replace(' ', '_')}(ops, x" in shown
+    assert "def gelu" in run("show", "tf.nn.gelu").stdout
+
+
 @settings(max_examples=25)
 @given(st.text())
 def test_any_text_can_be_looked_up(ours, text):
     few = ours[::40]
+    assert recipe_for(few, text) in (None, *recipes())
     assert all(any(x is y for y in few) for x in search(few, text))
     try:
         assert find(few, text)
@@ -113,8 +227,15 @@ def test_show_outside_a_project(run):
     assert result.exit_code == 0
     imports, signature, summary, *_ = result.stdout.split("\n\n")
     assert imports == "from opwright_tf.nn import TopK"
-    assert signature.startswith("ops.nn.top_k(\n    input: Operand[")
+    assert signature.startswith("ops.nn.top_k(\n    input: Operand[T] |")
+    assert "# IndexType is Int16, Int32 or Int64; by default Int32." in signature
     assert "`k`" in summary
+
+
+def test_show_spells_out_the_type_vars(run):
+    signature = run("show", "NonMaxSuppressionV5").stdout.split("\n\n")[1]
+    assert "Any" not in signature and "iou_threshold: Operand[T] |" in signature
+    assert signature.endswith("-> NonMaxSuppression[T]\n# T is Float16 or Float32.")
 
 
 def test_search_limit_and_no_match(run):

@@ -2,7 +2,14 @@
 
 import click
 
-from opwright_codegen.reference import catalog, describe, find
+from opwright_codegen.reference import (
+    catalog,
+    describe,
+    describe_recipe,
+    find,
+    named,
+    recipe_named,
+)
 
 
 @click.command()
@@ -10,7 +17,13 @@ from opwright_codegen.reference import catalog, describe, find
 def command(name: str) -> None:
     """Print an op's import line, signature and docstring.
 
-    NAME is a graph op (TopKV2), a method (nn.top_k) or a class (nn.TopK).
+    NAME is a graph op (TopKV2), a method (nn.top_k), a class (nn.TopK) or TensorFlow's
+    function (tf.math.top_k). For what is no single op (gelu), it prints a recipe.
     """
-    listing, *others = find(catalog(), name)
+    ops = catalog()
+    recipe = recipe_named(name)
+    if recipe and not named(ops, name):
+        click.echo(describe_recipe(recipe))
+        return
+    listing, *others = find(ops, name)
     click.echo(describe(listing, others))

@@ -6,7 +6,7 @@ from opwright_codegen.model._groups import group_module
 from opwright_codegen.model._libraries import library_places
 from opwright_codegen.model._modules import op_module
 from opwright_codegen.model._names import identifier, snake_case
-from opwright_codegen.model._namespace import Namespace, natural_order
+from opwright_codegen.model._namespace import Namespace, natural_order, union_members
 from opwright_codegen.model._op import (
     CORE,
     Arg,
@@ -45,4 +45,5 @@ __all__ = [
     "resolve",
     "select",
     "snake_case",
+    "union_members",
 ]

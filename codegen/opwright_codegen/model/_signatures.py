@@ -23,12 +23,21 @@ class Signatures:
     Args:
         op_class: How that module refers to the op's class.
         is_facade: Whether they are the facade method's, and not `create`'s.
+        type_var_prefix: By default one that keeps them private, and apart in a facade.
     """
 
-    def __init__(self, op: Op, ns: Namespace, op_class: str, is_facade: bool) -> None:
+    def __init__(
+        self,
+        op: Op,
+        ns: Namespace,
+        op_class: str,
+        is_facade: bool,
+        type_var_prefix: str | None = None,
+    ) -> None:
         self._op, self._ns = op, ns
         self._op_class, self._is_facade = op_class, is_facade
-        prefix = f"_{op.home.class_name}" if is_facade else "_"
+        private = f"_{op.home.class_name}" if is_facade else "_"
+        prefix = private if type_var_prefix is None else type_var_prefix
         self.type_vars: Elements = {
             name: ns.type_var(prefix + pascal_case(name), attr.allowed)
             for name, attr in op.spec.attrs.items()
@@ -39,6 +48,10 @@ class Signatures:
         """The overloads, if it takes several, and the implementation's signature."""
         exact = [self._signature(cases) for cases in overloads(self._op)]
         return ([], exact[0]) if len(exact) == 1 else (exact, self._signature(()))
+
+    def typed(self) -> Signature:
+        """For a reader: all the overloads in one, with each TypeVar wherever it holds."""
+        return self._signature([Case(name) for name in self.type_vars])
 
     def _signature(self, cases: Sequence[Case]) -> Signature:
         op, ns = self._op, self._ns

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from opwright._schema import AttrSpec, one_of
 from opwright_codegen._diagnostics import spelt_out
 from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
 from opwright_codegen.model import (
@@ -14,6 +15,7 @@ from opwright_codegen.model import (
     package_of,
     snake_case,
     tensorflow,
+    union_members,
 )
 from opwright_codegen.reference._listing import Listing
 
@@ -36,6 +38,7 @@ def _function_listing(op: Op, package: str) -> Listing:
         aliases=aliases,
         import_line=f"from {package}{path and '.'}{path} import {module.name}",
         signature=spelt_out(_laid_out(module.name, module.parameters, module.returns)),
+        type_vars=[],
         docstring=spelt_out(module.docstring),
     )
 
@@ -47,32 +50,56 @@ def _listing(op: Op, package: str) -> Listing:
     paths = [op.module_path, *classes, *methods]
     group = ".".join(op.home.group)
     docstrings = Docstrings(op)
+    known_as = [spelt_out(name) for name in op.entry.api_def.known_as]
+    signature, type_vars = _signature(op)
     return Listing(
         graph_name=op.graph_name,
         name=name,
         group=group,
         aliases=aliases,
+        known_as=known_as,
         full_names=[*paths, *(f"{package}.{path}" for path in paths)],
         short_names=[op.graph_name, *(each.class_name for each in op.endpoints)],
-        name_words=" ".join([*methods, op.graph_name, snake_case(op.graph_name)]),
+        word_names=[
+            *methods,
+            snake_case(op.graph_name),
+            *(name.partition(".")[2] or name for name in known_as),
+        ],
         is_hidden=op.is_hidden,
         is_deprecated=bool(op.deprecation),
+        lacks_cpu_kernel=bool(op.entry.kernels and op.entry.kernels.lacks("cpu", {})),
         summary=" ".join(spelt_out(op.summary).split()),
         import_line=f"from {package}.{group} import {op.home.class_name}",
-        signature=spelt_out(_signature(op)),
+        signature=spelt_out(signature),
+        type_vars=type_vars,
         docstring=spelt_out(docstrings.factory if op.is_hidden else docstrings.facade),
     )
 
 
-def _signature(op: Op) -> str:
+def _signature(op: Op) -> tuple[str, list[str]]:
     """That of its method on `Ops` or, since a hidden op has none, of its factory."""
     class_name = op.home.class_name
-    _, signature = Signatures(op, Namespace([]), class_name, not op.is_hidden).all()
+    signatures = Signatures(
+        op, Namespace([class_name]), class_name, not op.is_hidden, type_var_prefix=""
+    )
+    signature = signatures.typed()
     if op.is_hidden:
         callee, parameters = f"{class_name}.create", signature.parameters
     else:
         callee, parameters = f"ops.{op.home.method_path}", signature.parameters[1:]
-    return _laid_out(callee, parameters, signature.returns)
+    type_vars = [
+        _meaning(name, op.spec.attrs[attr], [x.spec for x in op.output_types])
+        for attr, name in signatures.type_vars.items()
+    ]
+    return _laid_out(callee, parameters, signature.returns), type_vars
+
+
+def _meaning(type_var: str, attr: AttrSpec, optional: Sequence[AttrSpec]) -> str:
+    dtypes = "any dtype"
+    if attr.allowed is not None:
+        dtypes = one_of(union_members(frozenset(attr.allowed)))
+    default = f"; by default {attr.default!r}" if attr in optional else ""
+    return f"{type_var} is {dtypes}{default}."
 
 
 def _laid_out(callee: str, parameters: Sequence[str], returns: str) -> str:

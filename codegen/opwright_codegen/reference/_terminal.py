@@ -1,20 +1,34 @@
 """Ops as plain text."""
 
+import shlex
 from collections.abc import Sequence
 
 from opwright_codegen.reference._listing import Listing
+from opwright_codegen.reference._recipes import Recipe
 
 _WIDEST_COLUMN = 44
 
 
 def describe(listing: Listing, others: Sequence[Listing] = ()) -> str:
     """An op's import line, signature and docstring, and pointers to `others`."""
-    parts = [listing.import_line, listing.signature, listing.docstring]
-    if listing.aliases:
-        parts.append(f"Also named: {', '.join(listing.aliases)}")
+    parts = [listing.declaration, listing.docstring]
+    if names := [*listing.aliases, *listing.known_as]:
+        parts.append(f"Also named: {', '.join(names)}")
     if others:
         parts.append(f"See also: {', '.join(map(_label, others))}")
     return "\n\n".join(parts)
+
+
+def describe_recipe(recipe: Recipe) -> str:
+    intro = f"{recipe.title} is no single op. This recipe is from {recipe.place}."
+    return f"{intro}\n\n{recipe.text}"
+
+
+def pointer_to(recipe: Recipe) -> str:
+    return (
+        f"{recipe.title} is no single op. For a recipe, see {recipe.place} in the "
+        f"manual, or run: opwright show {shlex.quote(recipe.title.lower())}"
+    )
 
 
 def overview(listings: Sequence[Listing]) -> str:

@@ -82,6 +82,7 @@ def apply_layer(api: ApiDef, layer: ApiDef) -> list[tuple[str, Fault]]:
         del api.endpoint[:]
         api.endpoint.extend(layer.endpoint)
     api.alias.extend(layer.alias)
+    api.known_as.extend(layer.known_as)
     api.without_kernel = layer.without_kernel or api.without_kernel
     api.summary = layer.summary or api.summary
     description = layer.description or api.description
