@@ -1,9 +1,10 @@
 """Makes one manual of the README, the pages under docs/ and the op reference.
 
-The sources are written to be read in the repository, so their links and code blocks
-are adapted here.
+The sources are written to be read in the repository, so their links are adapted here.
 """
 
+import html
+import json
 import os
 import re
 from pathlib import Path
@@ -14,14 +15,13 @@ from mkdocs.structure.pages import Page
 
 from opwright_codegen import _bundled
 from opwright_codegen._settings import project_settings
-from opwright_codegen.reference import listings, reference_pages
+from opwright_codegen.reference import Listing, listings, reference_pages
 
 _HOME = "index.md"
 _REFERENCE = "reference"
 # Code comes first, so that what only looks like a link in it stays as it is.
 _CODE_OR_LINK = re.compile(
-    r'^(?P<fence>`{3,})(?P<language>\w*)(?: title="(?P<title>[^"\n]+)")?'
-    r"(?P<code>\n.*?^(?P=fence)$)"
+    r"^(?P<fence>`{3,}).*?^(?P=fence)$"
     r"|`[^`\n]+`"
     r"|\[(?P<label>[^\[\]]+)\]\((?P<target>[^):#\s]+)(?P<anchor>#[^)\s]*)?\)",
     re.MULTILINE | re.DOTALL,
@@ -37,8 +37,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     )
     files.append(File.generated(config, _HOME, content=readme))
     reference = []
-    ops = listings(project_settings() or _bundled.SETTINGS)
-    for name, (title, markdown) in reference_pages(ops).items():
+    for name, (title, markdown) in reference_pages(_ops()).items():
         files.append(File.generated(config, f"{_REFERENCE}/{name}", content=markdown))
         reference.append({title: f"{_REFERENCE}/{name}"})
     config.nav = [{"Home": _HOME}, {"Guides": guides}, {"Op reference": reference}]
@@ -55,9 +54,6 @@ def on_page_markdown(
     source = readme if page.file.src_uri == _HOME else in_manual
 
     def adapted(match: re.Match[str]) -> str:
-        if match["title"]:
-            opening = match["fence"] + match["language"]
-            return f"**`{match['title']}`**\n\n{opening}{match['code']}"
         if not match["target"]:
             return match[0]
         target = (source.parent / match["target"]).resolve()
@@ -71,6 +67,29 @@ def on_page_markdown(
         return f"[{match['label']}]({link}{match['anchor'] or ''})"
 
     return _CODE_OR_LINK.sub(adapted, markdown)
+
+
+def on_post_build(config: MkDocsConfig) -> None:
+    """Gives each op's entry in the search index its names, and only its summary as text.
+
+    Tags outrank all else, so an op comes before the examples that use it, and
+    docs/manual.js looks names up in them. The rest of the docs would keep a browser
+    indexing for many seconds.
+    """
+    file = Path(config.site_dir, "search/search_index.json")
+    index = json.loads(file.read_bytes())
+    ops = {f"<code>{op.name}</code>": op for op in _ops()}
+    for entry in index["docs"]:
+        op = ops.get(entry["title"])
+        if op and entry["location"].startswith(f"{_REFERENCE}/ops.{op.group}.html#"):
+            names = [op.name, *op.short_names, *op.aliases, *op.known_as]
+            entry["tags"] = [html.escape(x, quote=False) for x in dict.fromkeys(names)]
+            entry["text"] = f"<p>{html.escape(op.summary)}</p>"
+    file.write_text(json.dumps(index), encoding="ascii")
+
+
+def _ops() -> list[Listing]:
+    return listings(project_settings() or _bundled.SETTINGS)
 
 
 def _readme(config: MkDocsConfig) -> Path:

@@ -12,7 +12,9 @@ from opwright_codegen import _bundled
 from opwright_codegen.registry import load_registry, save_ops
 from opwright_proto.op_def_pb2 import OpDef
 from opwright_proto.types_pb2 import DT_FLOAT
+from tests.support.needs import need
 from tests.support.paths import ROOT
+from tests.support.servers import run_isolated
 
 HOSTILE = [
     "Quotes \"\"\" and ''' stay.",
@@ -54,7 +56,12 @@ def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     (folder / "make").mkdir()
     (folder / "docs").mkdir()
-    for name in ("mkdocs.yml", "make/mkdocs_hook.py", "docs/manual.css"):
+    for name in (
+        "mkdocs.yml",
+        "make/mkdocs_hook.py",
+        "docs/manual.css",
+        "docs/manual.js",
+    ):
         shutil.copy(ROOT / name, folder / name)
     (folder / "pyproject.toml").write_text('[tool.opwright]\nops = ["ops.pb"]')
     (folder / "README.md").write_text("# Home\n\n[Z](docs/z.md#part), [ops](ops.pb)")
@@ -67,7 +74,7 @@ def project(tmp_path_factory):
         OpDef(
             name=f"Hostile{index}",
             summary=prose,
-            description=f"{prose}\n\n    {prose}\n\n```\n{prose}\n```",
+            description=f"{prose}\n\n    {prose}\n\n```\n{prose}\n```\n\n>>> {prose}",
             input_arg=[{"name": "x", "type": DT_FLOAT, "description": prose}],
             output_arg=[{"name": "y", "type": DT_FLOAT, "description": prose}],
         )
@@ -83,7 +90,7 @@ def project(tmp_path_factory):
 def test_hostile_prose_is_text(prose, project):
     text = " ".join(Page(project / "site/reference/ops.core.html").text.split())
     shown = prose.translate({code: f"\\x{code:02x}" for code in (0, 2, 3)})
-    assert text.count(shown) == 6
+    assert text.count(shown) == 7
 
 
 def test_hostile_prose_makes_no_element(project):
@@ -98,8 +105,8 @@ def test_links_code_and_navigation(project):
     links = home.values("a", "href")
     assert "z.html#part" in links and "ops.pb" not in links
     assert links.index("z.html") < links.index("a.html")
-    assert guide.values("code", "class") == [None, "language-toml"]
-    assert "a.toml\n# [kept](../README.md)" in guide.text
+    assert {"filename", "c1"} <= {*guide.values("span", "class")}  # A comment's color.
+    assert "a.toml# [kept](../README.md)" in guide.text
 
 
 def test_broken_link_fails_the_build(project, tmp_path):
@@ -109,16 +116,56 @@ def test_broken_link_fails_the_build(project, tmp_path):
     assert result.returncode != 0 and "gone.md" in result.stderr
 
 
-def test_our_manual_has_every_page_and_op(tmp_path):
-    result = build(ROOT, tmp_path)
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    result = build(ROOT, folder)
     assert result.returncode == 0, result.stderr
-    index = json.loads((tmp_path / "search/search_index.json").read_bytes())["docs"]
+    return folder
+
+
+def test_our_manual_has_every_page_and_op(site):
+    index = json.loads((site / "search/search_index.json").read_bytes())["docs"]
     places = {entry["location"] for entry in index}
     assert {f"{page.stem}.html" for page in ROOT.glob("docs/*.md")} <= places
-    sections = [x for x in index if x["location"].startswith("reference/ops.")]
-    documented = {
-        section["text"].partition("Graph op:")[2].split()[0].rstrip(".")
-        for section in sections
-        if "#" in section["location"] and "Graph op:" in section["text"]
+    documented = [entry["tags"][1] for entry in index if "tags" in entry]
+    assert sorted(documented) == [*load_registry([str(_bundled.OPS)]).entries]
+
+
+def test_the_reference_has_typed_signatures(site):
+    text = Page(site / "reference/ops.image.html").text
+    assert "ops.image.non_max_suppression(\n    boxes: Operand[T] |" in text
+    assert "-> NonMaxSuppression[T]\n# T is Float16 or Float32." in text
+
+
+@pytest.mark.sweep
+def test_in_a_browser(site, ours):
+    need("chromium", "chromedriver")
+    typed = {
+        "TopKV2": "nn.top_k",
+        "tf.reduce_mean": "math.mean",
+        "Sum": "sum",
+        "tf.matmul": "linalg.mat_mul",
+        "gelu": "GELU",
+        "non_max_suppression_with_ov": "image.non_max_suppression_with_overlaps",
     }
-    assert documented == load_registry([str(_bundled.OPS)]).entries.keys()
+    names = [
+        (name, op)
+        for op in ours
+        for name in (op.name, *op.short_names, *op.aliases, *op.known_as)
+    ]
+    done = run_isolated(
+        *("-m", "tests.reference.browse", site),
+        input=json.dumps({"typed": [*typed], "names": [name for name, _ in names]}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout)
+    assert seen["reached"] == typed
+    assert [name for name, op in names if op.name not in seen["found"][name][:4]] == []
+    for page in ("index.html", "reference/ops.signal.html"):
+        assert len(seen[page]["colors"]) >= 3
+        assert seen[page]["foreign"] == []
+    assert seen["errors"] == []

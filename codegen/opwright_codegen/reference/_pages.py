@@ -1,13 +1,13 @@
 """The op reference of the manual: an index, and a page for each group.
 
 The pages are Markdown, but a registry's prose is only ever in them as escaped HTML on
-a single line, where Markdown leaves it alone.
+a single line, where Markdown leaves it alone, or inside a fence that it cannot end.
 """
 
 import html
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from opwright_codegen._settings import TENSORFLOW_TARGET
 from opwright_codegen.reference._listing import Listing
@@ -23,8 +23,8 @@ Each op is listed under its function, which takes and gives `tf.Tensor`. The arg
 give the exact dtypes."""
 _OF_METHODS = """\
 Each op is listed under its method on `Ops`. One that has no such method is listed under
-its class, and is built with `create`. The signatures admit every call; the argument lists
-give the exact dtypes."""
+its class, and is built with `create`. Inputs that share a TypeVar, such as `T`, take one
+dtype; a Python number or list takes that of the operands beside it."""
 
 
 def reference_pages(
@@ -50,28 +50,41 @@ def reference_pages(
 def _op_section(listing: Listing) -> str:
     prose, *sections = _SECTION.split(listing.docstring)
     summary, _, description = prose.partition("\n\n")
+    if names := [*listing.aliases, *listing.known_as]:
+        description += f"\n\nAlso named: {', '.join(f'`{x}`' for x in names)}."
     parts = [
-        *_paragraphs(summary),
-        _code(f"{listing.import_line}\n\n{listing.signature}"),
-        *_paragraphs(description),
+        # A Python name holds nothing that could end its backticks.
+        f"## `{listing.name}`",
+        _block(_paragraphs(summary)),
+        _fenced("python", listing.declaration),
+        _block(_paragraphs(description)),
     ]
-    if listing.aliases:
-        parts += _paragraphs(f"Also named: {', '.join(listing.aliases)}.")
     for title, indented in zip(sections[::2], sections[1::2], strict=True):
         body = textwrap.dedent(indented).strip("\n")
-        parts.append(f"<p><strong>{title}</strong></p>")
-        parts += [_code(body)] if title == "Example" else _items(body)
-    one_line = "\n".join(parts).replace("\n", "&#10;").replace("\t", "&#9;")
-    # The heading is a Python name, and so holds nothing that could end its backticks.
-    return f"## `{listing.name}`\n\n<div>{one_line}</div>"
+        heading = f"<p><strong>{title}</strong></p>"
+        if title == "Example":
+            parts += [_block([heading]), _fenced("pycon", body)]
+        else:
+            parts.append(_block([heading, *_items(body)]))
+    return "\n\n".join(parts)
+
+
+def _block(elements: Iterable[str]) -> str:
+    one_line = "\n".join(elements).replace("\n", "&#10;").replace("\t", "&#9;")
+    return f"<div>{one_line}</div>"
+
+
+def _fenced(language: str, code: str) -> str:
+    longest = max(map(len, re.findall("`+", code)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}{language}\n{code}\n{fence}"
 
 
 def _items(body: str) -> Iterator[str]:
     for text in _ITEM_START.split(body):
         if item := _ITEM.fullmatch(text):
             meaning = "\n".join(_paragraphs(item[2].replace("\n    ", "\n")))
-            name = f'<dt class="col-sm-3 text-break"><code>{item[1]}</code></dt>'
-            yield f'<dl class="row mb-0">{name} <dd class="col-sm-9 mb-0">{meaning}</dd></dl>'
+            yield f"<dl><dt><code>{item[1]}</code></dt> <dd>{meaning}</dd></dl>"
         else:
             yield from _paragraphs(text)
 
@@ -86,7 +99,7 @@ def _paragraphs(text: str) -> Iterator[str]:
             marked = _BACKTICKED.sub(r"<code>\1</code>", escaped)
             keeps_lines = _LAID_OUT.search(paragraph)
             style = ' style="white-space: pre-wrap"' if keeps_lines else ""
-            yield f'<p class="mb-2"{style}>{marked}</p>'
+            yield f"<p{style}>{marked}</p>"
 
 
 def _code(text: str) -> str:
