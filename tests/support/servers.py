@@ -98,12 +98,12 @@ class Servers:
     They are forked from one child that has imported TensorFlow, which is the slow part.
     """
 
-    def __init__(self):
+    def __init__(self, **environment):
         bring_up_loopback()
         self._parent = subprocess.Popen(
             [sys.executable, "-c", f"import {__name__} as s; s._serve_requests()"],
             cwd=_ROOT,
-            env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"},
+            env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3", **environment},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -19,6 +19,7 @@ from opwright.remote import ContextLostError, _context
 from opwright_codegen.cli import main
 from opwright_proto.eager_service_pb2 import EnqueueRequest
 from opwright_tf import Ops, op_class
+from tests.support.servers import Servers
 
 NUMBERS = [d for d in _dtypes.ALL if d._kind not in ("opaque", "string", "bool")]
 MIB = 2**20
@@ -255,8 +256,18 @@ def test_clients_do_not_share_named_resources(ops, server):
         assert not Ops(other).var_is_initialized_op(handle(Ops(other)))
 
 
+@pytest.fixture(scope="module")
+def servers_that_give_memory_back():
+    """oneDNN's allocator keeps what is freed for its next use, where nothing shows it."""
+    with Servers(TF_ENABLE_ONEDNN_OPTS="0") as servers:
+        yield servers
+
+
 @pytest.mark.parametrize("how", ["operand", "variable", "close", "collect"])
-def test_the_server_gets_its_memory_back(own_server, eventually, how):
+def test_the_server_gets_its_memory_back(
+    servers_that_give_memory_back, eventually, how
+):
+    own_server = servers_that_give_memory_back.start()
     ops = Ops(ow.Remote(own_server.address))
     ops.variable(ops.ones([1])).read().numpy()
     before = own_server.memory()
