@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from . import _types
 
@@ -44,17 +44,15 @@ class Attr:
         """A value in its plain form. None stands for the default."""
         if id(value) in self._allowed_ids:
             return value
-        if value is None and not self.takes_none:
-            value = self.default
+        value = self.default if value is None and not self.takes_none else value
         if not self.is_list:
             item = self._checked_item(value)
             if self._minimum is not None and item < self._minimum:
                 raise ValueError(f"{self.name} must be at least {self._minimum}")
             return item
-        if isinstance(value, (str, bytes)) or not isinstance(value, Iterable):
+        if isinstance(value, (str, bytes)) or not hasattr(value, "__iter__"):
             raise TypeError(f"it must be a list, but got {value!r}")
-        values: Any = value
-        items = [self._checked_item(item) for item in values]
+        items = [self._checked_item(item) for item in cast(Any, value)]
         if self._minimum is not None and len(items) < self._minimum:
             problem = f"{self.name} must have a length of at least {self._minimum}"
             raise ValueError(problem)

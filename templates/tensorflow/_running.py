@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
@@ -131,7 +131,7 @@ def _registered(name: str) -> Any:
     """A copy of the `OpDef` that TensorFlow has under a name, or None."""
     try:
         return copy.deepcopy(tf.Graph().op_def_for_type(name))
-    except tf.errors.NotFoundError:
+    except RuntimeError:
         return None
 
 
@@ -201,8 +201,8 @@ def _add_node(
     if is_recording():
         values = tuple(_flattened((x, node.get_attr(x)) for x in parameters.attrs))
         record_gradient(op_name, node.inputs, values, node.outputs)
-    rest = iter(node.outputs)
-    outputs = [
+    rest: Iterator[Any] = iter(node.outputs)
+    outputs: list[Any] = [
         list(islice(rest, call.length(arg))) if arg.is_list else next(rest)
         for arg in parameters.outputs
     ]

@@ -19,6 +19,7 @@ class Exports:
     docstring: str
     imports: Sequence[tuple[str, list[str]]]
     exported: Sequence[str]
+    has_deprecated: bool = False
 
 
 def with_function_names(package: Package) -> Package:
@@ -59,9 +60,8 @@ def group_exports(package: Package, group: tuple[str, ...]) -> Exports:
     if not group:
         imports.append(("._running", [_LOADER]))
         exported.append(_LOADER)
-    for endpoint, op in package.groups.get(group or CORE, []):
-        if op.is_hidden:
-            continue
+    members = [x for x in package.groups.get(group or CORE, []) if not x[1].is_hidden]
+    for endpoint, op in members:
         source = endpoint if endpoint in module_endpoints(op) else op.home
         names = [source.method_name]
         if source.method_name != endpoint.method_name:
@@ -75,6 +75,7 @@ def group_exports(package: Package, group: tuple[str, ...]) -> Exports:
         f"The ops of `{'.'.join(group)}`." if group else _TOP_DOCSTRING,
         imports,
         sorted(exported, key=natural_order),
+        any(deprecation_of(op, endpoint) for endpoint, op in members),
     )
 
 
