@@ -1,0 +1,10 @@
+"""Importing this registers the gradients."""
+
+import tensorflow as tf
+
+from lab_ops.gen import twice
+
+
+@tf.RegisterGradient("Lab>Twice")
+def _twice_gradient(op: tf.Operation, gradient: tf.Tensor) -> tf.Tensor:
+    return twice(gradient)
