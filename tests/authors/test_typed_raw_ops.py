@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.eager.test_differential import apply_raw_op, as_array, to_tensorflow
 from tests.support import op_cases
@@ -52,9 +54,9 @@ def traced(apply):
 def test_the_op_cases_give_what_raw_ops_give(raw, run):
     def apply_ours(op, inputs, attrs, after):
         wrapper, function = functions_of(raw)[op]
-        given = {**inputs, **attrs}.items()
+        values = {**inputs, **attrs}.items()
         return function(
-            **{wrapper._labels.get(k, k): to_tensorflow(v) for k, v in given}
+            **{wrapper._labels.get(k, k): to_tensorflow(v) for k, v in values}
         )
 
     differences = []
@@ -204,7 +206,7 @@ def test_references_work_in_a_graph_and_are_refused_eagerly(raw):
             "'x': it must be one of .* got int32",
         ),
         (
-            lambda raw: raw.math.add_n(tf.ones(2)),
+            lambda raw: raw.math.add_n(1.0),
             TypeError,
             "must be a list of tensors",
         ),
@@ -214,8 +216,63 @@ def test_references_work_in_a_graph_and_are_refused_eagerly(raw):
     ],
 )
 def test_a_wrong_argument_is_named(raw, call, error, text):
+    with pytest.raises(error, match=text):
+        call(raw)
     with tf.Graph().as_default(), pytest.raises(error, match=text):
         call(raw)
+
+
+SPELLINGS = [
+    *(lambda v: v, lambda v: [v], lambda v: (v, v), np.array, lambda v: np.array([v])),
+    *(np.float32, np.int64, tf.constant, lambda v: tf.constant(v, tf.float64)),
+]
+operands = st.tuples(st.sampled_from(SPELLINGS), st.sampled_from([1, 3, 0.5, 2.0]))
+
+
+@given(operands, operands)
+def test_any_spelling_of_a_number_means_what_it_does_to_raw_ops(raw, x, y):
+    def outcome(multiply):
+        try:
+            product = multiply(x=x[0](x[1]), y=y[0](y[1]))
+        except (TypeError, tf.errors.InvalidArgumentError):
+            return None
+        return product.dtype, product.numpy().tolist()
+
+    def traced(multiply):
+        return lambda **xs: tf.function(lambda: multiply(**xs), autograph=False)()
+
+    eager = outcome(tf.raw_ops.Mul)
+    assert outcome(raw.math.mul) == eager
+    # In a graph `tf.raw_ops` refuses some values that it takes eagerly.
+    theirs = outcome(traced(tf.raw_ops.Mul))
+    assert outcome(traced(raw.math.mul)) in (theirs, theirs or eager)
+
+
+def test_none_is_any_rank_whatever_the_default_shape(raw):
+    wrapper, function = functions_of(raw)["MutableHashTableOfTensorsV2"]
+    assert not wrapper.load().attrs["value_shape"].default.unknown_rank
+    with tf.Graph().as_default():
+        table = function(tf.int32, tf.int32, value_shape=None)
+    assert table.op.get_attr("value_shape").unknown_rank
+
+
+def test_a_keras_layer_trains_and_is_saved(raw, tmp_path):
+    class Scale(tf.keras.layers.Layer):
+        def build(self, shape):
+            self.factor = self.add_weight(shape=(), initializer="zeros")
+
+        def call(self, x):
+            return raw.math.mul(x, self.factor)
+
+    model = tf.keras.Sequential([tf.keras.Input([1]), Scale()])
+    model.compile(tf.keras.optimizers.SGD(0.5), "mse")
+    model.train_on_batch(np.ones([1, 1]), np.full([1, 1], 3.0))
+    module = tf.Module()
+    module.model = model
+    module.call = tf.function(model, input_signature=[tf.TensorSpec([None, 1])])
+    tf.saved_model.save(module, tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    assert loaded.call([[2.0]]).numpy().tolist() == [[6.0]]
 
 
 def test_a_kernels_error_is_tensorflows_own(raw):
