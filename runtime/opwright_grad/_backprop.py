@@ -51,6 +51,10 @@ def backpropagate(
         inputs = _nodes.inputs_of(op)
         wanted = [x in path.tensors for x in inputs]
         arrived = [gradient(y) for y in op.outputs]
+        if not inputs and (outer := _nodes.captured(op)) is not None:
+            if arrived[0] is not None:
+                terms.setdefault(outer, []).append(arrived[0])
+            continue
         try:
             results = _apply(ops, op, arrived, wanted)
         except (NoFormula, Obstacles) as error:
@@ -86,6 +90,8 @@ def through(
 def _apply(
     ops: Ops, op: Operation, arrived: list[Tensor | None], wanted: list[bool]
 ) -> Sequence[Tensor | None]:
+    if _nodes.has_custom_gradient(op) and op.type not in _registry.USERS:
+        raise NoFormula("it was given a custom gradient in TensorFlow's Python")
     rule = _registry.find(op.type)
     if rule is None:
         raise NoFormula(REASONS.get(op.type, "it has no rule"))
@@ -107,13 +113,14 @@ def apply_rule(
             zeros_like(ops, y) if g is None and _has_zeros(y) else g
             for y, g in zip(op.outputs, arrived, strict=True)
         ]
+    # The rule of a loop gives it further inputs.
+    inputs, sizes = _nodes.inputs_of(op), _nodes.input_sizes(op)
     arguments = _grouped(arrived, _nodes.output_sizes(op))
     extra = {"wanted": wanted} if rule.takes_wanted else {}
     returned = rule.function(ops, op.expect(rule.op_class), *arguments, **extra)
 
     results: list[Tensor | None] = []
-    inputs = _nodes.inputs_of(op)
-    for x, g, want in zip(inputs, _flattened(op, returned), wanted, strict=True):
+    for x, g, want in zip(inputs, _flattened(op, sizes, returned), wanted, strict=True):
         g = (g() if callable(g) else g) if want else None
         results.append(None if g is None else _checked(op, x, g))
     return results
@@ -131,8 +138,7 @@ def _grouped(flat: Sequence[Any], sizes: Sequence[int | None]) -> list[Any]:
     ]
 
 
-def _flattened(op: Operation, returned: Gradient) -> Iterator[Gradient]:
-    sizes = _nodes.input_sizes(op)
+def _flattened(op: Operation, sizes: Sequence[int | None], returned: Gradient) -> Iterator[Gradient]:
     is_sequence = isinstance(returned, tuple | list)
     items: Any = returned
     if len(sizes) == 1 and not (is_sequence and _wraps_one(items, sizes[0])):

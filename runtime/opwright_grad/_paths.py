@@ -5,11 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from opwright import Operation
-from opwright_grad import _nodes, _registry
+from opwright import Function, Operation
+from opwright._schema import walk
+from opwright_grad import _nodes
+from opwright_grad._registry import USERS
 from opwright_grad._tensors import Tensor, has_gradient
 from opwright_grad._without_rule import FLAT
+
+# For each result of a function or an op, the positions of the inputs that it needs.
+Needs: TypeAlias = Sequence[frozenset[int]]
 
 
 @dataclass(frozen=True)
@@ -25,22 +31,84 @@ class Path:
     operations: Sequence[Operation]
 
 
-def sources(y: Tensor) -> Sequence[Tensor]:
-    """The inputs of its op from which `y` can vary smoothly."""
-    op = y.op
-    if op.type in FLAT and op.type not in _registry.USERS:
-        return ()
-    return [x for x in _nodes.inputs_of(op) if has_gradient(x)]
+class Dependencies:
+    """Which inputs an output varies with smoothly. It looks inside functions."""
+
+    def __init__(self) -> None:
+        self._of_functions: dict[Function, Needs] = {}
+        self._of_operations: dict[Operation, Needs | None] = {}
+
+    def sources(self, y: Tensor) -> Sequence[Tensor]:
+        op = y.op
+        kind, inputs = op.type, _nodes.inputs_of(op)
+        if kind in _PARTIAL and kind not in USERS and not _nodes.has_custom_gradient(op):
+            if kind in FLAT:
+                return ()
+            if (needs := self.of_operation(op)) is not None:
+                inputs = [inputs[index] for index in sorted(needs[_nodes.position(y)])]
+        return [x for x in inputs if has_gradient(x)]
+
+    def of_operation(self, op: Operation) -> Needs | None:
+        if op not in self._of_operations:
+            self._of_operations[op] = self._through(op)
+        return self._of_operations[op]
+
+    def _through(self, op: Operation) -> Needs | None:
+        if op.type == "IdentityN":
+            return [frozenset([index]) for index in range(len(op.outputs))]
+        if (functions := _nodes.callees(op)) is None:
+            return None
+        if op.type in _nodes.LOOPS:
+            step = self._of_function(functions[1])
+            return [frozenset(walk([i], step.__getitem__)) for i in range(len(step))]
+        first = int(op.type in _nodes.BRANCHES)
+        return [
+            frozenset(first + index for needs in column for index in needs)
+            for column in zip(*map(self._of_function, functions), strict=True)
+        ]
+
+    def _of_function(self, function: Function) -> Needs:
+        if function not in self._of_functions:
+            parameters, results = _nodes.ends(function)
+            # This stands meanwhile, for a function that calls itself.
+            everything = frozenset(range(len(parameters)))
+            self._of_functions[function] = [everything] * len(results)
+            self._of_functions[function] = self._in_body(parameters, results)
+        return self._of_functions[function]
+
+    def _in_body(self, parameters: Sequence[Tensor], results: Sequence[Tensor]) -> Needs:
+        order = walk(filter(has_gradient, results), self.sources)
+        steps = [(y, self.sources(y)) for y in order]
+        bits = {x: 1 << index for index, x in enumerate(parameters)}
+        is_settled = False
+        # More than one pass finds something only in an old-style loop, which is a cycle.
+        while not is_settled:
+            is_settled = True
+            for y, sources in steps:
+                before = after = bits.get(y, 0)
+                for x in sources:
+                    after |= bits.get(x, 0)
+                bits[y], is_settled = after, is_settled and after == before
+        positions = range(len(parameters))
+        masks = [bits[y] if has_gradient(y) else 0 for y in results]
+        return [frozenset(i for i in positions if mask >> i & 1) for mask in masks]
+
+
+# The ops in which an output may not depend on each input.
+_PARTIAL = frozenset([*FLAT, *_nodes.CONTROL_FLOW, "IdentityN"])
 
 
 def between(xs: Iterable[Tensor], ys: Iterable[Tensor], *, stop: bool = False) -> Path:
     """The path from `xs` to `ys`. With `stop`, no x counts as made from another."""
-    starts = dict.fromkeys(xs)
+    starts, dependencies = dict.fromkeys(xs), Dependencies()
     readers: dict[Tensor, list[Tensor]] = {y: [] for y in ys if has_gradient(y)}
     pending = list(readers)
     while pending:
         y = pending.pop()
-        for x in () if stop and y in starts else sources(y):
+        sources = () if stop and y in starts else dependencies.sources(y)
+        if not (sources or stop) and (outer := _nodes.captured(y.op)) is not None:
+            sources = [outer]
+        for x in sources:
             if x not in readers:
                 readers[x] = []
                 pending.append(x)

@@ -42,7 +42,7 @@ class Rule:
 
 # The modules of `_rules` that hold each group of the registry.
 MODULES = {
-    "core": ("arrays", "indexing", "lists", "reductions"),
+    "core": ("arrays", "indexing", "reductions", "lists", "calls", "loops"),
     "data": ("lists", "activations"),
     "debugging": ("arrays",),
     "dtypes": ("elementwise",),

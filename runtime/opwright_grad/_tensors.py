@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import opwright as ow
+from opwright_grad._bodies import beside
 from opwright_tf import Ops
 
 if TYPE_CHECKING:
@@ -45,11 +46,6 @@ def known_value(x: Tensor) -> NDArray[Any] | None:
     return x.op.attrs["value"] if x.op.type == "Const" else None
 
 
-def beside(ops: Ops, x: Tensor) -> Ops:
-    """Where to measure `x`, so that a function need not keep it for its size alone."""
-    return ops
-
-
 def shape_of(ops: Ops, x: Tensor, dtype: Any = ow.Int32) -> Tensor:
     """The shape of a tensor, or of the variable behind a handle."""
     shape: Tensor
@@ -73,9 +69,14 @@ def size_of(ops: Ops, x: Tensor, axis: int) -> Tensor:
 
 
 def zeros_like(ops: Ops, x: Tensor) -> Tensor:
-    if x.dtype is ow.Variant:
+    return zeros_for(ops, x, x.dtype)
+
+
+def zeros_for(ops: Ops, x: Tensor, dtype: Any) -> Tensor:
+    """A gradient of zeros. That of a handle has its variable's dtype."""
+    if dtype is ow.Variant:
         return ops.zeros_like(x)
-    return ops.zeros(shape_of(ops, x), x.dtype)
+    return ops.zeros(shape_of(ops, x), dtype)
 
 
 def reshape_like(ops: Ops, g: Tensor, x: Tensor) -> Tensor:

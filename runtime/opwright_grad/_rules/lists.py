@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from opwright import UNKNOWN_RANK, Int64
+from opwright_grad._bodies import beside
 from opwright_grad._registry import Gradient, gradient_of
 from opwright_grad._rules._forms import last_writes
 from opwright_grad._tensors import (
     Tensor,
-    beside,
     cast,
     positions,
     rows_or_zeros,

@@ -1,0 +1,148 @@
+"""The two halves of a function's gradient, as bodies that are open at the same time.
+
+The backward half reads tensors of the forward half as if it were nested in it. Those
+become further outputs of the node that calls the function, so no op runs twice.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+from opwright import UNKNOWN_RANK, Function, Graph, Operand, Operation, Scope
+from opwright._schema._dtypes import DType
+from opwright.graph._copying import copy_node, inline
+from opwright.graph._nodes import without_attrs
+from opwright.graph._trace import Trace
+from opwright_grad._registry import NoFormula
+from opwright_tf import Ops
+
+_Tensor: TypeAlias = Operand[Any]
+
+# What TensorFlow or we put around a function's own name.
+_DECORATION = re.compile(r"^__inference_|_[0-9a-f]+$")
+
+
+class Body(Trace):
+    """An open function, whose parameters and results may be added to and rearranged."""
+
+    def __init__(self, outer: Scope, name: str) -> None:
+        super().__init__(outer, name)
+        self.ops = Ops(self.scope)
+
+    def add_input(self, dtype: type[DType]) -> _Tensor:
+        return self.add_parameter(dtype, f"arg_{len(self.parameters)}")
+
+    def add_like(self, x: _Tensor) -> _Tensor:
+        """A parameter that will be given `x`."""
+        return self.add_input(x._dtype)
+
+    def add_shaped_like(self, x: _Tensor) -> _Tensor:
+        """A parameter that will be given the gradient of `x`."""
+        return self.add_input(x._dtype)
+
+    def close(self, results: Iterable[_Tensor]) -> Function:
+        self.returns([*results])
+        return self.to_function(())
+
+
+class Forward(Body):
+    """A copy of one of the functions that a node calls.
+
+    Args:
+        arguments: For each parameter, an operand with what is known of it.
+        varying: The positions of the parameters that change, in a loop.
+
+    Attributes:
+        given: For the other parameters, the node's input.
+    """
+
+    def __init__(
+        self,
+        op: Operation,
+        function: Function,
+        arguments: Sequence[_Tensor],
+        varying: Iterable[int] = (),
+    ) -> None:
+        super().__init__(op._scope, _DECORATION.sub("", function.name))
+        outer = op._scope.environment
+        self._copied: tuple[Function, ...] = (function,)
+        if isinstance(outer, Forward):
+            if function in outer._copied:
+                raise NoFormula("its function calls itself")
+            self._copied += outer._copied
+        self.given = {self.add_like(x): x for x in arguments}
+        for index in varying:
+            del self.given[self.parameters[index]]
+        self.results = inline(function, self.scope, self.parameters)
+
+
+class Backward(Body):
+    """The gradient of a `Forward`.
+
+    Attributes:
+        taken: For each tensor from outside that it reads, its own operand.
+    """
+
+    def __init__(self, forward: Forward) -> None:
+        super().__init__(forward.scope, f"{forward._stem}_gradient")
+        self.forward = forward
+        self.taken: dict[_Tensor, _Tensor] = {}
+        self._constants: dict[_Tensor, _Tensor] = {}
+
+    def outside(self, x: _Tensor) -> _Tensor | None:
+        """What has the value of `x` beside the node; None if only its function has."""
+        return self.forward.given.get(x) if x._environment is self.forward else x
+
+    def take(self, x: _Tensor) -> _Tensor:
+        return self.add_like(x)
+
+    def _capture(self, operand: _Tensor) -> _Tensor:
+        if operand._environment is self.forward:
+            operand = source(operand)
+            if operand.op.type == "Const":
+                if operand not in self._constants:
+                    (self._constants[operand],) = copy_node(operand.op, self.scope, ())
+                return self._constants[operand]
+        if operand not in self.taken:
+            self.taken[operand] = self.take(operand)
+        return self.taken[operand]
+
+
+def source(x: _Tensor) -> _Tensor:
+    """The tensor that `x` is a plain copy of."""
+    while x.op.type == "Identity" and x.op._inputs:
+        x = x.op._inputs[0]
+    return x
+
+
+def beside(ops: Ops, x: _Tensor) -> Ops:
+    """Where to measure `x`, so that a function need not keep it for its size alone."""
+    body = x._environment
+    return body.ops if isinstance(body, Forward) and source(x) not in body.given else ops
+
+
+def before(op: Operation) -> Ops:
+    """Where to build further inputs for a node."""
+    return Ops(op._scope._for_operators)
+
+
+def grow(
+    op: Operation, functions: Sequence[Function], inputs: Sequence[_Tensor] = ()
+) -> Sequence[_Tensor]:
+    """Makes a node call functions that take and give more. Returns its new outputs."""
+    binding, old, dtypes = op._binding, op.outputs, functions[-1].output_dtypes
+    names = [name for name, attr in binding.spec.attrs.items() if attr.kind == "func"]
+    values = [tuple(functions)] if names == ["branches"] else functions
+    attrs: dict[str, object] = dict(zip(names, values, strict=True))
+    attrs["T" if inputs else "Tout"] = dtypes
+    if "output_shapes" in binding.attrs:
+        shapes = binding.attrs["output_shapes"]
+        attrs["output_shapes"] = (*shapes, *[UNKNOWN_RANK] * (len(dtypes) - len(shapes)))
+    graph = op._scope.environment
+    assert isinstance(graph, Graph)
+    graph._change(op, binding.changed(**attrs), [*(op._inputs or ()), *inputs])
+    # XLA takes neither a list that grows nor branches whose results differ in shape.
+    op._extra = without_attrs(op._extra, "_XlaMustCompile")
+    return op.outputs[len(old) :]

@@ -1,0 +1,150 @@
+"""Calls and branches. The gradient of one is another, of the functions' gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from opwright import Float32, Function, Operation, Resource, Variant
+from opwright_grad import _nodes
+from opwright_grad._backprop import Obstacles, backpropagate
+from opwright_grad._bodies import Backward, Forward, grow
+from opwright_grad._registry import Gradient, NoFormula, gradient_of
+from opwright_grad._tensors import Tensor, zeros_for
+from opwright_tf import Ops, core
+
+
+def functions_of(op: Operation) -> Sequence[Function]:
+    if (functions := _nodes.callees(op)) is None:
+        raise NoFormula("it names a function that the graph lacks, or a generic one")
+    return functions
+
+
+class _Branch:
+    """One of a node's functions, with the gradient for each of its parameters."""
+
+    def __init__(
+        self,
+        forward: Forward,
+        gs: Sequence[Tensor | None],
+        wanted: Sequence[bool],
+    ) -> None:
+        self.forward, self.backward = forward, Backward(forward)
+        self.seeds = [None if g is None else self.backward.add_like(g) for g in gs]
+        xs = [x for x, want in zip(forward.parameters, wanted, strict=True) if want]
+        with self.backward.tracing():
+            found = iter(backpropagate(self.backward.ops, forward.results, self.seeds, xs))
+        self.gradients = [next(found) if want else None for want in wanted]
+
+    def results(self, dtypes: dict[int, Any]) -> list[Tensor]:
+        """The gradients at these positions, with zeros for what only a sibling uses."""
+        with self.backward.tracing():
+            return [
+                self.backward.own(
+                    zeros_for(self.backward.ops, self.forward.parameters[index], dtype)
+                    if (g := self.gradients[index]) is None
+                    else g
+                )
+                for index, dtype in dtypes.items()
+            ]
+
+
+def _branches(
+    op: Operation, gs: Sequence[Tensor | None], wanted: Sequence[bool]
+) -> list[_Branch]:
+    arguments = _nodes.inputs_of(op)[-len(wanted) :]
+    branches, reasons = [], {}
+    for function in functions_of(op):
+        try:
+            branches.append(_Branch(Forward(op, function, arguments), gs, wanted))
+        except Obstacles as obstacles:
+            reasons.update(obstacles.reasons)
+    if reasons:
+        raise Obstacles(reasons)
+    return branches
+
+
+def _filler(ops: Ops, x: Tensor) -> Tensor:
+    """What a branch gives in the place of another's intermediate. Nothing reads it."""
+    if x.dtype is Resource:
+        raise NoFormula("a branch makes a handle that its gradient needs")
+    if x.dtype is Variant:
+        return ops.empty_tensor_list(-1, -1, Float32)
+    return ops.zeros([], x.dtype)
+
+
+def _exposed(op: Operation, branches: Sequence[_Branch]) -> dict[Tensor, Tensor]:
+    """Makes the node put out what the gradients read, and says where each is."""
+    taken = {x: b.backward.outside(x) for b in branches for x in b.backward.taken}
+    found = {x: outer for x, outer in taken.items() if outer is not None}
+    for branch in branches:
+        found = dict(zip(branch.forward.results, op.outputs, strict=True)) | found
+    if hidden := [x for x in taken if x not in found]:
+        functions = []
+        for branch in branches:
+            forward, own = branch.forward, branch.backward.taken
+            more = [x if x in own else _filler(forward.ops, x) for x in hidden]
+            functions.append(forward.close([*forward.results, *more]))
+        found |= zip(hidden, grow(op, functions), strict=True)
+    return found
+
+
+def _backward(
+    ops: Ops, op: Operation, gs: Sequence[Tensor | None], wanted: Sequence[bool]
+) -> list[Tensor | None]:
+    """The gradient of each of the functions' arguments."""
+    branches = _branches(op, gs, wanted)
+    dtypes = {
+        index: g.dtype
+        for branch in branches
+        for index, g in enumerate(branch.gradients)
+        if g is not None
+    }
+    if not dtypes:
+        return [None] * len(wanted)
+    results = [branch.results(dtypes) for branch in branches]
+    found = _exposed(op, branches)
+    needed = [(branch, x) for branch in branches for x in branch.backward.taken]
+    functions = []
+    for branch, values in zip(branches, results, strict=True):
+        body = branch.backward
+        body.parameters = [g for g in branch.seeds if g is not None] + [
+            body.taken[x] if owner is branch else body.add_like(found[x])
+            for owner, x in needed
+        ]
+        functions.append(body.close(values))
+    arguments = [g for g in gs if g is not None] + [found[x] for _, x in needed]
+    outputs = dict(zip(dtypes, _call_like(ops, op, functions, arguments), strict=True))
+    return [outputs.get(index) for index in range(len(wanted))]
+
+
+def _call_like(
+    ops: Ops, op: Operation, functions: Sequence[Function], arguments: Sequence[Tensor]
+) -> Sequence[Tensor]:
+    if op.type in _nodes.CALLS:
+        results: Sequence[Tensor] = ops.call(functions[0], *arguments)
+        return results
+    is_stateful = any(function.is_stateful for function in functions)
+    head = ops.scope, _nodes.inputs_of(op)[0], arguments, functions[0].output_dtypes
+    if op.type.endswith("Case"):
+        case = core.StatefulCase if is_stateful else core.StatelessCase
+        return case.create(*head, functions)
+    branch = core.StatefulIf if is_stateful else core.StatelessIf
+    return branch.create(*head, functions[0], functions[1])
+
+
+@gradient_of(
+    core.PartitionedCall, core.StatefulPartitionedCall, takes_none=True, takes_wanted=True
+)
+def _(
+    ops: Ops, op: core.PartitionedCall, gs: Sequence[Tensor | None], wanted: Sequence[bool]
+) -> Gradient:
+    return (_backward(ops, op.op, gs, wanted),)
+
+
+@gradient_of(core.StatefulIf, core.StatelessIf, takes_none=True, takes_wanted=True)
+@gradient_of(core.StatefulCase, core.StatelessCase, takes_none=True, takes_wanted=True)
+def _(
+    ops: Ops, op: core.StatefulIf, gs: Sequence[Tensor | None], wanted: Sequence[bool]
+) -> Gradient:
+    return None, _backward(ops, op.op, gs, wanted[1:])
