@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, overload
 
 import opwright as ow
 from opwright import ArgumentError, Operand, Variable
+from opwright.graph._undo import all_or_nothing
 from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate
 from opwright_grad._tensors import (
@@ -81,7 +82,25 @@ def gradients(
     xs = list(xs)
     tensors = [_tensor(f"xs[{index}]", x) for index, x in enumerate(xs)]
 
+    for label, items in ("y", ys), ("xs", tensors):
+        for item in items:
+            if not _nodes.is_visible(item, ops.scope.environment):
+                problem = f"{item!r} belongs to another graph or function than `ops`"
+                raise _error(label, problem)
+
     ops = ops.with_sub_scope("gradients")
+    with all_or_nothing():
+        return _differentiate(ops, ys, weights, xs, tensors, unconnected)
+
+
+def _differentiate(
+    ops: Ops,
+    ys: Sequence[Tensor],
+    weights: Sequence[object],
+    xs: Sequence[Tensor | Variable[Any]],
+    tensors: Sequence[Tensor],
+    unconnected: str,
+) -> tuple[Tensor, ...]:
     seeds = [_seed(ops, *pair) for pair in zip(ys, weights, strict=True)]
     try:
         results = backpropagate(ops, ys, seeds, tensors)

@@ -39,5 +39,6 @@ REASONS = {
     "EagerPyFunc": _PYTHON,
     "RaggedTensorFromVariant": _ENCODED,
     "RaggedTensorToVariant": _ENCODED,
+    "TopK": "its kernel no longer runs; use TopKV2",
     "XlaSpmdShardToFullShape": "it has a meaning only inside XLA's partitioner",
 }

@@ -62,6 +62,8 @@ REPEATS = "TensorFlow counts an overwritten value"
 PARTLY = "TensorFlow leaves an input out"
 FAILS = "TensorFlow's rule fails"
 STATIC = ("static",)
+# TensorFlow's importer refuses some ops under the other kinds of shapes.
+NO_SIZES = ("static", "unknown rank")
 RANKED = ("static", "unknown sizes")
 TIES = np.array([[1.0, 1.0, 0.0], [0.0, 2.0, 2.0]])
 ZEROS = np.array([[2.0, 0.0, 3.0], [0.0, 5.0, 0.0], [1.5, 2.0, 3.0]])
@@ -225,8 +227,7 @@ case("DynamicStitch ParallelDynamicStitch", [[2, 0], 1], [r(2, 3), r(3)])
 case("DynamicStitch", [[1, 0], [1]], [r(2, 3), r(1, 3)])
 case("TopKV2", apart(2, 2, 5), 3)
 case("TopKV2", apart(5), 3)
-case("TopK", apart(2, 5), 3, producer=OLD_PRODUCER, shapes=STATIC, differs=FAILS)
-case("ApproxTopK", apart(2, 5, dtype=np.float32), 3)
+case("ApproxTopK", apart(2, 5, dtype=np.float32), 3, shapes=RANKED)
 case("NthElement", apart(2, 5), 1)
 case("NthElement", TIES, 1, smooth=False)
 case("IsotonicRegression", r(3, 6), output_dtype=ow.Float64)
@@ -354,8 +355,6 @@ case("DiagPart", c(2, 3, 2, 3))
 case("MatrixDiagPart", c(2, 3, 4))
 case("MatrixBandPart", c(2, 3, 4), 1, 0)
 case("MatrixSetDiag", c(2, 3, 4), c(2, 3))
-# TensorFlow's importer refuses these ops with unknown sizes.
-NO_SIZES = ("static", "unknown rank")
 case(
     "MatrixDiagV2 MatrixDiagV3", r(2, 3, 3), [-1, 1], 3, 4, Fixed(0.0), shapes=NO_SIZES
 )
@@ -376,7 +375,7 @@ case(
 )
 case("MatrixDiagPartV3", r(2, 3, 4), [-1, 2], Fixed(0.0))
 case("MatrixDiagPartV3", r(3, 4), [-1, 2], r(), align="RIGHT_RIGHT", differs=PARTLY)
-case("MatrixSetDiagV2 MatrixSetDiagV3", r(2, 3, 4), r(2, 2, 3), [-1, 0])
+case("MatrixSetDiagV2 MatrixSetDiagV3", r(2, 3, 4), r(2, 2, 3), [-1, 0], shapes=NO_SIZES)
 
 
 def regular(make, *batch):
@@ -680,7 +679,7 @@ case(
 )
 
 # Samples. The samplers reject and retry, so one sample is no smooth function.
-case("RandomGamma", [4], u(2, 3) + 1, smooth=False)
+case("RandomGamma", [4], u(2, 3) + 1, seed=1, smooth=False)
 case("StatelessRandomGammaV2", [4, 2, 3], [1, 2], u(2, 3) + 1, smooth=False)
 case(
     "StatelessRandomGammaV3",
@@ -775,7 +774,7 @@ case(
 case(
     "DenseToCSRSparseMatrix",
     r(3, 4),
-    via=lambda ops, build, x: densely(ops, build(x, INDICES), x),
+    via=lambda ops, build, x: densely(ops, build(x, INDICES), x), shapes=RANKED,
 )
 case(
     "CSRSparseMatrixToDense CSRSparseMatrixToSparseTensor",

@@ -142,7 +142,7 @@ def check(case, order=1, *, optimize=False):
         trials = [_Trial(Ops(graph), case, shapes, order) for shapes in case.shapes]
     static = trials[0]
     is_double = all(
-        x.dtype in (ow.Float64, ow.Complex128) for x in static.xs + static.ys
+        x.dtype in (ow.Float64, ow.Complex128) for x in (*static.xs, *static.ys)
     )
     tolerance = 1e-7 if is_double else 2e-4
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from opwright import Float64
 from opwright_grad._registry import Gradient, gradient_of
+from opwright_grad._rules._forms import moved_back
 from opwright_grad._rules.products import product
 from opwright_grad._rules.reductions import with_axes
 from opwright_grad._tensors import (
@@ -86,21 +87,18 @@ def _(ops: Ops, op: linalg.MatrixDiagV3[Any], g: Tensor) -> Gradient:
     k, align = op.inputs.k, _alignment(op)
     taken = ops.linalg.matrix_diag_part_v3(g, k, 0, **align)
 
-    def for_padding() -> Tensor:
-        return total(
-            ops, ops.linalg.matrix_set_diag(g, ops.zeros_like(taken), k, **align)
-        )
-
-    return taken, None, None, None, for_padding
+    return taken, None, None, None, lambda: total(ops, g) - total(ops, taken)
 
 
 @gradient_of(linalg.MatrixDiagPart, linalg.MatrixDiagPartV3)
 def _(ops: Ops, op: linalg.MatrixDiagPartV3[Any], g: Tensor) -> Gradient:
-    zeros, k, align = zeros_like(ops, op.inputs.input), op.inputs.k, _alignment(op)
+    x = op.inputs.input
+    take = partial(ops.linalg.matrix_diag_part_v3, k=op.inputs.k, **_alignment(op))
+    # TensorFlow refuses to set several diagonals of a matrix whose sizes it lacks.
     return (
-        lambda: ops.linalg.matrix_set_diag(zeros, g, k, **align),
+        lambda: moved_back(ops, g, x, partial(take, padding_value=0)),
         None,
-        lambda: total(ops, g * ops.linalg.matrix_diag_part_v3(zeros, k, 1, **align)),
+        lambda: total(ops, g * take(zeros_like(ops, x), padding_value=1)),
     )
 
 

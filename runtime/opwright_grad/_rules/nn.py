@@ -150,11 +150,11 @@ def _(ops: Ops, op: nn.SpaceToBatch[Any], g: Tensor) -> Gradient:
     return ops.batch_to_space(g, op.inputs.paddings, op.attrs.block_size), None
 
 
-@gradient_of(nn.TopK, nn.TopKV1)
+@gradient_of(nn.TopK)
 def _(ops: Ops, op: nn.TopK[Any, Any], g: Tensor, _: None) -> Gradient:
     x = op.inputs.input
     spread = gathered_back(ops, g, x, op.indices, rank_of(ops, x) - 1, -1)
-    return spread, *[None] * (len(vars(op.inputs)) - 1)
+    return spread, None
 
 
 @gradient_of(nn.NthElement)
