@@ -3,7 +3,7 @@
 from opwright._schema import _origin
 from opwright_grad._gradients import gradients
 from opwright_grad._optimizers import SGD, Adam
-from opwright_grad._registry import rule
+from opwright_grad._user_rules import rule
 
 __all__ = ["SGD", "Adam", "gradients", "rule"]
 

@@ -8,7 +8,7 @@ from typing import Any
 from opwright import ArgumentError, Operand, Operation, Resource
 from opwright_grad import _nodes, _paths, _registry
 from opwright_grad._registry import Gradient, NoFormula, Rule
-from opwright_grad._tensors import Tensor, dims, has_gradient, zeros_like
+from opwright_grad._tensors import Dims, Tensor, dims, has_gradient, zeros_like
 from opwright_grad._without_rule import REASONS
 from opwright_tf import Ops
 
@@ -138,7 +138,9 @@ def _grouped(flat: Sequence[Any], sizes: Sequence[int | None]) -> list[Any]:
     ]
 
 
-def _flattened(op: Operation, sizes: Sequence[int | None], returned: Gradient) -> Iterator[Gradient]:
+def _flattened(
+    op: Operation, sizes: Sequence[int | None], returned: Gradient
+) -> Iterator[Gradient]:
     is_sequence = isinstance(returned, tuple | list)
     items: Any = returned
     if len(sizes) == 1 and not (is_sequence and _wraps_one(items, sizes[0])):
@@ -166,20 +168,17 @@ def _wraps_one(items: Sequence[object], size: int | None) -> bool:
 def _checked(op: Operation, x: Tensor, g: object) -> Tensor:
     if not isinstance(g, Operand):
         raise _wrong(op, f"an operand or None for {x!r}", g)
-    if x.dtype is Resource:
-        return g
-    if g.dtype is not x.dtype:
+    if g.dtype is not x.dtype and x.dtype is not Resource:
         raise _wrong(op, f"the dtype of {x!r}", g)
-    if not _may_match(x, g):
-        raise _wrong(op, f"the shape {dims(x)} for {x!r}", dims(g))
+    own, expected = dims(g), dims(x)
+    if own != expected and expected is not None:
+        if own is not None and not _may_match(own, expected):
+            raise _wrong(op, f"the shape {expected} for {x!r}", own)
+        _nodes.take_shape(g, x)
     return g
 
 
-def _may_match(x: Tensor, y: Tensor) -> bool:
-    """Whether two tensors can have one shape."""
-    a, b = dims(x), dims(y)
-    if a == b or a is None or b is None:
-        return True
+def _may_match(a: Dims, b: Dims) -> bool:
     pairs = zip(a, b, strict=False)
     return len(a) == len(b) and all(m == n or None in (m, n) for m, n in pairs)
 

@@ -7,14 +7,17 @@ become further outputs of the node that calls the function, so no op runs twice.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from opwright import UNKNOWN_RANK, Function, Graph, Operand, Operation, Scope
+from opwright._inference import join, named
 from opwright._schema._dtypes import DType
 from opwright.graph._copying import copy_node, inline
+from opwright.graph._facts import fact_of, infer
 from opwright.graph._nodes import without_attrs
 from opwright.graph._trace import Trace
+from opwright_grad import _nodes
 from opwright_grad._registry import NoFormula
 from opwright_tf import Ops
 
@@ -36,11 +39,15 @@ class Body(Trace):
 
     def add_like(self, x: _Tensor) -> _Tensor:
         """A parameter that will be given `x`."""
-        return self.add_input(x._dtype)
+        parameter = self.add_input(x._dtype)
+        _nodes.take_facts(parameter, x)
+        return parameter
 
     def add_shaped_like(self, x: _Tensor) -> _Tensor:
         """A parameter that will be given the gradient of `x`."""
-        return self.add_input(x._dtype)
+        parameter = self.add_input(x._dtype)
+        _nodes.take_shape(parameter, x)
+        return parameter
 
     def close(self, results: Iterable[_Tensor]) -> Function:
         self.returns([*results])
@@ -51,11 +58,11 @@ class Forward(Body):
     """A copy of one of the functions that a node calls.
 
     Args:
-        arguments: For each parameter, an operand with what is known of it.
+        arguments: The node's input for each parameter.
         varying: The positions of the parameters that change, in a loop.
 
     Attributes:
-        given: For the other parameters, the node's input.
+        given: For each of the other parameters, its argument.
     """
 
     def __init__(
@@ -63,7 +70,7 @@ class Forward(Body):
         op: Operation,
         function: Function,
         arguments: Sequence[_Tensor],
-        varying: Iterable[int] = (),
+        varying: Collection[int] = (),
     ) -> None:
         super().__init__(op._scope, _DECORATION.sub("", function.name))
         outer = op._scope.environment
@@ -73,8 +80,14 @@ class Forward(Body):
                 raise NoFormula("its function calls itself")
             self._copied += outer._copied
         self.given = {self.add_like(x): x for x in arguments}
-        for index in varying:
-            del self.given[self.parameters[index]]
+        if varying:
+            # The outputs' own facts may hold for the last turn alone.
+            firsts = tuple(map(fact_of, arguments))
+            lasts, _ = infer(outer, op._binding, firsts)
+            for index in varying:
+                parameter = self.parameters[index]
+                parameter.op._facts = (named(join(firsts[index], lasts[index])),)
+                del self.given[parameter]
         self.results = inline(function, self.scope, self.parameters)
 
 
@@ -120,7 +133,9 @@ def source(x: _Tensor) -> _Tensor:
 def beside(ops: Ops, x: _Tensor) -> Ops:
     """Where to measure `x`, so that a function need not keep it for its size alone."""
     body = x._environment
-    return body.ops if isinstance(body, Forward) and source(x) not in body.given else ops
+    return (
+        body.ops if isinstance(body, Forward) and source(x) not in body.given else ops
+    )
 
 
 def before(op: Operation) -> Ops:
@@ -139,7 +154,10 @@ def grow(
     attrs["T" if inputs else "Tout"] = dtypes
     if "output_shapes" in binding.attrs:
         shapes = binding.attrs["output_shapes"]
-        attrs["output_shapes"] = (*shapes, *[UNKNOWN_RANK] * (len(dtypes) - len(shapes)))
+        attrs["output_shapes"] = (
+            *shapes,
+            *[UNKNOWN_RANK] * (len(dtypes) - len(shapes)),
+        )
     graph = op._scope.environment
     assert isinstance(graph, Graph)
     graph._change(op, binding.changed(**attrs), [*(op._inputs or ()), *inputs])

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias, TypeVar, overload
 
 import opwright as ow
 from opwright import ArgumentError, Operand, Variable
+from opwright._calls._apply import Constant
+from opwright._schema._errors import blaming
 from opwright.graph._undo import all_or_nothing
 from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate
@@ -14,7 +16,7 @@ from opwright_grad._tensors import (
     Tensor,
     dims,
     has_gradient,
-    known_shape,
+    have_one_shape,
     shape_of,
     zeros_like,
 )
@@ -153,10 +155,11 @@ def _seed(ops: Ops, y: Tensor, weight: Any) -> Tensor:
     if weight is None:
         return ops.ones(shape_of(ops, y), y.dtype)
     if not isinstance(weight, Operand):
-        weight = ops.constant(weight, y.dtype)
+        with blaming("gradients", "output_gradient"):
+            weight = Constant.of(weight, y.dtype).add(ops.scope)
     if weight.dtype is not y.dtype:
         raise _error("output_gradient", f"it must be {y.dtype}, but got {weight.dtype}")
-    if known_shape(y) is not None and dims(weight) == dims(y):
+    if have_one_shape(weight, y):
         return ops.identity(weight)
     own, full = dims(weight), dims(y)
     if own is not None and full is not None:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from opwright import Function, Operand, Operation
+from opwright import Function, Operand, Operation, Resource
+from opwright._inference import Fact
 from opwright._schema import _origin
 from opwright.graph._body import FunctionBody
 from opwright.graph._copying import with_functions
+from opwright.graph._facts import fact_of
 from opwright_proto.node_def_pb2 import NodeDef
 
 _Tensor: TypeAlias = Operand[Any]
@@ -75,6 +77,25 @@ def has_custom_gradient(op: Operation) -> bool:
     if op.type in CALLS or _OVERRIDE.encode() not in op._extra:
         return False
     return _OVERRIDE in NodeDef.FromString(op._extra).attr
+
+
+def take_facts(copy: _Tensor, x: _Tensor) -> None:
+    """Records that `copy` has the value of `x`, which shape inference cannot see."""
+    _set_fact(copy, fact_of(x))
+
+
+def take_shape(g: _Tensor, x: _Tensor) -> None:
+    """Records that `g` is the gradient of `x`, and so has its shape."""
+    fact = fact_of(x)
+    shape = fact.held if x.dtype is Resource else fact.shape
+    if shape is not None and g._environment._keeps_operands:
+        _set_fact(g, fact_of(g)._replace(shape=shape))
+
+
+def _set_fact(x: _Tensor, fact: Fact) -> None:
+    fact_of(x)
+    facts = x.op._facts or ()
+    x.op._facts = (*facts[: x._index], fact, *facts[x._index + 1 :])
 
 
 def where_built(op: Operation) -> str:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import opwright as ow
 from opwright import ArgumentError, Operand, Operation, Variable
 from opwright_grad._gradients import gradients as differentiate
-from opwright_grad._tensors import Tensor, cast, has_gradient
+from opwright_grad._tensors import Tensor, cast, has_gradient, zeros_for
 from opwright_tf import Ops
 
 Rate: TypeAlias = float | Operand[Any] | Variable[Any]
@@ -81,14 +81,12 @@ class _Optimizer(ABC):
         slots = []
         for variable in self.variables:
             beside = _beside(ops.with_sub_scope(type(self).__name__), variable)
-            shape: Any = variable.handle.op.attrs["shape"]
-            sizes = shape
-            if shape is ow.UNKNOWN_RANK or None in shape:
-                started = beside.with_control_dependencies(variable.initializer)
-                sizes = started.variable_shape(variable.handle)
-            zeros = beside.zeros(sizes, variable.dtype)
+            shape = variable.handle.op.attrs["shape"]
+            zeros = zeros_for(beside, variable.handle, variable.dtype)
             slots.append(
-                beside.variable(zeros, shape=shape, name=f"{variable.name}/{name}")
+                beside.variable(
+                    zeros, shape=shape, name=f"{variable.name}/{name}", trainable=False
+                )
             )
         self.state += tuple(slots)
         return slots

@@ -41,7 +41,11 @@ class Dependencies:
     def sources(self, y: Tensor) -> Sequence[Tensor]:
         op = y.op
         kind, inputs = op.type, _nodes.inputs_of(op)
-        if kind in _PARTIAL and kind not in USERS and not _nodes.has_custom_gradient(op):
+        if (
+            kind in _PARTIAL
+            and kind not in USERS
+            and not _nodes.has_custom_gradient(op)
+        ):
             if kind in FLAT:
                 return ()
             if (needs := self.of_operation(op)) is not None:
@@ -76,7 +80,9 @@ class Dependencies:
             self._of_functions[function] = self._in_body(parameters, results)
         return self._of_functions[function]
 
-    def _in_body(self, parameters: Sequence[Tensor], results: Sequence[Tensor]) -> Needs:
+    def _in_body(
+        self, parameters: Sequence[Tensor], results: Sequence[Tensor]
+    ) -> Needs:
         order = walk(filter(has_gradient, results), self.sources)
         steps = [(y, self.sources(y)) for y in order]
         bits = {x: 1 << index for index, x in enumerate(parameters)}

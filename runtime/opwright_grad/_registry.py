@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import opwright_tf
-from opwright import ArgumentError, Operand
+from opwright import Operand
 from opwright.wrapper import OpClass
 
 # What a rule gives for one input. A function is called only if that input is on the
@@ -63,29 +63,6 @@ MODULES = {
 
 BUILT_IN: dict[str, Rule] = {}
 USERS: dict[str, Rule] = {}
-
-
-def rule(op_class: type[OpClass]) -> Callable[[_RuleT], _RuleT]:
-    """Registers `def _(ops, op, *output_gradients)` as an op's gradient.
-
-    The function gets the node as an object of `op_class`, and a gradient for each
-    output: a tuple for a list, zeros for an unused output, and None for one of a dtype
-    without gradients. It returns a gradient or None for each input, and a sequence of
-    those for a list. It replaces any earlier rule for that op.
-
-    Where TensorFlow has no gradient for the op, `tf.GradientTape` uses this one too.
-    """
-    if not (isinstance(op_class, type) and issubclass(op_class, OpClass)):
-        raise ArgumentError(
-            "rule, argument 'op_class': it must be an op's class, as in "
-            f"`@rule(opwright_tf.math.Mul)`, but got {op_class!r}."
-        )
-
-    def register(function: _RuleT) -> _RuleT:
-        USERS[op_class.OP_NAME] = Rule(op_class, function)
-        return function
-
-    return register
 
 
 def gradient_of(

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+from typing import Any, TypeAlias, get_args
 
 import opwright as ow
+from opwright.graph._facts import fact_of
 from opwright_grad._bodies import beside
 from opwright_tf import Ops
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 Tensor: TypeAlias = ow.Operand[Any]
 Dims: TypeAlias = tuple[int | None, ...]
@@ -20,16 +18,25 @@ _WITH_GRADIENT = frozenset([*get_args(ow.Floating), *_PARTS, ow.Resource, ow.Var
 
 
 def dims(x: Tensor) -> Dims | None:
-    """The static shape, or None for an unknown rank."""
-    shape = getattr(x, "static_shape", None)
+    """The static shape, or None for an unknown rank. A handle has its variable's."""
+    fact = fact_of(x)
+    shape = fact.held_shape if x.dtype is ow.Resource else fact.static_shape
     return shape if isinstance(shape, tuple) else None
 
 
+def _all_known(sizes: Sequence[object] | None) -> list[int] | None:
+    known = [size for size in sizes or () if isinstance(size, int)]
+    return known if sizes is not None and len(known) == len(sizes) else None
+
+
 def known_shape(x: Tensor) -> list[int] | None:
-    shape = dims(x)
-    if shape is None or None in shape:
-        return None
-    return [size for size in shape if size is not None]
+    return _all_known(dims(x))
+
+
+def have_one_shape(x: Tensor, y: Tensor) -> bool:
+    """Whether that is certain, which it can be for sizes that only the run knows."""
+    shape = fact_of(x).shape
+    return shape is not None and None not in shape and shape == fact_of(y).shape
 
 
 def known_rank(x: Tensor) -> int | None:
@@ -42,17 +49,18 @@ def known_size(x: Tensor, axis: int) -> int | None:
     return None if shape is None else shape[axis]
 
 
-def known_value(x: Tensor) -> NDArray[Any] | None:
-    return x.op.attrs["value"] if x.op.type == "Const" else None
+def known_value(x: Tensor) -> list[int] | None:
+    """The elements of a small tensor of integers, if they are all static."""
+    return _all_known(fact_of(x).value)
 
 
 def shape_of(ops: Ops, x: Tensor, dtype: Any = ow.Int32) -> Tensor:
     """The shape of a tensor, or of the variable behind a handle."""
     shape: Tensor
-    if x.dtype is ow.Resource:
-        shape = beside(ops, x).variable_shape(x, out_type=dtype)
-    elif (known := known_shape(x)) is not None:
+    if (known := known_shape(x)) is not None:
         shape = ops.constant(known, dtype)
+    elif x.dtype is ow.Resource:
+        shape = beside(ops, x).variable_shape(x, out_type=dtype)
     else:
         shape = beside(ops, x).shape(x, out_type=dtype)
     return shape
@@ -127,10 +135,10 @@ def _broadcast_axes(
     x: Tensor, others: Sequence[Tensor], core: int
 ) -> tuple[list[int], list[int]] | None:
     """The result's axes that `x` lacks, and those where it has 1; None if unknown."""
-    own, shapes = dims(x), []
+    own, shapes = fact_of(x).shape, []
     for other in others:
-        if other is not x:
-            if (shape := dims(other)) is None:
+        if other != x:
+            if (shape := fact_of(other).shape) is None:
                 return None
             shapes.append(shape)
     if not shapes:
@@ -141,8 +149,11 @@ def _broadcast_axes(
     stretched = []
     for axis in range(-len(own), -core):
         size = own[axis]
-        if size in (1, None) and any(len(s) >= -axis and s[axis] != 1 for s in shapes):
-            if size is None:
+        if isinstance(size, int) and size != 1:
+            continue
+        met = [s[axis] for s in shapes if len(s) >= -axis]
+        if any(other is None or other not in (1, size) for other in met):
+            if size != 1:
                 return None
             stretched.append(rank + axis)
     return list(range(rank - len(own))), stretched

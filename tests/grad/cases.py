@@ -375,7 +375,9 @@ case(
 )
 case("MatrixDiagPartV3", r(2, 3, 4), [-1, 2], Fixed(0.0))
 case("MatrixDiagPartV3", r(3, 4), [-1, 2], r(), align="RIGHT_RIGHT", differs=PARTLY)
-case("MatrixSetDiagV2 MatrixSetDiagV3", r(2, 3, 4), r(2, 2, 3), [-1, 0], shapes=NO_SIZES)
+case(
+    "MatrixSetDiagV2 MatrixSetDiagV3", r(2, 3, 4), r(2, 2, 3), [-1, 0], shapes=NO_SIZES
+)
 
 
 def regular(make, *batch):
@@ -774,7 +776,8 @@ case(
 case(
     "DenseToCSRSparseMatrix",
     r(3, 4),
-    via=lambda ops, build, x: densely(ops, build(x, INDICES), x), shapes=RANKED,
+    via=lambda ops, build, x: densely(ops, build(x, INDICES), x),
+    shapes=RANKED,
 )
 case(
     "CSRSparseMatrixToDense CSRSparseMatrixToSparseTensor",

@@ -7,6 +7,7 @@ static shapes, since many of its rules need them.
 import warnings
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 
 import numpy as np
@@ -128,12 +129,13 @@ class _Trial:
         return {x.name: value for x, value in pairs}
 
 
-def check(case, order=1, *, optimize=False):
+def check(case, order=1, *, has_functions=False):
     """Asserts that a case's gradients are right, under each kind of shapes.
 
     Args:
         order: Beyond the first, only finite differences are asked.
-        optimize: Whether TensorFlow rewrites the graph first, as it does for users.
+        has_functions: If so, Grappler rewrites the graph as it does for users, and
+            TensorFlow's gradient is that of a tape, which sees through any nesting.
     """
     graph = ow.Graph() if case.producer is None else ow.Graph(producer=case.producer)
     with warnings.catch_warnings():
@@ -146,7 +148,7 @@ def check(case, order=1, *, optimize=False):
     )
     tolerance = 1e-7 if is_double else 2e-4
 
-    with _session(graph.to_graph_def(), optimize) as session:
+    with _session(graph.to_graph_def(), has_functions) as session:
         feeds = {name: x for trial in trials for name, x in trial.feeds().items()}
         fetches = [_names(static.weights), *(_names(t.gradients) for t in trials)]
         weights, ours, *others = session.run(fetches, feeds)
@@ -157,12 +159,13 @@ def check(case, order=1, *, optimize=False):
             _check_differences(session, case, static, weights, ours, is_double)
     if order > 1:
         return
+    oracle = partial(_on_a_tape, case) if has_functions else _tensorflows
     if not case.differs:
-        theirs = _tensorflows(static, weights)
+        theirs = oracle(static, weights)
         assert _agree(ours, theirs, tolerance), f"{ours}, but TensorFlow has {theirs}"
         return
     try:
-        theirs = _tensorflows(static, weights)
+        theirs = oracle(static, weights)
     except Exception:  # It fails in many ways, and each is a disagreement.
         return
     assert not _agree(ours, theirs, tolerance), f"No longer true: {case.differs}"
@@ -193,6 +196,18 @@ def _tensorflows(trial, weights):
         weights = [tf.constant(weight) for weight in weights]
         found = tf.gradients(ys, xs, weights, unconnected_gradients="zero")
         return session.run([tf.convert_to_tensor(g) for g in found], trial.feeds())
+
+
+def _on_a_tape(case, trial, weights):
+    ops = Ops(ow.Eager())
+    xs = [ops.constant(value) for value in trial.values]
+    with tf.GradientTape() as tape:
+        tape.watch(xs)
+        ys = leaves(case.build(ops, *xs))
+    weights = [tf.constant(weight) for weight in weights]
+    ys, xs = ([tf.convert_to_tensor(x) for x in each] for each in (ys, xs))
+    found = tape.gradient(ys, xs, weights, unconnected_gradients="zero")
+    return [tf.convert_to_tensor(g).numpy() for g in found]
 
 
 def _session(graph_def, optimize):

@@ -8,14 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from opwright_proto.tensor_bundle_pb2 import BundleEntryProto, BundleHeaderProto
-
 from opwright._formats._atomic import replacing_files
 from opwright._formats._checkpoints import VERSION, Checkpoint, shard_file
 from opwright._formats._sorted_table import masked_crc, varint, write_table
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import Misfit, blaming, brief
 from opwright._schema._literals import Literal
+from opwright_proto.tensor_bundle_pb2 import BundleEntryProto, BundleHeaderProto
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -170,6 +170,11 @@ def registered_op_def(op_name: str) -> Any:
     return op_def_registry.get(op_name)
 
 
+def has_gradient(op_name: str) -> bool:
+    """Whether a gradient is registered for the op, or the mark that it has none."""
+    return op_name in ops._gradient_registry.list()
+
+
 def load_library(path: str) -> None:
     """Unlike `tf.load_op_library` it writes no wrappers, which fail on some names."""
     pywrap_tf_session.TF_DeleteLibraryHandle(pywrap_tf_session.TF_LoadLibrary(path))

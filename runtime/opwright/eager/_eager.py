@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -14,6 +15,7 @@ from opwright._core._operation import Operation
 from opwright._core._scope import Scope
 from opwright._schema._binding import Binding
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
+from opwright._schema._spec import OpSpec
 from opwright.eager._requirement import require_tensorflow
 
 if TYPE_CHECKING:
@@ -38,6 +40,8 @@ class Eager(Environment):
     def __init__(self) -> None:
         with _LOADING:
             _load()
+            while _FOR_THE_TAPE:
+                _tape.register(*_FOR_THE_TAPE.pop(), Scope(self))
 
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
         return self._prepared(op._binding)(op, inputs)
@@ -73,18 +77,26 @@ class Eager(Environment):
 
 _EAGER = object.__new__(Eager)
 _LOADING = threading.Lock()
+_FOR_THE_TAPE: list[tuple[OpSpec, _tape.Differentiate]] = []
+
+
+def teach_tape(spec: OpSpec, differentiate: _tape.Differentiate) -> None:
+    """Offers `tf.GradientTape` a gradient: now, or once `Eager` loads TensorFlow."""
+    _FOR_THE_TAPE.append((spec, differentiate))
+    if sys.modules.get("tensorflow"):
+        Eager()
 
 
 @cache
 def _load() -> None:
     # An import inside each method would cost more than the rest of a call.
-    global _calls, _operands
+    global _calls, _operands, _tape
     require_tensorflow("Eager")
-    from opwright.eager import _adapter, _calls, _operands
+    from opwright.eager import _adapter, _calls, _operands, _tape
 
     vars(_EAGER)["_kind_of"] = _adapter.data_type_of
     _operands.introduce_to_tensorflow(Scope(_EAGER))
 
 
 if TYPE_CHECKING:
-    from opwright.eager import _calls, _operands
+    from opwright.eager import _calls, _operands, _tape

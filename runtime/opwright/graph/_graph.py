@@ -30,6 +30,7 @@ from opwright.graph import _size
 from opwright.graph._model import Model
 from opwright.graph._nodes import LoadedOperation, without_attrs, write_nodes
 from opwright.graph._signature import Signature
+from opwright.graph._undo import on_undo
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.node_def_pb2 import NodeDef
 
@@ -279,6 +280,7 @@ class Graph(Environment):
         wanted = op._name = op._wanted_name()
         while self._operations.setdefault(op._name, op) is not op:
             op._name = self._next_name(wanted)
+        on_undo(self._operations.pop, op._name)
         if "shared_name" in binding.attrs:
             self._shared_names.add(binding.attrs["shared_name"])
         return (None,) * len(binding.output_dtypes)
@@ -290,6 +292,7 @@ class Graph(Environment):
         for function in binding.functions:
             self._add_functions(function)
         outputs = op.outputs
+        on_undo(self._change_back, op, dict(vars(op)))
         if len(binding.output_dtypes) > len(outputs):
             op._extra = without_attrs(op._extra, "_output_shapes")
         op._binding, op._inputs, op._facts = binding, inputs, None
@@ -297,6 +300,11 @@ class Graph(Environment):
         op._outputs = outputs + added
         if isinstance(op, LoadedOperation):
             op._is_changed = True
+        self._changes.append(op)
+
+    def _change_back(self, op: Operation, fields: Mapping[str, Any]) -> None:
+        vars(op).clear()
+        vars(op).update(fields)
         self._changes.append(op)
 
     def _next_name(self, wanted: str) -> str:
@@ -338,6 +346,8 @@ class Graph(Environment):
             self._add_function(each)
 
     def _add_function(self, function: Function) -> None:
+        if function.name not in self._functions:
+            on_undo(self._functions.pop, function.name)
         known = self._functions.setdefault(function.name, function)
         if known is not function and known._definition != function._definition:
             raise ArgumentError(

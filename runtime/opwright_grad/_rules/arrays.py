@@ -106,7 +106,7 @@ def _(ops: Ops, op: core.Unstack[Any], gs: Sequence[Tensor]) -> Gradient:
 
 def _parts(ops: Ops, g: Tensor, parts: Sequence[Tensor], axis: Tensor) -> Gradient:
     known = known_value(axis)
-    sizes: Any = [None if known is None else known_size(x, known.item()) for x in parts]
+    sizes: Any = [None if known is None else known_size(x, known[0]) for x in parts]
     axis = cast(ops, axis, Int32)
     if None in sizes:
         sizes = ops.stack([shape_of(ops, x)[axis] for x in parts])

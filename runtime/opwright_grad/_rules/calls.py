@@ -10,7 +10,7 @@ from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate
 from opwright_grad._bodies import Backward, Forward, grow
 from opwright_grad._registry import Gradient, NoFormula, gradient_of
-from opwright_grad._tensors import Tensor, zeros_for
+from opwright_grad._tensors import Tensor, known_rank, zeros_for
 from opwright_tf import Ops, core
 
 
@@ -33,7 +33,9 @@ class _Branch:
         self.seeds = [None if g is None else self.backward.add_like(g) for g in gs]
         xs = [x for x, want in zip(forward.parameters, wanted, strict=True) if want]
         with self.backward.tracing():
-            found = iter(backpropagate(self.backward.ops, forward.results, self.seeds, xs))
+            found = iter(
+                backpropagate(self.backward.ops, forward.results, self.seeds, xs)
+            )
         self.gradients = [next(found) if want else None for want in wanted]
 
     def results(self, dtypes: dict[int, Any]) -> list[Tensor]:
@@ -70,7 +72,7 @@ def _filler(ops: Ops, x: Tensor) -> Tensor:
         raise NoFormula("a branch makes a handle that its gradient needs")
     if x.dtype is Variant:
         return ops.empty_tensor_list(-1, -1, Float32)
-    return ops.zeros([], x.dtype)
+    return ops.zeros([0] * (known_rank(x) or 0), x.dtype)
 
 
 def _exposed(op: Operation, branches: Sequence[_Branch]) -> dict[Tensor, Tensor]:
@@ -134,10 +136,16 @@ def _call_like(
 
 
 @gradient_of(
-    core.PartitionedCall, core.StatefulPartitionedCall, takes_none=True, takes_wanted=True
+    core.PartitionedCall,
+    core.StatefulPartitionedCall,
+    takes_none=True,
+    takes_wanted=True,
 )
 def _(
-    ops: Ops, op: core.PartitionedCall, gs: Sequence[Tensor | None], wanted: Sequence[bool]
+    ops: Ops,
+    op: core.PartitionedCall,
+    gs: Sequence[Tensor | None],
+    wanted: Sequence[bool],
 ) -> Gradient:
     return (_backward(ops, op.op, gs, wanted),)
 

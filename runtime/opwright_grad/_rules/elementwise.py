@@ -48,7 +48,7 @@ slope(math.Lgamma, lambda ops, x, y: ops.math.digamma(x))
 slope(math.Digamma, lambda ops, x, y: ops.math.polygamma(1, x))
 
 
-def over(ops: Ops, y: Tensor, x: Tensor, limit: float) -> Tensor:
+def over(ops: Ops, y: Tensor, x: Tensor, limit: float | Tensor) -> Tensor:
     """`y / x`, and its limit where `x` is 0."""
     return ops.select(ops.math.equal(x, 0), limit, ops.math.div_no_nan(y, x))
 

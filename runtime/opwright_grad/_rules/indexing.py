@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from opwright import Float64, Int32, Resource
+from opwright import Float64, Int32
 from opwright_grad._registry import Gradient, NoFormula, gradient_of
 from opwright_grad._rules._forms import gathered_back, last_writes, moved_back
 from opwright_grad._tensors import (
@@ -59,8 +59,7 @@ def _(ops: Ops, op: core.TensorStridedSliceUpdate[Any], g: Tensor) -> Gradient:
 
 
 def _rows_back(ops: Ops, g: Tensor, x: Tensor, indices: Tensor) -> Tensor:
-    rows = shape_of(ops, x)[0] if x.dtype is Resource else size_of(ops, x, 0)
-    return ops.math.unsorted_segment_sum(g, indices, rows)
+    return ops.math.unsorted_segment_sum(g, indices, size_of(ops, x, 0))
 
 
 @gradient_of(core.GatherV1)
@@ -71,7 +70,7 @@ def _(ops: Ops, op: core.GatherV1[Any], g: Tensor) -> Gradient:
 @gradient_of(core.Gather)
 def _(ops: Ops, op: core.Gather[Any], g: Tensor) -> Gradient:
     x, batch_dims = op.inputs, op.attrs.batch_dims
-    if known_value(x.axis) == 0 and not batch_dims:
+    if known_value(x.axis) == [0] and not batch_dims:
         return _rows_back(ops, g, x.params, x.indices), None, None
     return gathered_back(ops, g, x.params, x.indices, x.axis, batch_dims), None, None
 

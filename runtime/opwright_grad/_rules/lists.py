@@ -118,7 +118,8 @@ def _(ops: Ops, op: core.TensorListScatterIntoExistingList, g: Tensor) -> Gradie
 
 @gradient_of(core.TensorListConcat, core.TensorListConcatV1)
 def _(ops: Ops, op: core.TensorListConcat[Any], g: Tensor, _: None) -> Gradient:
-    pieces = ops.tensor_list_split(g, _ANY_SHAPE, op.lengths)
+    shape = ops.concat([[-1], ops.shape(g)[1:]], 0)
+    pieces = ops.tensor_list_split(g, shape, op.lengths)
     return pieces, *[None] * (len(vars(op.inputs)) - 1)
 
 

@@ -6,10 +6,10 @@ list of its own. The backward loop pops them.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from opwright import UNKNOWN_RANK, Function, Int32, Operation, Resource, Variant
+from opwright import UNKNOWN_RANK, Int32, Operation, Resource, Variant
 from opwright_grad import _nodes
 from opwright_grad._backprop import backpropagate
 from opwright_grad._bodies import Backward, Body, Forward, before, grow, source
@@ -46,6 +46,7 @@ class _Turn(Backward):
             raise NoFormula("its gradient needs a handle that changes with each turn")
         stack = self.add_input(Variant)
         rest, top = self.ops.tensor_list_pop_back(stack, _spelt(self.ops, x), x.dtype)
+        _nodes.take_facts(top, x)
         self.stacks[x] = stack, rest
         return top
 
@@ -62,14 +63,10 @@ def _on_path(
 ) -> list[int]:
     """The loop's values that depend on a wanted input, and lead to a gradient."""
     needs = Dependencies().of_operation(op) or ()
-    leading = {i for g, own in zip(gs, needs, strict=True) if g is not None for i in own}
+    leading = {
+        i for g, own in zip(gs, needs, strict=True) if g is not None for i in own
+    }
     return [i for i in sorted(leading) if any(wanted[j] for j in needs[i])]
-
-
-def _copy(op: Operation, function: Function, varying: Collection[int]) -> Forward:
-    pairs = enumerate(zip(_nodes.inputs_of(op), op.outputs, strict=True))
-    arguments = [last if index in varying else first for index, (first, last) in pairs]
-    return Forward(op, function, arguments, varying)
 
 
 def _recording(
@@ -95,8 +92,14 @@ def _repeat(
     # TensorFlow's gradient takes the first two values for a counter and its limit.
     counter, limit = turn.add_input(Int32), turn.add_input(Int32)
     turn.parameters = [counter, limit, *(value.parameter for value in values)]
-    results = [turn.ops.math.add(counter, 1), limit, *(value.result for value in values)]
-    turn.invariants = {x for x, y in zip(turn.parameters, results, strict=True) if x is y}
+    results = [
+        turn.ops.math.add(counter, 1),
+        limit,
+        *(value.result for value in values),
+    ]
+    turn.invariants = {
+        x for x, y in zip(turn.parameters, results, strict=True) if x is y
+    }
     test = Body(ops.scope, "is_unfinished")
     done, total, *_ = (test.add_input(x.dtype) for x in turn.parameters)
     cond, body = test.close([test.ops.math.less(done, total)]), turn.close(results)
@@ -107,9 +110,14 @@ def _repeat(
     return outputs[2:]
 
 
-@gradient_of(core.StatefulWhile, core.StatelessWhile, takes_none=True, takes_wanted=True)
+@gradient_of(
+    core.StatefulWhile, core.StatelessWhile, takes_none=True, takes_wanted=True
+)
 def _(
-    ops: Ops, loop: core.StatefulWhile, gs: Sequence[Tensor | None], wanted: Sequence[bool]
+    ops: Ops,
+    loop: core.StatefulWhile,
+    gs: Sequence[Tensor | None],
+    wanted: Sequence[bool],
 ) -> Gradient:
     op, inputs = loop.op, _nodes.inputs_of(loop.op)
     cond, body = functions_of(op)
@@ -119,12 +127,12 @@ def _(
     if any(inputs[index].dtype is Resource for index in varying.intersection(path)):
         raise NoFormula("a variable's handle changes from one turn to the next")
 
-    forward = _copy(op, body, varying)
+    forward = Forward(op, body, inputs, varying)
     turn = _Turn(forward)
     xs = [forward.parameters[index] for index in path]
     seeds = {
-        index: turn.add_shaped_like(x)
-        for index, x in zip(path, xs, strict=True)
+        index: turn.add_shaped_like(forward.results[index])
+        for index in path
         if index in varying
     }
     steps: dict[int, tuple[Tensor, Tensor]] = {}
@@ -148,7 +156,9 @@ def _(
             last = op.outputs[index] if index in varying else inputs[index]
             g = zeros_for(ops, last, x.dtype)
         values.append(_Carried(g, x, y))
-    count, *stacks = _recording(op, _copy(op, cond, varying), forward, [*turn.stacks])
+    count, *stacks = _recording(
+        op, Forward(op, cond, inputs, varying), forward, [*turn.stacks]
+    )
     for stack, (x, y) in zip(stacks, turn.stacks.values(), strict=True):
         values.append(_Carried(stack, x, y))
     for x, own in turn.taken.items():

@@ -129,7 +129,8 @@ def _inverse(ops: Ops, perm: Tensor) -> Tensor:
     known = known_value(perm)
     if known is None:
         return ops.math.invert_permutation(perm % ops.size(perm, out_type=perm.dtype))
-    return ops.constant((known % max(known.size, 1)).argsort(), perm.dtype)
+    axes = [axis % len(known) for axis in known]
+    return ops.constant([*map(axes.index, range(len(axes)))], perm.dtype)
 
 
 @gradient_of(linalg.Transpose)

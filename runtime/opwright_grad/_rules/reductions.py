@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf, prod
 from typing import Any
 
@@ -18,6 +19,7 @@ from opwright_grad._tensors import (
     rank_of,
     reshape_like,
     rows_or_zeros,
+    settings,
     shape_of,
     size_of,
 )
@@ -36,7 +38,7 @@ def _known_axes(op: Any) -> list[int] | None:
     axes, rank = known_value(op.inputs.axis), known_rank(op.inputs.input)
     if axes is None or rank is None:
         return None
-    return sorted({int(axis) % rank for axis in axes.flat})
+    return sorted({axis % max(rank, 1) for axis in axes})
 
 
 def with_axes(ops: Ops, op: Any, reduced: Tensor) -> Tensor:
@@ -112,16 +114,17 @@ def _(ops: Ops, op: math.Cumsum[Any], g: Tensor) -> Gradient:
 
 @gradient_of(math.Cumprod)
 def _(ops: Ops, op: math.Cumprod[Any], g: Tensor) -> Gradient:
-    x, axis, reverse = conj(ops, op.inputs.x), op.inputs.axis, op.attrs.reverse
-    is_zero = ops.math.equal(x, 0)
-    # Dividing fails at a zero, so the first one is left out of the products instead.
-    zeros_so_far = ops.math.cumsum(cast(ops, is_zero, Int32), axis, reverse=reverse)
-    without = ops.select(is_zero & ops.math.equal(zeros_so_far, 1), 1, x)
-    products = ops.math.cumprod(
-        without, axis, exclusive=op.attrs.exclusive, reverse=reverse
-    )
-    divided = ops.math.div_no_nan(_sum_back(ops, op, g * conj(ops, op.out)), x)
-    return ops.select(is_zero, _sum_back(ops, op, g * products), divided), None
+    x, axis = conj(ops, op.inputs.x), op.inputs.axis
+    back, is_zero = partial(_sum_back, ops, op), ops.math.equal(x, 0)
+    # Dividing fails at a zero, so there the zeros are kept out of the products.
+    products = g * ops.math.cumprod(ops.select(is_zero, 1, x), axis, **settings(op))
+    count = ops.math.cumsum(cast(ops, is_zero, Int32), axis, **settings(op))
+    alone, paired = (ops.select(ops.math.equal(count, n), products, 0) for n in (1, 2))
+    # A second zero makes it 0, but has a part in the second derivative.
+    both = ops.math.cumsum(ops.select(is_zero, x, 0), axis, **settings(op))
+    at_zeros = back(alone + paired * both) - back(paired) * x
+    divided = ops.math.div_no_nan(back(g * conj(ops, op.out)), x)
+    return ops.select(is_zero, at_zeros, divided), None
 
 
 @gradient_of(math.CumulativeLogsumexp)
@@ -176,6 +179,11 @@ def _(ops: Ops, op: math.SegmentProdV1[Any], g: Tensor) -> Gradient:
     is_zero = ops.math.equal(x, 0)
     nonzero, zeros = ops.select(is_zero, 1, x), cast(ops, is_zero, Int32)
     products = ops.math.unsorted_segment_prod(nonzero, ids, size_of(ops, op.output, 0))
-    other_zeros = rows_or_zeros(ops, _segment_sums(ops, op, zeros), ids) - zeros
     shares = rows_or_zeros(ops, g * products, ids) / nonzero
-    return _for_data(op, ops.select(other_zeros > 0, 0, shares))
+    count, other = (
+        rows_or_zeros(ops, _segment_sums(ops, op, terms), ids) - terms
+        for terms in (zeros, ops.select(is_zero, x, 0))
+    )
+    # Another zero makes it 0, but one alone has a part in the second derivative.
+    rest = ops.select(count > 1, 0, ops.select(count > 0, other, 1))
+    return _for_data(op, shares * rest)
