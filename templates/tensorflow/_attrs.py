@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from . import _types
 
@@ -52,7 +52,7 @@ class Attr:
             return item
         if isinstance(value, (str, bytes)) or not hasattr(value, "__iter__"):
             raise TypeError(f"it must be a list, but got {value!r}")
-        items = [self._checked_item(item) for item in cast(Any, value)]
+        items = [self._checked_item(item) for item in value]
         if self._minimum is not None and len(items) < self._minimum:
             problem = f"{self.name} must have a length of at least {self._minimum}"
             raise ValueError(problem)
