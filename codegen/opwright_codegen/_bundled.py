@@ -15,6 +15,7 @@ TENSORFLOW_OPS = OPS / "tensorflow.pbtxt"
 API = _ROOT / "proto/registry/api"
 EXCLUDED = _ROOT / "proto/registry/excluded.txt"
 INERT_ATTRS = _ROOT / "proto/registry/inert_attrs.txt"
+REWRITTEN_OPS = _ROOT / "proto/registry/rewritten.pbtxt"
 RECIPES = _ROOT / "docs/recipes.md"
 
 SETTINGS = Settings(ops=(str(OPS),), api=(str(API),))

@@ -39,9 +39,6 @@ def flat(text):
 
 def test_the_stored_kernels_are_those_of_the_installed_tensorflow(entries):
     installed = load_registry(["tensorflow"]).entries
-    stored = load_registry(
-        [str(_bundled.TENSORFLOW_OPS), str(_bundled.OPS / "kernels.pbtxt")]
-    )
 
     def facts(entry):
         kernels = entry.kernels
@@ -50,9 +47,7 @@ def test_the_stored_kernels_are_those_of_the_installed_tensorflow(entries):
             {frozenset(k.items()) for k in d} for d in devices
         ], kernels.has_gradient
 
-    differing = {
-        n for n, e in stored.entries.items() if facts(e) != facts(installed[n])
-    }
+    differing = {n for n, e in entries.items() if facts(e) != facts(installed[n])}
     assert differing == set(), "run `make registry`"
     assert sum(bool(entry.kernels.by_device["gpu"]) for entry in entries.values()) > 600
 

@@ -1,4 +1,4 @@
-"""The line of a docstring that says where an op runs."""
+"""Where an op runs and whether it has a gradient, for its docstring and its errors."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ _EVERYDAY = frozenset(
 
 
 def where_it_runs(op: Op) -> str:
-    """Its devices, the dtypes that they lack, and its gradient; "" if none is known."""
+    """Its devices, and the dtypes that they lack; "" if that is not known."""
     kernels = op.entry.kernels
     if kernels is None:
         return ""
@@ -42,9 +42,42 @@ def where_it_runs(op: Op) -> str:
             if is_missing
             else f"On {_all_of(devices)} only {dtypes}."
         )
-    if kernels.has_gradient is not None and op.inputs and op.outputs:
-        sentences.append(f"It has {'a' if kernels.has_gradient else 'no'} gradient.")
     return " ".join(filter(None, sentences))
+
+
+def gradient_sentence(op: Op, *, on_a_tape_only: bool = False) -> str:
+    """Whether a tape and `opwright_grad` differentiate it; "" if that is not known."""
+    on_a_tape = op.entry.kernels and op.entry.kernels.has_gradient
+    if on_a_tape is None or not (op.inputs and op.outputs):
+        return ""
+    api = op.entry.api_def
+    is_stated = api.HasField("has_gradient_rule") and not on_a_tape_only
+    if not is_stated or api.has_gradient_rule == on_a_tape:
+        return f"It has {'a' if on_a_tape else 'no'} gradient."
+    tape, rules = "under `tf.GradientTape`", "in `opwright_grad`"
+    has, lacks = (tape, rules) if on_a_tape else (rules, tape)
+    return f"It has a gradient {has}, but none {lacks}."
+
+
+def cpu_kernels(op: Op) -> list[dict[str, str]] | None:
+    """As `OpSpec` takes them."""
+    kernels = op.entry.kernels and op.entry.kernels.by_device.get("cpu")
+    if kernels is None or not all(kernels):
+        return None
+    attrs = [attr.name for attr in type_attrs(op.entry.op_def)]
+    return [
+        {a: " ".join(_names(kernel[a] & _ALL)) for a in attrs if a in kernel}
+        for kernel in kernels
+        if all(dtypes & _ALL for dtypes in kernel.values())
+    ]
+
+
+def without_cpu_kernel(op: Op) -> str:
+    """Where it runs instead, and what else to use."""
+    by_device = op.entry.kernels.by_device if op.entry.kernels else {}
+    having = [device.upper() for device, each in by_device.items() if each]
+    where = f"It runs on {_all_of(having)}. " if having else ""
+    return " ".join(f"{where}{op.entry.api_def.without_kernel}".split())
 
 
 def _gaps(op: Op, kernels: Kernels, device: str) -> Iterator[tuple[bool, str]]:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from opwright._schema import AttrSpec, DType, as_text, one_of
-from opwright_codegen.model._devices import where_it_runs
+from opwright_codegen.model._devices import gradient_sentence, where_it_runs
 from opwright_codegen.model._namespace import union_members
 from opwright_codegen.model._op import Arg, Attr, Op, Result, Role
 from opwright_codegen.model._quoting import python_literal
@@ -92,11 +92,14 @@ class Docstrings:
             op.deprecation and _wrap(f"Deprecated. {op.deprecation}", _WIDTH),
             _wrap(description, _WIDTH),
             shapes_line(op, _WIDTH),
-            _wrap(where_it_runs(op), _WIDTH),
+            _wrap(self._running(), _WIDTH),
             _wrap(" ".join(facts), _WIDTH),
         ]
         examples = [textwrap.indent(example, _INDENT)] if example else []
         return "\n\n".join(filter(None, paragraphs)), _section("Example", examples)
+
+    def _running(self) -> str:
+        return _join(where_it_runs(self._op), gradient_sentence(self._op))
 
     @cached_property
     def _positional(self) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwright_codegen.model import _annotations
+from opwright_codegen.model._devices import cpu_kernels, without_cpu_kernel
 from opwright_codegen.model._docstrings import Docstrings
 from opwright_codegen.model._functions import (
     Function,
@@ -157,6 +158,11 @@ def _spec_keywords(op: Op, ns: Namespace, package_folder: Path) -> dict[str, str
         keywords["deprecation"] = python_literal(op.deprecation)
     if op.shape_rule:
         keywords["shape"] = _in_pieces(op.shape_rule)
+    if (kernels := cpu_kernels(op)) is not None:
+        each = (_dict((k, python_literal(v)) for k, v in x.items()) for x in kernels)
+        keywords["cpu_kernels"] = f"[{', '.join(each)}]"
+        if not kernels and (advice := without_cpu_kernel(op)):
+            keywords["without_kernel"] = _in_pieces(advice, 66)
     if op.entry.libraries:
         folder = package_folder.joinpath(*op.home.group)
         keywords["libraries"] = libraries_source(op, folder, ns["Library"])
@@ -164,7 +170,7 @@ def _spec_keywords(op: Op, ns: Namespace, package_folder: Path) -> dict[str, str
 
 
 def _in_pieces(rule: str, width: int = 76) -> str:
-    """A rule as string literals that each fit a line."""
+    """A rule, or a sentence, as string literals that each fit a line."""
     pieces = textwrap.wrap(
         rule,
         width,

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 
 import opwright
-from opwright._schema import DTYPE_FAMILIES, DType, in_order
+from opwright._schema import DType, shortest_names
 from opwright_codegen.model._names import free_name
 from opwright_codegen.model._quoting import python_literal
 
@@ -121,10 +121,4 @@ def natural_order(name: str) -> list[str]:
 
 @cache
 def union_members(dtypes: frozenset[type[DType]]) -> tuple[str, ...]:
-    """The fewest names, of families and dtypes, that make up the set."""
-    names = []
-    for name, family in DTYPE_FAMILIES.items():
-        if family <= dtypes:
-            names.append(name)
-            dtypes -= family
-    return (*names, *map(repr, in_order(dtypes))) or ("Never",)
+    return shortest_names(dtypes) or ("Never",)

@@ -84,6 +84,8 @@ def apply_layer(api: ApiDef, layer: ApiDef) -> list[tuple[str, Fault]]:
     api.alias.extend(layer.alias)
     api.known_as.extend(layer.known_as)
     api.without_kernel = layer.without_kernel or api.without_kernel
+    if layer.HasField("has_gradient_rule"):
+        api.has_gradient_rule = layer.has_gradient_rule
     api.summary = layer.summary or api.summary
     description = layer.description or api.description
     api.description = "\n".join(

@@ -3,16 +3,20 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
+from opwright_codegen import _bundled
+from opwright_codegen.registry._documents import read_document
 from opwright_codegen.registry._kernels import (
     Kernel,
     Kernels,
     allowed_dtypes,
     kernels_message,
+    read_kernels,
     type_attrs,
 )
-from opwright_proto.op_def_pb2 import OpDef, OpKernels
+from opwright_proto.op_def_pb2 import OpDef, OpKernels, OpList
 
 # A kernel for DEFAULT serves any real device. XLA's stand for what it compiles for a CPU.
 _SERVES = {
@@ -40,7 +44,18 @@ def registered_kernels(
     for op in ops:
         by_device = {device: _merged(found[op.name, device], op) for device in devices}
         has_gradient = None if is_library else op.name in differentiable
-        yield kernels_message(op.name, Kernels(by_device, has_gradient))
+        kernels = Kernels(by_device, has_gradient)
+        if not is_library and op.name in _rewritten():
+            kernels = read_kernels(_rewritten()[op.name], kernels)
+        # A library that has no kernel at all for its op may leave that to another.
+        if not is_library or any(by_device.values()):
+            yield kernels_message(op.name, kernels)
+
+
+@cache
+def _rewritten() -> dict[str, OpKernels]:
+    listed = read_document(_bundled.REWRITTEN_OPS, OpList).message.kernels
+    return {each.op: each for each in listed}
 
 
 def _merged(registered: list[dict[str, list[int]]], op: OpDef) -> tuple[Kernel, ...]:

@@ -6,7 +6,7 @@ from opwright._schema._binding import group
 from opwright._schema._dtypes import ALL as ALL_DTYPES
 from opwright._schema._dtypes import BY_ENUM as DTYPES_BY_ENUM
 from opwright._schema._dtypes import FAMILIES as DTYPE_FAMILIES
-from opwright._schema._dtypes import DType, in_order, is_dtype
+from opwright._schema._dtypes import DType, in_order, is_dtype, shortest_names
 from opwright._schema._errors import ArgumentError, Misfit, brief, one_of
 from opwright._schema._literals import Literal
 from opwright._schema._names import HELPER_NAMES, NODE_NAME
@@ -40,6 +40,7 @@ __all__ = [
     "kind_of",
     "one_of",
     "read_attr",
+    "shortest_names",
     "walk",
     "write_undeclared",
 ]

@@ -275,6 +275,16 @@ def is_dtype(value: object) -> bool:
     return isinstance(value, _DTypeMeta) and value is not DType
 
 
+def shortest_names(dtypes: frozenset[type[DType]]) -> tuple[str, ...]:
+    """The fewest names, of families and dtypes, that make up the set."""
+    names = []
+    for name, family in FAMILIES.items():
+        if family <= dtypes:
+            names.append(name)
+            dtypes -= family
+    return (*names, *map(repr, in_order(dtypes)))
+
+
 def in_order(dtypes: Iterable[type[DType]]) -> tuple[type[DType], ...]:
     """Without repeats, in the order in which people list them."""
     return tuple(sorted(set(dtypes), key=ALL.index))

@@ -135,6 +135,9 @@ class OpSpec:
         library: The `nearby` of the one library, in packages of format 1. Those run
             with any op that takes their arguments.
         shape: The op's shape rule, which is parsed when it is first needed.
+        cpu_kernels: For each, the dtypes and families that it takes for some type attrs.
+            None if any call has a kernel, or nobody knows. Only errors use it.
+        without_kernel: What to do instead, if there is no CPU kernel at all.
     """
 
     def __init__(
@@ -148,6 +151,8 @@ class OpSpec:
         libraries: Sequence[Library] = (),
         library: tuple[str, str] | None = None,
         shape: str = "",
+        cpu_kernels: Sequence[Mapping[str, str]] | None = None,
+        without_kernel: str = "",
     ) -> None:
         if isinstance(op_def, str):
             op_def = text_format.Parse(op_def, OpDef())
@@ -161,6 +166,8 @@ class OpSpec:
         self.path = path or op_def.name
         self.deprecation = deprecation
         self.shape_rule = shape
+        self.cpu_kernels = cpu_kernels
+        self.without_kernel = without_kernel
         self.has_warned = False
         self.libraries = [Library(library)] if library else libraries
         self.must_match_library = not library

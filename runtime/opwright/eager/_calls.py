@@ -18,6 +18,7 @@ from opwright._schema._errors import ArgumentError
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
 from opwright._schema._spec import AttrSpec
 from opwright.eager import _adapter, _control_flow, _registration
+from opwright.eager._errors import advising
 from opwright_proto.node_def_pb2 import NodeDef
 
 Run: TypeAlias = Callable[[Operation, Sequence[Operand[Any]]], Sequence[Any]]
@@ -109,7 +110,7 @@ class _Call:
         self._needs_graph = any(_needs_graph(a, binding) for a in self._attrs)
 
     def __call__(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-        with _device(op):
+        with _device(op), advising(op):
             if not tf.executing_eagerly():
                 return self._trace(op, [operand._value for operand in inputs])
             tensors = _eager_tensors(op, inputs)

@@ -20,6 +20,7 @@ from opwright._core._operation import Operation
 from opwright._core._scope import Scope
 from opwright._schema._binding import Binding
 from opwright.eager import _adapter, _functions, _operands
+from opwright.eager._errors import advising
 from opwright.graph._copying import inline
 from opwright.graph._trace import Trace
 
@@ -44,11 +45,13 @@ def run(op: Operation, tensors: _Tensors) -> _Tensors:
     ):
         return form(binding, scope, tensors)
     if form is _call and not any(binding.values_of("string")):
-        return _functions.call(binding.attrs["f"], tensors)
+        with advising(op):
+            return _functions.call(binding.attrs["f"], tensors)
     dtypes = [dtype for arg in binding.spec.inputs for dtype in binding.dtypes(arg)]
     caller = Trace(scope, op.type, dtypes)
     caller.returns([*apply(FlatOutputs, binding, caller.scope, [*caller.parameters])])
-    return _functions.call(caller.to_function(()), tensors)
+    with advising(op):
+        return _functions.call(caller.to_function(()), tensors)
 
 
 def needs_tensorflows_form(binding: Binding) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from opwright._core._kernels import with_kernel_advice
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._formats import Reference
@@ -20,6 +21,7 @@ from opwright._schema import _origin
 from opwright._schema._errors import ArgumentError
 from opwright._schema._walk import walk
 from opwright.eager import _adapter, _operands, _registration
+from opwright.eager._errors import KERNEL_ERRORS
 from opwright.graph import Graph
 from opwright.graph._size import serialize
 from opwright_proto.graph_pb2 import GraphDef
@@ -263,5 +265,7 @@ def _where(op: Operation) -> str:
 
 def _error(error_class: Any, op: Operation, message: str) -> Exception:
     plain = _TAG.sub(r"\1", message)
+    if issubclass(error_class, KERNEL_ERRORS):
+        plain = with_kernel_advice(op, plain)
     error: Exception = error_class(None, None, f"{_where(op)}: {plain}")
     return error

@@ -123,10 +123,9 @@ class Batch:
         except ContextLostError as loss:
             return 0, loss._again()
         ran = max((n for n, is_held in enumerate(held, 1) if is_held), default=0)
-        message = (
-            f"{self._steps[ran].describe()} failed on {self._context.address}: "
-            f"{str(error).strip()}"
-        )
+        step = self._steps[ran]
+        reason = step.explain(str(error).strip(), error.code)
+        message = f"{step.describe()} failed on {self._context.address}: {reason}"
         return ran, RemoteError(message, error.code)
 
     def _add_marker(self, step: Step) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from opwright._core._kernels import with_kernel_advice
 from opwright._schema import _origin
 
 if TYPE_CHECKING:
@@ -61,6 +62,10 @@ class Step:
         """The subject of the sentence "... failed"."""
         raise NotImplementedError
 
+    def explain(self, message: str, code: str) -> str:
+        """The server's message, with whatever we know of its cause."""
+        return message
+
     def let_go(self) -> None:
         """Frees what only `encode` needs, since a step lives as long as its outputs."""
         self.inputs = ()
@@ -84,6 +89,10 @@ class Call(Step):
         name = "" if op.name == op.type else f" '{op.name}'"
         place = f", called at {_origin.describe(op._origin)}," if op._origin else ""
         return f"{op._binding.spec}{name}{place}"
+
+    def explain(self, message: str, code: str) -> str:
+        may_lack_kernel = code in ("NOT_FOUND", "INVALID_ARGUMENT")
+        return with_kernel_advice(self._op, message) if may_lack_kernel else message
 
 
 class Query(Step):

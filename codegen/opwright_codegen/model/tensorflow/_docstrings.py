@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from opwright._schema import ALL_DTYPES, DTYPE_FAMILIES, in_order, one_of
 from opwright_codegen.model import _docstrings
+from opwright_codegen.model._devices import gradient_sentence, where_it_runs
 from opwright_codegen.model._op import Arg, Attr, Result
 
 _WORDS = {**{repr(dtype): frozenset([dtype]) for dtype in ALL_DTYPES}, **DTYPE_FAMILIES}
@@ -40,6 +41,10 @@ class FunctionDocstrings(_docstrings.Docstrings):
     def outputs(self, function: str) -> str:
         attributes = _docstrings._section("Attributes", self._outputs)
         return f"What `{function}` gives.\n\n{attributes}"
+
+    def _running(self) -> str:
+        gradient = gradient_sentence(self._op, on_a_tape_only=True)
+        return _docstrings._join(_respelt(where_it_runs(self._op)), gradient)
 
     def _dtype_fact(self, arg: Arg) -> str:
         fact = super()._dtype_fact(arg)
