@@ -24,6 +24,7 @@ _SPEC = OpSpec(
     """,
     path="tpu.RetrieveTPUEmbeddingFrequencyEstimatorParameters",
     shape="-> [?, ?], [?, ?]",
+    cpu_kernels=[],
 )
 
 
