@@ -1,16 +1,34 @@
-OLDEST := build/oldest-tensorflow
+# Other releases of TensorFlow, and op libraries that pin one. Each has an environment of
+# its own under build/, and stays out of CI.
+OLDEST := build/tensorflow-2.15
+BETWEEN := build/tensorflow-2.18
+TEXT := build/tensorflow-text
+ON_OUR_PATH := PYTHONPATH=$(CURDIR)/runtime:$(CURDIR)/codegen:$(CURDIR)/generated
 
-.PHONY: test-oldest-tensorflow
-test-all: test-oldest-tensorflow
+# TensorFlow 2.15 has no wheel for a later Python. The addons do not load in tensorflow-cpu.
+$(OLDEST)/.installed: ITS_PYTHON = 3.11
+$(OLDEST)/.installed: WANTED = 'tensorflow==2.15.*' tensorflow-addons
+$(BETWEEN)/.installed: ITS_PYTHON = 3.11
+$(BETWEEN)/.installed: WANTED = 'tensorflow-cpu==2.18.*'
+$(TEXT)/.installed: ITS_PYTHON = $(BIN)/python
+$(TEXT)/.installed: WANTED = tensorflow-text
 
-# We call parts of TensorFlow that are private, so each end of the range that the README
-# claims is tested. `make test` covers the newest.
-test-oldest-tensorflow: $(OLDEST)/.installed generate
-	PYTHONPATH=runtime:codegen:generated $(OLDEST)/bin/python -m pytest \
-	    tests/eager/test_eager.py tests/eager/test_tracing.py tests/eager/test_session.py
+.PHONY: test-old-tensorflows test-op-libraries
+test-all: test-old-tensorflows test-op-libraries
 
-$(OLDEST)/.installed: pyproject.toml make/tensorflow.mk | .venv/.test-tools
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
-	$(BIN)/uv pip install --quiet --python $(OLDEST)/bin/python \
-	    --requirements pyproject.toml 'tensorflow-cpu==2.20.*' hypothesis pytest
+# We call parts of TensorFlow that are private, so the range that the README claims is
+# tested at its start and in its middle. `make test` covers its end.
+RUNNING_TESTS := tests/eager tests/authors/test_libraries.py tests/authors/test_typed_raw_ops.py
+test-old-tensorflows: $(OLDEST)/.installed $(BETWEEN)/.installed generate
+	$(ON_OUR_PATH) $(OLDEST)/bin/python -m pytest $(RUNNING_TESTS)
+	$(ON_OUR_PATH) $(BETWEEN)/bin/python -m pytest $(RUNNING_TESTS)
+
+test-op-libraries: $(OLDEST)/.installed $(TEXT)/.installed generate .venv/.test-tools
+	$(BIN)/python -m tests.authors.third_party tensorflow_addons $(OLDEST)
+	$(BIN)/python -m tests.authors.third_party tensorflow_text $(TEXT)
+
+build/tensorflow-%/.installed: pyproject.toml make/tensorflow.mk | .venv/.installed
+	$(BIN)/uv venv --quiet --clear --python $(ITS_PYTHON) $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python \
+	    --requirements pyproject.toml filelock hypothesis pytest $(WANTED)
 	touch $@

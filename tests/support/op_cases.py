@@ -205,4 +205,8 @@ def _differ_by_rounding(a, b):
     a, b = a.astype(np.complex128), b.astype(np.complex128)
     # A sum's error goes with its terms, for which the largest result stands in.
     largest = np.abs(b[np.isfinite(b)]).max(initial=0)
-    return np.allclose(a, b, rtol=0, atol=error * largest, equal_nan=True)
+    # By parts, since NumPy 1 takes a complex NaN for an infinity.
+    return all(
+        np.allclose(part(a), part(b), rtol=0, atol=error * largest, equal_nan=True)
+        for part in (np.real, np.imag)
+    )
