@@ -22,7 +22,8 @@ _INSTALL = (
     "environment that has it"
 )
 _REBUILD = (
-    "build the library against the installed TensorFlow, with the flags of tf.sysconfig"
+    "build the library against the installed TensorFlow, with the flags of "
+    "tf.sysconfig. One that uses CUDA needs the wheel tensorflow, not tensorflow-cpu"
 )
 
 
