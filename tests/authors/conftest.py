@@ -1,10 +1,10 @@
+import subprocess
 import sys
 from importlib import import_module
 
 import pytest
 
 from tests.generator.conftest import generated, project
-from tests.support.command import opwright
 from tests.support.op_library import compile_library
 from tests.support.paths import ROOT
 
@@ -21,9 +21,9 @@ def raw(tmp_path_factory):
     """The typed `tf.raw_ops`, from the command that the manual gives."""
     folder = tmp_path_factory.mktemp("raw")
     flags = ["--ops=tensorflow", "--api=opwright", "--package=typed_raw", "--out=."]
-    done = opwright(
-        "generate", "--target=tensorflow", "--no-format", *flags, cwd=folder
-    )
+    command = [sys.executable, "-m", "opwright_codegen", "generate", "--no-format"]
+    command += ["--target=tensorflow", *flags]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     sys.path.insert(0, str(folder))
     try:
