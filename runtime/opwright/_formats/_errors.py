@@ -15,6 +15,10 @@ class FileError(ValueError):
         super().__init__(path, problem, fix, line)
         self.path, self.problem, self.fix, self.line = str(path), problem, fix, line
 
+    def again(self) -> "FileError":
+        """A copy to raise, so that one which is kept gathers no tracebacks."""
+        return type(self)(*self.args)
+
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}" if self.line else self.path
         end = "" if self.fix.endswith("?") else "."

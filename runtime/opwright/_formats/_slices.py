@@ -86,5 +86,5 @@ def _unsigned(number: int) -> bytes:
 def _signed(number: int) -> bytes:
     """Two's complement, with its size in unary at the front."""
     size = max(number, ~number).bit_length() // 7 + 1
-    front = (2**size - 1) << 7 * size
-    return (number % 2 ** (8 * size) ^ front).to_bytes(size)
+    front = ((1 << size) - 1) << 7 * size
+    return (number % (1 << 8 * size) ^ front).to_bytes(size)

@@ -77,8 +77,8 @@ class Stored:
 
     def opened(self) -> Checkpoint:
         """The checkpoint, once it is known to have the key. Else raises `FileError`."""
-        if isinstance(error := self.checkpoint, FileError):
-            raise type(error)(*error.args)
+        if isinstance(self.checkpoint, FileError):
+            raise self.checkpoint.again()
         if self.key.name not in self.checkpoint:
             problem = f"the checkpoint lacks the key {self.key.name!r}"
             raise FileError(self.checkpoint.index.path, problem, "use the model's own")

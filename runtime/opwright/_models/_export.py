@@ -193,7 +193,7 @@ class _Export:
             ):
                 self._is_as_loaded = self._is_as_loaded and not self._model.weights
                 return None
-            raise type(source.checkpoint)(*source.checkpoint.args)
+            raise source.checkpoint.again()
         for stored in self._model.weights.values():
             stored.check()
         return source.checkpoint
@@ -244,7 +244,7 @@ class _Export:
         is_edited = bool(self._source and not self._source.as_loaded)
         self._losses += _meta_graph.drop_stale_collections(meta_graph, work, is_edited)
         init_op = self._add_startup(work)
-        _meta_graph.set_init_op(meta_graph, init_op and init_op.name)
+        _meta_graph.set_init_op(meta_graph, init_op.name if init_op else None)
         self._add_saver(work, meta_graph)
         work._write(meta_graph.graph_def)
         self._check_variables(work, meta_graph, init_op)
@@ -317,9 +317,9 @@ class _Export:
 
         steps = [*map(work.operation, [*model.steps, *self._last_steps])]
         if placeholder := _placeholder(work, steps):
-            step = next(step for step in steps if placeholder in needed_by([step]))
+            first = next(x for x in steps if placeholder in needed_by([x]))
             raise ArgumentError(
-                f"export: '{step.name}' runs when the model loads, but needs the "
+                f"export: '{first.name}' runs when the model loads, but needs the "
                 f"placeholder '{placeholder.name}'. For a variable, pass its value in "
                 "`values`."
             )

@@ -77,7 +77,7 @@ class State:
         try:
             arrays = self._runner.run(fetches, feeds, targets, timeout, paths)
         except (tf.errors.FailedPreconditionError, tf.errors.NotFoundError) as error:
-            self._blame_files(wanted, error)
+            self._blame_files([] if restores else wanted, error)
             raise
         if restores or by_hand:
             with self._lock:
@@ -91,7 +91,7 @@ class State:
             names = self._initialized(_contents.variable_names(self._graph))
             for name in self._unfilled.keys() - {*names}:
                 if _contents.is_variable(self._graph, name):
-                    raise _again(self._unfilled[name])
+                    raise self._unfilled[name].again()
             return dict(zip(names, self._fetch(names), strict=True))
 
     def save(self, prefix: str | PathLike[str]) -> None:
@@ -114,7 +114,7 @@ class State:
             self._steps = [step for step in self._steps if step not in replaced]
             self._assign(values)
             self._unblock()
-            has_steps = bool(self._steps)
+            has_steps = bool(self._steps) or self._is_opaque
             self._start({}, None)
             if has_steps:
                 self._assign(values)  # An init op may have written to them.
@@ -204,10 +204,12 @@ class State:
         """Whether it lacks a file. If so, that is why what it would fill stays empty."""
         needed = needed_by([init_op]) if self._unfilled else []
         error = self._first_error({*needed} - {x.op for x in feeds})
-        for op in needed if error else ():
+        if error is None:
+            return False
+        for op in needed:
             if "Table" in op.type or op.name in self._graph._model.asset_holders:
                 self._unfilled.setdefault(op.name, error)
-        return error is not None
+        return True
 
     def _unblock(self) -> None:
         self._steps, self._blocked = self._blocked + self._steps, []
@@ -216,7 +218,7 @@ class State:
         with self._lock:
             error = self._unfilled and self._first_error(needed_by(wanted))
         if error:
-            raise _again(error) from cause
+            raise error.again() from cause
 
     def _first_error(self, operations: Iterable[Operation]) -> FileError | None:
         names = sorted(op.name for op in operations if op.name in self._unfilled)
@@ -351,7 +353,3 @@ def _test(node: Any) -> Any:
     if node.type == "VarHandleOp":
         return tf.raw_ops.VarIsInitializedOp(resource=node.outputs[0])
     return tf.raw_ops.IsVariableInitialized(ref=node.outputs[0])
-
-
-def _again(error: FileError) -> FileError:
-    return type(error)(*error.args)
