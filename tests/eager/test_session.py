@@ -20,7 +20,7 @@ def session(graph):
 
 
 def here():
-    return re.escape(f"{__file__}:{inspect.currentframe().f_back.f_lineno}:")
+    return re.escape(f"{__file__}:{inspect.currentframe().f_back.f_lineno}") + "[:,]"
 
 
 def test_results_are_arranged_like_the_fetches(ops, session):

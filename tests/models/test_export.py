@@ -169,9 +169,10 @@ def test_a_meta_file_exports_its_sliced_weights(copy_of, tmp_path):
     graph, expected = load(meta), served(cpp, model, **inputs)["y"]
     graph.export(tmp_path / "out", {})
     assert_same(served(cpp, tmp_path / "out", **inputs), {"y": expected})
-    graph.export(tmp_path / "out", {}, values={"rows/part_1": np.zeros((3, 3))})
-    expected = expected * np.float32([[1], [0], [1]])
-    assert_same(served(cpp, tmp_path / "out", **inputs), {"y": expected})
+    graph.export(tmp_path / "out", {}, values={"rows/part_0": np.ones((4, 3))})
+    assert (served(cpp, tmp_path / "out", **inputs)["y"] == 1).all()
+    kept = load(tmp_path / "out").weights()["rows/part_1"]
+    assert kept.tolist() == graph.weights()["rows/part_1"].tolist()
 
 
 def test_a_missing_checkpoint_is_refused_unless_values_fill_in(copy_of, tmp_path):
@@ -346,6 +347,11 @@ def test_signatures_have_the_shapes_that_are_known(copy_of, tmp_path):
     graph.export(tmp_path / "out", serving(old.inputs, z=old.outputs["y"]))
     info = stored(tmp_path / "out").meta_graphs[0].signature_def["serving_default"]
     assert tf.TensorShape(info.outputs["z"].tensor_shape).as_list() == [None]
+    ops = Ops(graph := ow.Graph())
+    x = ops.placeholder(ow.Float32, shape=[None, 3])
+    graph.export(tmp_path / "out", serving({"x": x}, y=x @ np.ones((3, 5), np.float32)))
+    info = stored(tmp_path / "out").meta_graphs[0].signature_def["serving_default"]
+    assert tf.TensorShape(info.outputs["y"].tensor_shape).as_list() == [None, 5]
 
 
 @needs_reference

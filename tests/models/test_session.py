@@ -21,6 +21,11 @@ def load(path, **options):
     return ow.Graph.load(path, opwright_tf, **options)
 
 
+def path_of_the_asset(graph):
+    (op,) = (x for x in graph.operations if x.type == "InitializeTableFromTextFileV2")
+    return op.inputs.filename
+
+
 def write_meta(prefix, device=""):
     """A `.meta` whose `y` is 10, and 3 once it is initialized by hand."""
     with tf.Graph().as_default(), v1.Session() as session:
@@ -87,12 +92,11 @@ def test_a_program_that_does_the_loaders_work_has_its_way(copy_of, tmp_path):
     model = copy_of("vocabulary_v1")
     (tmp_path / "mine.txt").write_text("quince\npear\n")
     graph = load(model)
-    (path,) = (x for x in graph.operations if x.name.endswith("asset_filepath"))
     signature = graph.signature()
     with ow.Session(graph) as session:
         prefix = {graph.operand("save/Const"): str(model / "variables/variables")}
         session.run(graph.operation("save/restore_all"), prefix)
-        mine = {path.outputs[0]: str(tmp_path / "mine.txt")}
+        mine = {path_of_the_asset(graph): str(tmp_path / "mine.txt")}
         session.run(graph.operation("init_all_tables"), mine)
         y = session.run(signature.outputs["y"], {signature.inputs["x"]: WORDS["x"]})
     assert y.tolist() == [2, -2, 0]
@@ -100,9 +104,7 @@ def test_a_program_that_does_the_loaders_work_has_its_way(copy_of, tmp_path):
 
 def test_assets_are_the_models_own_as_they_were_loaded(copy_of):
     graph = load(model := copy_of("vocabulary_v1"))
-    (original,) = (
-        op.attrs.value.item() for op in graph.operations if "asset_filepath" in op.name
-    )
+    original = path_of_the_asset(graph).op.attrs.value.item()
     with open(original, "w") as file:
         file.write("quince\n")
     assert served(our_session, graph, **WORDS)["y"].tolist() == [2, 0, -2]
@@ -162,7 +164,7 @@ def test_a_checkpoint_that_does_not_fit_changes_nothing(graph, ops, tmp_path):
 @pytest.mark.parametrize("name", ["partitioned", "mutable_table", "keras_embedding"])
 def test_a_loaded_model_restores_its_own_checkpoint_and_ours(name, copy_of, tmp_path):
     model, inputs = copy_of(name), example_inputs(name)
-    expected = served(cpp, model, **inputs)["y"]
+    ((key, expected),) = served(cpp, model, **inputs).items()
     (model / "variables").rename(tmp_path / "moved")
     graph = load(model)
     signature = graph.signature()
@@ -170,7 +172,7 @@ def test_a_loaded_model_restores_its_own_checkpoint_and_ours(name, copy_of, tmp_
         with ow.Session(graph) as session:
             session.restore(prefix)
             y = session.run(
-                signature.outputs["y"], {signature.inputs["x"]: inputs["x"]}
+                signature.outputs[key], {signature.inputs["x"]: inputs["x"]}
             )
             session.save(tmp_path / "ours")
         assert_same({"y": y}, {"y": expected})
@@ -201,24 +203,22 @@ def test_a_model_for_a_gpu_runs_without_one():
     assert served(our_session, path, x=[[1.0]])["y"].tolist() == [[2.5]]
 
 
-def test_tensorflow_optimizes_what_a_session_runs(copy_of, monkeypatch):
-    traces, run = [], v1.Session.run
-
-    def traced(self, fetches, feeds, _):
-        traces.append(v1.RunMetadata())
+def test_tensorflow_optimizes_what_a_session_runs(copy_of):
+    graph, trace = load(copy_of("keras_convolution")), v1.RunMetadata()
+    (x,), (y,) = (side.values() for side in vars(graph.signature()).values())
+    images = example_inputs("keras_convolution")["x"]
+    with ow.Session(graph) as session:
+        session.run(y, {x: images})
         options = v1.RunOptions(output_partition_graphs=True)
-        return run(self, fetches, feeds, options, traces[-1])
-
-    monkeypatch.setattr(v1.Session, "run", traced)
-    served(
-        our_session, copy_of("keras_convolution"), **example_inputs("keras_convolution")
-    )
-    assert any("FusedConv2D" in node.op for node in traces[-1].partition_graphs[0].node)
+        session._runner._session.run(y.name, {x.name: images}, options, trace)
+    assert any("FusedConv2D" in node.op for node in trace.partition_graphs[0].node)
 
 
 def test_a_config_and_a_timeout(graph, ops):
     second = ops.with_device("/device:CPU:1").math.neg(1)
-    forever = ops.while_loop(lambda _, n: n >= 0, lambda _, n: n * 1, ops.constant(1))
+    forever = ops.while_loop(
+        lambda _, n: n >= 0, lambda _, n: n * 1, ops.variable(1).read()
+    )
     with ow.Session(graph, config=v1.ConfigProto(device_count={"CPU": 2})) as session:
         with pytest.raises(tf.errors.DeadlineExceededError):
             session.run(forever, timeout=0.05)

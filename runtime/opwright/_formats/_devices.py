@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _NUMBER = r"(?:[0-9]{1,9}|\*)"
 _TYPE = r"(?:[A-Za-z]\w*|\*)"
@@ -47,7 +47,8 @@ class DeviceName(NamedTuple):
     def merged(self, inner: DeviceName) -> DeviceName:
         """With the parts that `inner` gives, as in nested `tf.device` blocks."""
         pairs = zip(self, inner, strict=True)
-        return self._make(old if new is None else new for old, new in pairs)
+        parts: list[Any] = [old if new is None else new for old, new in pairs]
+        return DeviceName(*parts)
 
     def matches(self, device: DeviceName) -> bool:
         """Whether `device` has every part that this name gives."""

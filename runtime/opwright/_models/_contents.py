@@ -141,6 +141,15 @@ def storage(op: Operation) -> tuple[object, ...]:
     return op.type == "VarHandleOp", container, name or op.name.encode(), op.device
 
 
+def aliases(graph: Graph) -> dict[str, str]:
+    """For each further node of one variable, the node that stands for it."""
+    model, names = graph._model, variable_names(graph)
+    names.sort(key=lambda x: x not in model.weights and x not in model.initializers)
+    firsts: dict[object, str] = {}
+    found = {x: firsts.setdefault(storage(graph.operation(x)), x) for x in names}
+    return {name: first for name, first in found.items() if name != first}
+
+
 def initial_constant(graph: Graph, name: str) -> Operation | None:
     """The `Const` that a variable with no stored weight starts as, if there is one."""
     initializer = graph._operations.get(graph._model.initializers.get(name, ""))

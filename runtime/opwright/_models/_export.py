@@ -34,6 +34,7 @@ from opwright._models._saver import Saver, copy_checkpoint, given, variable_def
 from opwright._models._startup import Startup, needed_by, phases
 from opwright._schema import _origin, walk
 from opwright._schema._binding import Binding
+from opwright._schema._dtypes import Resource
 from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
 from opwright.graph import _size
 from opwright.graph._copying import copy_graph
@@ -89,15 +90,13 @@ def export(
 def _arrays(graph: Graph, values: Mapping[Any, object]) -> dict[str, NDArray[Any]]:
     if not isinstance(values, Mapping):
         raise Misfit(f"it must map variables to values, but got {brief(values)}")
-    arrays = {}
+    arrays, aliases = {}, _contents.aliases(graph)
     for key, value in values.items():
         is_ours = isinstance(key, Variable) and key.handle._environment is graph
         name = key.name if is_ours else key
         if not isinstance(name, str) or not _contents.is_variable(graph, name):
             raise Misfit(f"{brief(key)} is not a variable of this graph")
-        if name in arrays:
-            raise Misfit(f"it gives the variable '{name}' twice")
-        arrays[name] = _contents.fitted(graph, name, value)
+        arrays[aliases.get(name, name)] = _contents.fitted(graph, name, value)
     return arrays
 
 
@@ -233,6 +232,7 @@ class _Export:
             self._graph._write(meta_graph.graph_def)
             return {f"assets/{x.name}": x for x in self._model.assets.values()}
         work = self._working_copy(meta_graph)
+        self._join_aliases(work)
         for key, signature in [*meta_graph.signature_def.items()]:
             if key in callable_signatures(meta_graph) or not all(
                 node_of(name) in work._operations for name in tensor_names(signature)
@@ -293,6 +293,14 @@ class _Export:
         for op in inner & kept:
             work._change(work.operation(op.name), no_op, ())
         return work
+
+    def _join_aliases(self, work: Graph) -> None:
+        """`tf.saved_model.load` gives a listed variable storage that has no name."""
+        identity = Binding(_builtin_ops.get("Identity")._spec, {"T": Resource})
+        for name, first in _contents.aliases(work).items():
+            op, is_filled = work.operation(name), name in work._model.initializers
+            if op.type == "VarHandleOp" and not is_filled and name not in self._stored:
+                work._change(op, identity, [work.operand(first)])
 
     def _add_startup(self, work: Graph) -> Operation | None:
         model, scope = work._model, Scope(work)

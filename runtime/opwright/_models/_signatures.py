@@ -11,9 +11,10 @@ from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import Scope
 from opwright._formats import node_of, tensors_by_name
-from opwright._models._contents import declared, node_def
 from opwright._schema import Misfit, _shapes, brief, walk
+from opwright.graph._facts import fact_of
 from opwright.graph._graph import Graph
+from opwright.graph._nodes import as_read
 from opwright.graph._signature import Signature
 from opwright_proto.meta_graph_pb2 import SignatureDef, TensorInfo
 
@@ -44,8 +45,8 @@ def describe(graph: Graph, signature: Signature) -> SignatureDef:
             )
     return SignatureDef(
         method_name="tensorflow/serving/predict",
-        inputs=_infos(graph, signature.inputs, [each.inputs for each in loaded]),
-        outputs=_infos(graph, signature.outputs, [each.outputs for each in loaded]),
+        inputs=_infos(signature.inputs, [each.inputs for each in loaded]),
+        outputs=_infos(signature.outputs, [each.outputs for each in loaded]),
     )
 
 
@@ -95,7 +96,7 @@ def _names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:
 
 
 def _infos(
-    graph: Graph, operands: _Side, loaded: Iterable[Mapping[str, TensorInfo]]
+    operands: _Side, loaded: Iterable[Mapping[str, TensorInfo]]
 ) -> dict[str, TensorInfo]:
     """The parts of a loaded sparse or ragged value become that value again."""
     names = {key: operand.name for key, operand in operands.items()}
@@ -107,15 +108,20 @@ def _infos(
             names = {k: name for k, name in names.items() if k not in parts}
     for key, name in names.items():
         infos[key] = TensorInfo(name=name, dtype=operands[key].dtype.enum)
-        _shapes.write(_shape(graph, operands[key]), infos[key].tensor_shape)
+        _shapes.write(_shape(operands[key]), infos[key].tensor_shape)
     return infos
 
 
-def _shape(graph: Graph, operand: Operand[Any]) -> _shapes.Shape:
-    if operand.op.type in ("Placeholder", "PlaceholderWithDefault"):
-        return declared(graph, operand.op.name).shape
-    attrs = node_def(operand.op).attr
-    shapes = attrs["_output_shapes"].list.shape if "_output_shapes" in attrs else ()
-    if operand._index < len(shapes):
-        return _shapes.read(shapes[operand._index])
-    return _shapes.UNKNOWN_RANK
+def _shape(operand: Operand[Any]) -> _shapes.Shape:
+    """What we infer, and what TensorFlow noted on a loaded node."""
+    inferred, node = fact_of(operand).static_shape, as_read(operand.op)
+    is_noted = node is not None and "_output_shapes" in node.attr
+    shapes = node.attr["_output_shapes"].list.shape if node and is_noted else ()
+    if operand._index >= len(shapes):
+        return inferred
+    noted = _shapes.read(shapes[operand._index])
+    if not isinstance(inferred, tuple):
+        return noted
+    if not isinstance(noted, tuple) or len(noted) != len(inferred):
+        return inferred
+    return tuple(b if a is None else a for a, b in zip(inferred, noted, strict=True))

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -317,6 +318,22 @@ def make_composite(
 def place_nodes(session: Any) -> None:
     """Hands a session the new nodes of its graph, which it places at once."""
     session._extend_graph()
+
+
+def run_session(
+    session: Any,
+    tensors: Sequence[Any],
+    operations: Sequence[Any],
+    fed: Mapping[Any, NDArray[Any]],
+    options: bytes,
+) -> list[Any]:
+    """`Session.run` on checked arguments. Its own checks outlast a small model's run."""
+    session._extend_graph()
+    feeds = {tensor._as_tf_output(): array for tensor, array in fed.items()}
+    fetches = [tensor._as_tf_output() for tensor in tensors]
+    targets = [op._c_op for op in operations]
+    with c_api_util.tf_buffer(options) if options else nullcontext() as buffer:
+        return list(session._call_tf_sessionrun(buffer, feeds, fetches, targets, None))
 
 
 def import_unwrapped(graph: Any, graph_def: bytes) -> None:

@@ -8,7 +8,7 @@ OLDEST, NEWEST = (2, 15), (2, 22)
 PRIVATE_NAMES = {
     "autograph.core.config": "CONVERSION_RULES",
     "autograph.core.config_lib": "Action",
-    "client.session": "Session._extend_graph",
+    "client.session": "Session._call_tf_sessionrun Session._extend_graph",
     "client.pywrap_tf_session": """
         TF_DeleteImportGraphDefResults TF_DeleteLibraryHandle TF_LoadLibrary
         TF_GraphImportGraphDefWithResults TF_ImportGraphDefOptionsAddInputMapping

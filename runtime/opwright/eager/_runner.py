@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from opwright._core._kernels import with_kernel_advice
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
-from opwright._formats import Reference
-from opwright._schema import _origin
+from opwright._formats import Reference, all_nodes
 from opwright._schema._errors import ArgumentError
 from opwright._schema._walk import walk
 from opwright.eager import _adapter, _operands, _registration
@@ -74,11 +73,14 @@ class Runner:
                 self._nodes.get(self._graph.operation(k)): x for k, x in paths.items()
             }
             fed = {node.outputs[0]: x for node, x in nodes.items() if node is not None}
-            fed |= {self._feedable(x, array): array for x, array in feeds.items()}
-            wanted = [*map(self._tensor, fetches), *(self._nodes[t] for t in targets)]
-        values = self.execute(wanted, fed, timeout)
+            fed |= {self._feedable(x, array): np.asarray(array, order="C") for x, array in feeds.items()}
+            tensors = [*map(self._tensor, fetches)]
+            operations = [self._nodes[op] for op in targets]
+        # TensorFlow refuses to fetch what is fed.
+        values = iter(self.execute([x for x in tensors if x not in fed], operations, fed, timeout))
         arrays = [
-            _operands.as_array(values[i], x._dtype) for i, x in enumerate(fetches)
+            _operands.as_array(fed[tensor] if tensor in fed else next(values), x._dtype)
+            for tensor, x in zip(tensors, fetches, strict=True)
         ]
         # TensorFlow hands a fed array back as it is, or as a view.
         return [
@@ -102,26 +104,29 @@ class Runner:
         tensor = self._tensor(operand)
         if not tensor.shape.is_compatible_with(array.shape):
             raise ArgumentError(
-                f"{_where(operand.op)}: it has the shape {tensor.shape}, "
+                f"Node {operand.op._where()}: it has the shape {tensor.shape}, "
                 f"but was fed one of {array.shape}."
             )
         return tensor
 
     def execute(
         self,
-        wanted: list[Any],
+        tensors: Sequence[Any],
+        operations: Sequence[Any],
         fed: Mapping[Any, NDArray[Any]],
         timeout: float | None = None,
-    ) -> Any:
+    ) -> list[Any]:
         """Runs TensorFlow's own tensors and operations."""
-        options = timeout and tf.compat.v1.RunOptions(timeout_in_ms=_in_ms(timeout))
+        if not tensors and not operations:
+            return []
+        options = b""
+        if timeout:
+            limit = tf.compat.v1.RunOptions(timeout_in_ms=_in_ms(timeout))
+            options = limit.SerializeToString()
         try:
-            return self._session.run(wanted, fed, options) if wanted else []
+            return _adapter.run_session(self._session, tensors, operations, fed, options)
         except tf.errors.OpError as error:
-            # The first error has TensorFlow's words, without the stack of our import.
-            first = error.__context__
-            message = (first if isinstance(first, type(error)) else error).message
-            raise _located(type(error), message, self._ours) from None
+            raise _located(type(error), error.message, self._ours) from None
 
     def add(self, wanted: Iterable[Operation], timeout: float | None = None) -> None:
         """Copies these nodes and those that they need, so that no other can be in the way."""
@@ -139,6 +144,8 @@ class Runner:
         graph_def = GraphDef()
         self._graph._write(graph_def, operations, self._functions)
         _registration.load_libraries(graph_def)
+        if self._graph._model.is_loaded and not self._target:
+            _leave_the_cluster(graph_def)
         names = {op: self._free_name(op.name) for op in operations}
         tensors, controls = {}, {}
         for op, node in zip(operations, graph_def.node, strict=True):
@@ -237,6 +244,15 @@ def _located(
     return error
 
 
+def _leave_the_cluster(graph_def: GraphDef) -> None:
+    """Soft placement finds another device, but not another job or task."""
+    for node in all_nodes(graph_def):
+        if node.device:
+            parts = node.device.split("/")
+            kept = [x for x in parts if not x.startswith(("job:", "replica:", "task:"))]
+            node.device = "/".join(kept)
+
+
 def _outline_of(graph_def: GraphDef) -> bytes:
     """Bytes of messages add up, so outlines do."""
     outline = GraphDef(versions=graph_def.versions, library=graph_def.library)
@@ -258,14 +274,9 @@ def _in_ms(seconds: float) -> int:
     return math.ceil(seconds * 1000)
 
 
-def _where(op: Operation) -> str:
-    place = f", built at {_origin.describe(op._origin)}" if op._origin else ""
-    return f"Node '{op.name}' ({op.type}){place}"
-
-
 def _error(error_class: Any, op: Operation, message: str) -> Exception:
     plain = _TAG.sub(r"\1", message)
     if issubclass(error_class, KERNEL_ERRORS):
         plain = with_kernel_advice(op, plain)
-    error: Exception = error_class(None, None, f"{_where(op)}: {plain}")
+    error: Exception = error_class(None, None, f"Node {op._where()}: {plain}")
     return error

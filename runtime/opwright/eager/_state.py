@@ -268,7 +268,7 @@ class State:
         batch: dict[str, Any] = {}
 
         def flush() -> None:
-            self._runner.execute([*batch.values()], fed, timeout)
+            self._runner.execute([], [*batch.values()], fed, timeout)
             self._filled.update(known.intersection(batch))
             fed.clear()
             batch.clear()
@@ -293,7 +293,7 @@ class State:
     def _initialized(self, variables: Sequence[str]) -> list[str]:
         self._runner.add(map(self._graph.operation, variables))
         tests = [self._accessor(_test, name) for name in variables]
-        return [*itertools.compress(variables, self._runner.execute(tests, {}))]
+        return [*itertools.compress(variables, self._runner.execute(tests, [], {}))]
 
     def _fetch(self, names: Sequence[str]) -> Iterator[NDArray[Any]]:
         """One array for a variable, and two for a table."""
@@ -303,7 +303,7 @@ class State:
         for name, dtype in zip(names, dtypes, strict=False):
             if dtype._kind == "opaque":
                 raise TypeError(f"'{name}' holds a {dtype}, which has no NumPy form.")
-        return map(_operands.as_array, self._runner.execute(tensors, {}), dtypes)
+        return map(_operands.as_array, self._runner.execute(tensors, [], {}), dtypes)
 
     def _accessor(self, make: Callable[[Any], Any], name: str) -> Any:
         if (make, name) not in self._accessors:
