@@ -25,7 +25,7 @@ PRIVATE_NAMES = {
     "framework.op_def_registry": "get",
     "framework.ops": """
         EagerTensor._datatype_enum Graph._add_new_tf_operations Graph._is_function
-        Graph._mutation_lock SymbolicTensor._as_tf_output""",
+        Graph._mutation_lock SymbolicTensor._as_tf_output _gradient_registry""",
     "framework.type_spec": "BatchableTypeSpec",
     "ops.handle_data_util": "create_handle_data set_handle_data",
     "ops.resource_variable_ops": "ResourceVariable",

@@ -73,11 +73,16 @@ class Runner:
                 self._nodes.get(self._graph.operation(k)): x for k, x in paths.items()
             }
             fed = {node.outputs[0]: x for node, x in nodes.items() if node is not None}
-            fed |= {self._feedable(x, array): np.asarray(array, order="C") for x, array in feeds.items()}
+            fed |= {
+                self._feedable(x, array): np.asarray(array, order="C")
+                for x, array in feeds.items()
+            }
             tensors = [*map(self._tensor, fetches)]
             operations = [self._nodes[op] for op in targets]
         # TensorFlow refuses to fetch what is fed.
-        values = iter(self.execute([x for x in tensors if x not in fed], operations, fed, timeout))
+        values = iter(
+            self.execute([x for x in tensors if x not in fed], operations, fed, timeout)
+        )
         arrays = [
             _operands.as_array(fed[tensor] if tensor in fed else next(values), x._dtype)
             for tensor, x in zip(tensors, fetches, strict=True)
@@ -124,7 +129,9 @@ class Runner:
             limit = tf.compat.v1.RunOptions(timeout_in_ms=_in_ms(timeout))
             options = limit.SerializeToString()
         try:
-            return _adapter.run_session(self._session, tensors, operations, fed, options)
+            return _adapter.run_session(
+                self._session, tensors, operations, fed, options
+            )
         except tf.errors.OpError as error:
             raise _located(type(error), error.message, self._ours) from None
 
