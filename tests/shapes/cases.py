@@ -162,6 +162,24 @@ family(
     handle=op("FIFOQueueV2", component_types=[ow.Float32], shared_name=FRESH_NAME),
 )
 
+for element_shape in (-1, [-1]):
+    family(
+        """EmptyTensorList TensorListFromTensor TensorListReserve TensorListScatterV2""",
+        tensor=floats(3, 2),
+        element_shape=element_shape,
+        element_dtype=ow.Float32,
+        indices=[0, 1, 2],
+        other=3,
+    )
+for element_shape in (-1, [-1, 2]):
+    family(
+        "TensorListSplit",
+        tensor=floats(3, 2),
+        element_shape=element_shape,
+        lengths=int64([1, 2]),
+    )
+family("AssignVariableOp", resource=variable(floats(4, 2)), value=floats(4, 2))
+
 # Ops whose integer values are followed.
 family(
     """Add AddV2 Sub Mul FloorDiv FloorMod Maximum Minimum Neg Identity Snapshot

@@ -106,7 +106,7 @@ def _held_against(trial, outputs, rng):
             if oracle.theirs(binding, [*map(_given, trial.inputs)]) == REFUSED:
                 return Finding("never loads")
             return Finding("false alarm", f"{trial}: {mismatch.problem}")
-        if not all(_holds(*pair, sizes) for pair in zip(results, outputs, strict=True)):
+        if not all(holds(*pair, sizes) for pair in zip(results, outputs, strict=True)):
             ours = [[_inference.spell(f.shape) for f in x] for x in (facts, results)]
             real = [tuple(tensor.shape) for tensor in outputs]
             return Finding("wrong", f"{trial} gives {real}, but {ours[0]} {ours[1]}")
@@ -143,7 +143,7 @@ def _fact(item, vagueness, sizes, rng):
     return Fact(tuple(blur(size, is_size=True) for size in shape))
 
 
-def _holds(fact, tensor, sizes):
+def holds(fact, tensor, sizes):
     def fits(claimed, actual):
         if claimed is None:
             return True
@@ -154,8 +154,7 @@ def _holds(fact, tensor, sizes):
             values = [*map(sizes.get, claimed.atoms)]
             if values == [None] and claimed.factor == 1:
                 sizes[claimed.atoms[0]] = actual
-                return True
-            return claimed.factor * math.prod(values) == actual
+            return None in values or claimed.factor * math.prod(values) == actual
         return claimed in (None, actual)
 
     return fits(fact.shape, tuple(tensor.shape)) and (

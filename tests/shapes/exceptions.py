@@ -29,11 +29,14 @@ ON_CASES = {
 
 # The same for made-up inputs to every op, beyond those above.
 ON_MADE_UP_INPUTS = {
-    "The kernel gives another shape than TensorFlow says.": "DenseBincount QueueSizeV2",
+    "The kernel gives another shape than TensorFlow says.": """
+        DenseBincount QueueSizeV2 TensorListGather""",
     "TensorFlow says [2] for a resource, as it does for the TensorArrayV3.": """
         TensorArrayGradV3 TensorArrayGradWithShape""",
     "TensorFlow leaves out that an unknown input may broadcast.": """
         SoftmaxCrossEntropyWithLogits""",
+    "TensorFlow says rank 4 or 5 by the layout, and the kernel takes either.": """
+        FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3""",
     "They differ only for inputs that are not valid.": """
         ArgMax EncodeProto MatrixSetDiagV2 MatrixSetDiagV3
         ResourceGatherNd SdcaOptimizer SdcaOptimizerV2""",

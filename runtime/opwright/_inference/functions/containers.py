@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from opwright._inference import _sizes
 from opwright._inference._facts import Contents, Fact, Shapes, anonymous, vector
-from opwright._inference._sizes import Dims, Size
+from opwright._inference._sizes import Dims, Mismatch, Size
 
 
 def handle(shape: Dims) -> Fact:
@@ -71,6 +71,8 @@ def _unpack(tensors: Fact) -> tuple[Dims, Dims, Size]:
 
 def element_shape(sizes: Fact) -> Dims:
     """The shape in a tensor, where -1 is an unknown size, or alone an unknown rank."""
+    if sizes.shape is not None and len(sizes.shape) > 1:
+        raise Mismatch(f"a shape must have rank 0 or 1, not {len(sizes.shape)}")
     return _sizes.as_dims(sizes.elements) if sizes.shape else None
 
 
