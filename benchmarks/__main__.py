@@ -8,6 +8,7 @@ import sys
 PARTS = (
     "startup",
     "graphs",
+    "shapes",
     "eager",
     "functions",
     "generator",
