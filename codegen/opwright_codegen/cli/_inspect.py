@@ -9,7 +9,7 @@ import click
 from opwright_codegen import _bundled
 from opwright_codegen._settings import project_settings
 from opwright_codegen.graphs.inspect import as_text, summarize
-from opwright_codegen.registry import load_registry
+from opwright_codegen.registry import Registry, load_registry
 
 
 @click.command()
@@ -27,7 +27,7 @@ def command(path: Path, ops: tuple[str, ...], everything: bool, as_json: bool) -
 
     MODEL is a SavedModel folder, a GraphDef, a MetaGraphDef or a checkpoint's prefix.
     """
-    facts = summarize(path, lambda: _known_ops(ops))
+    facts = summarize(path, lambda: _known_ops(ops), lambda: _registry(ops))
     click.echo(
         json.dumps(facts, indent=2)
         if as_json
@@ -38,10 +38,23 @@ def command(path: Path, ops: tuple[str, ...], everything: bool, as_json: bool) -
 def _known_ops(sources: tuple[str, ...]) -> Collection[str]:
     if sources:
         return load_registry(sources).entries
+    theirs = _projects_ops()
+    return {*_bundled.op_names(), *(load_registry(theirs).entries if theirs else ())}
+
+
+def _registry(sources: tuple[str, ...]) -> Registry:
+    if sources:
+        return load_registry(sources)
+    entries = dict(load_registry([str(_bundled.OPS)]).entries)
+    if (project := project_settings()) and (theirs := _projects_ops()):
+        entries.update(load_registry(theirs, shapes=project.shapes).entries)
+    return Registry(entries)
+
+
+def _projects_ops() -> list[str]:
     project = project_settings()
-    theirs = [
+    return [
         source
         for source in (project.ops if project else ())
         if Path(source).resolve() != _bundled.OPS.resolve()
     ]
-    return {*_bundled.op_names(), *(load_registry(theirs).entries if theirs else ())}

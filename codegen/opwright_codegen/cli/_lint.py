@@ -5,13 +5,14 @@ from pathlib import Path
 import click
 
 from opwright_codegen import _bundled
-from opwright_codegen.cli._project import python_option, settings_from
+from opwright_codegen.cli._project import python_option, settings_from, shapes_option
 from opwright_codegen.graphs import read_model, write_model
 from opwright_codegen.graphs.lint import (
     file_findings,
     json_report,
     lint,
     mend,
+    shape_findings,
     strictly,
     text_report,
 )
@@ -35,6 +36,7 @@ from opwright_codegen.registry import load_registry
 )
 @click.option("--strict", is_flag=True, help="Count notes as faults.")
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+@shapes_option
 @python_option
 def command(
     path: Path,
@@ -42,6 +44,7 @@ def command(
     out: Path | None,
     strict: bool,
     as_json: bool,
+    shapes: tuple[str, ...],
     python: str | None,
 ) -> None:
     """Report all that would stop a model from loading on a runtime.
@@ -52,8 +55,14 @@ def command(
     Exits with 1 if there is a fault, or a mendable attr and no --fix.
     """
     model = read_model(path)
-    settings = settings_from({"ops": ops, "python": python}, _bundled.SETTINGS)
-    findings = lint(model, load_registry(settings.ops, python=settings.python))
+    settings = settings_from(
+        {"ops": ops, "shapes": shapes, "python": python}, _bundled.SETTINGS
+    )
+    registry = load_registry(
+        settings.ops, shapes=settings.shapes, python=settings.python
+    )
+    findings = lint(model, registry)
+    findings += shape_findings(model, registry, findings)
     findings += file_findings(model)
     if strict:
         findings = [*map(strictly, findings)]

@@ -11,14 +11,19 @@ from opwright._formats import Checkpoint, FileError, State
 from opwright._schema import DTYPES_BY_ENUM
 from opwright_codegen.graphs._model import Model
 from opwright_codegen.graphs._reading import read_model, reporting_files
-from opwright_codegen.registry import REF_OFFSET
+from opwright_codegen.graphs.inspect._shapes import fill_in
+from opwright_codegen.registry import REF_OFFSET, Registry
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef, TensorInfo
 
 Facts = dict[str, Any]
 
 
-def summarize(path: Path, known_ops: Callable[[], Collection[str]]) -> Facts:
+def summarize(
+    path: Path,
+    known_ops: Callable[[], Collection[str]],
+    registry: Callable[[], Registry],
+) -> Facts:
     """Raises `InputError` if the path is neither a model nor a checkpoint."""
     if _is_checkpoint(path):
         with reporting_files():
@@ -28,14 +33,12 @@ def summarize(path: Path, known_ops: Callable[[], Collection[str]]) -> Facts:
     model = read_model(path)
     around = model.meta_graphs or (None,)
     known = known_ops()
-    return {
-        "path": str(path),
-        "form": type(model.message).__name__,
-        "graphs": [
-            _graph(model, graph, meta_graph, known)
-            for graph, meta_graph in zip(model.graphs, around, strict=True)
-        ],
-    }
+    graphs = [
+        _graph(model, graph, meta_graph, known)
+        for graph, meta_graph in zip(model.graphs, around, strict=True)
+    ]
+    fill_in(model, graphs, registry)
+    return {"path": str(path), "form": type(model.message).__name__, "graphs": graphs}
 
 
 def _is_checkpoint(path: Path) -> bool:

@@ -53,7 +53,12 @@ def _signatures(signatures: Mapping[str, Facts], everything: bool) -> Iterator[s
     yield ""
     for position, name in enumerate(names):
         rows = [
-            (side.removesuffix("puts"), key, _type(info), info["tensor"])
+            (
+                side.removesuffix("puts"),
+                key,
+                _type(info) + " (inferred)" * ("inferred" in info),
+                info["tensor"],
+            )
             for side in ("inputs", "outputs")
             for key, info in signatures[name][side].items()
         ]

@@ -5,6 +5,7 @@ from opwright_codegen.graphs.lint._files import file_findings
 from opwright_codegen.graphs.lint._findings import Finding, strictly
 from opwright_codegen.graphs.lint._lint import lint, mend
 from opwright_codegen.graphs.lint._report import json_report, text_report
+from opwright_codegen.graphs.lint._shapes import shape_findings, surveys
 
 __all__ = [
     "LOOP_HEADS",
@@ -14,6 +15,8 @@ __all__ = [
     "json_report",
     "lint",
     "mend",
+    "shape_findings",
     "strictly",
+    "surveys",
     "text_report",
 ]

@@ -29,6 +29,7 @@ Kind = Literal[
     "bad-checkpoint",
     "bad-weight",
     "bad-asset",
+    "bad-shape",
 ]
 Severity = Literal["fault", "mendable", "note"]
 

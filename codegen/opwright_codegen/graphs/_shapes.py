@@ -1,0 +1,41 @@
+"""Infers a model's shapes by the rules of a registry."""
+
+from typing import Any
+
+from opwright._formats import all_nodes
+from opwright._schema import OpSpec
+from opwright.graph._survey import Survey
+from opwright_codegen.registry import Registry, shape_rule
+from opwright_proto.graph_pb2 import GraphDef
+
+# One attr can ask for any number of outputs, and each of them takes memory.
+_MOST_OUTPUTS_PER_NODE = 16
+_SPARE_OUTPUTS = 100_000
+
+
+def survey(graph: GraphDef, registry: Registry) -> Survey | None:
+    """None if the graph has too many outputs. Its names and attrs must be valid."""
+    spare = _SPARE_OUTPUTS
+    for node in all_nodes(graph):
+        entry = registry.entries.get(node.op)
+        spare += _MOST_OUTPUTS_PER_NODE
+        for arg in entry.op_def.output_arg if entry else ():
+            if arg.number_attr in node.attr:
+                spare -= node.attr[arg.number_attr].i
+    return Survey(graph, _Package(registry)) if spare >= 0 else None
+
+
+class _Package:
+    """Stands for the package that the registry would give."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._entries = registry.entries
+        self._classes: dict[str, type] = {}
+
+    def op_class(self, name: str, /) -> Any:
+        if name not in self._classes:
+            entry = self._entries[name]
+            spec = OpSpec(entry.op_def)
+            spec.shape_rule = shape_rule(entry, spec)
+            self._classes[name] = type(name, (), {"_spec": spec})
+        return self._classes[name]
