@@ -148,7 +148,8 @@ def test_an_error_names_the_node_and_its_line(ops, session, fault, has_run):
     with pytest.raises(tf.errors.OpError) as raised:
         session.run(bad)
     message = str(raised.value)
-    assert re.match(rf"Node 'culprit\S*' \(\w+\), built at {line}", message), message
+    place = f"built at {line.removesuffix(':')}, called from {re.escape(__file__)}"
+    assert re.match(rf"Node 'culprit\S*' \(\w+\), {place}", message), message
     assert re.search(words, message)
     assert session.run(good + 1) == 2
 

@@ -266,3 +266,9 @@ def one(ops):
 def test_mistakes_are_named(ops, mistake, message):
     with pytest.raises(ow.ArgumentError, match=message):
         mistake(ops)
+
+
+def test_a_long_loop_over_constants_runs(graph, ops):
+    count = ops.while_loop(lambda _, n: n < 50_000, lambda _, n: n + 1, 1)
+    with ow.Session(graph) as session:
+        assert session.run(count) == 50_000

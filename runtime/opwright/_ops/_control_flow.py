@@ -21,6 +21,12 @@ from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
 from opwright.graph._graph import Graph
 from opwright.graph._trace import Trace, captures_of
+from opwright_proto.attr_value_pb2 import AttrValue
+from opwright_proto.node_def_pb2 import NodeDef
+
+# As a kernel, a long loop over constants overflows the stack of TensorFlow's folding.
+# Stateful loops stay kernels: Grappler breaks a stateful `If` in one that is not.
+_LOWERED = NodeDef(attr={"_lower_using_switch_merge": AttrValue(b=True)})
 
 
 def function(
@@ -120,6 +126,8 @@ def while_loop(
     loop = _with_shapes(
         _builtin_ops.get(op_name), scope, (inputs,), attrs, f"{name}/loop"
     )
+    if op_name == "StatelessWhile":
+        loop.op._extra = _LOWERED.SerializeToString()
     if len(loop) > 2:
         loop = build(
             _builtin_ops.get("IdentityN"), scope._for_operators, (loop[2:],), name=name
