@@ -21,6 +21,7 @@ _COMMANDS = (
     "search",
     "docs",
     "inspect",
+    "freeze",
     "lint",
     "decompile",
     "devices",

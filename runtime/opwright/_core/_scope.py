@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property
+from types import MappingProxyType
 from typing import Protocol, TypeAlias
 
 from opwright._core._environment import Environment
@@ -24,6 +25,11 @@ ControlDependency: TypeAlias = Operation | _HasOp | Iterable[Operation | _HasOp]
 
 class Scope:
     """An environment, and the settings for the ops built in it. Immutable."""
+
+    # In a decompiled model's scope: where its nodes' names start, and the shared names
+    # that stand in for those of the models before it.
+    _model_prefix = ""
+    _shared_names: Mapping[bytes, bytes] = MappingProxyType({})
 
     def __init__(self, environment: Environment) -> None:
         if not isinstance(environment, Environment):

@@ -65,7 +65,7 @@ def load(
         if name not in graph._operations:
             problem = f"its init op {name!r} is not in its graph"
             raise FileError(file.path, problem, "export it again")
-    _find_initializers(
+    find_initializers(
         graph, state.variables.keys() - state.restored - {*state.weights}
     )
     model.source = Source(
@@ -88,7 +88,7 @@ def save(graph_def: GraphDef, path: Path) -> None:
     )
 
 
-def _find_initializers(graph: Graph, unfilled: set[str]) -> None:
+def find_initializers(graph: Graph, unfilled: set[str]) -> None:
     """Notes each variable that the init op assigns before it does anything else to it."""
     steps = map(graph.operation, graph._model.steps if unfilled else ())
     for op in walk(steps, lambda op: op._sources()):

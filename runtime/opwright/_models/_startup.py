@@ -139,7 +139,7 @@ def _readers(
     """Those of the nodes that are starts, and all that read or wait for them."""
     readers: dict[Operation, list[Operation]] = {}
     for op in operations:
-        if not _makes_state(op):
+        if not makes_state(op):
             for source in op._sources():
                 readers.setdefault(source, []).append(op)
     return {*walk(filter(is_start, operations), lambda op: readers.get(op, ()))}
@@ -153,10 +153,10 @@ def _uses_state(op: Operation) -> bool:
     return op.type in _ENTRIES or any(map(_is_state, op._inputs or ()))
 
 
-def _makes_state(op: Operation) -> bool:
+def makes_state(op: Operation) -> bool:
     """Whether it is like a table, of which a copy would be another table."""
     return any(map(_is_state, op.outputs)) and not _uses_state(op)
 
 
 def _has_effects(op: Operation) -> bool:
-    return _uses_state(op) or (is_stateful(op) and not _makes_state(op))
+    return _uses_state(op) or (is_stateful(op) and not makes_state(op))

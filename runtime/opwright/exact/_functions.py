@@ -11,6 +11,7 @@ from google.protobuf import text_format
 
 from opwright._calls._build import build
 from opwright._calls._results import op_class_for
+from opwright._core._environment import ANONYMOUS
 from opwright._core._function import Function
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
@@ -23,6 +24,8 @@ from opwright._schema._spec import OpSpec
 from opwright.exact._nodes import Value
 from opwright.graph._body import FunctionBody, LoadedFunction
 from opwright.graph._graph import Graph
+from opwright.graph._nodes import shared_names
+from opwright.graph._versions import SCALAR_PLACEHOLDERS_SINCE
 from opwright_proto.attr_value_pb2 import NameAttrList
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
@@ -32,6 +35,7 @@ from opwright_proto.op_def_pb2 import OpDef
 # A name, or a name and the rest of the `ArgDef`.
 _Arg: TypeAlias = str | tuple[str, str]
 _Body: TypeAlias = Callable[..., Sequence[Operand[Any]]]
+_APART = "Build it in a Graph of its own, and bring it over with `copy_into`."
 
 
 class _Rebuilt(Function):
@@ -157,14 +161,43 @@ def begin(
     header = text_format.Parse(rest, GraphDef())
     if header.node:
         raise ArgumentError("begin, argument 'rest': it cannot hold nodes.")
+    traced = [each._trace(ops) for each in functions]
+    if graph._model.is_loaded or graph._has_decompiled_model:
+        producer = _join(ops, graph, producer, traced)
+    if ops.scope._prefix:
+        ops._scope = ops.scope._replace(_model_prefix=ops.scope._prefix)
+    graph._has_decompiled_model = True
+    graph._shared_names |= shared_names(
+        x for f in traced for x in f._definition.node_def
+    )
     for definition in header.library.function:
         graph._add_function(LoadedFunction(definition, graph))
     if header.library.function:
         header.library.ClearField("function")
     graph._header.MergeFrom(header)
     graph._header.versions.producer = producer
-    for each in functions:
-        graph._add_functions(each._trace(ops))
+    for each in traced:
+        graph._add_function(each)
+
+
+def _join(ops: BaseOps, graph: Graph, producer: int, functions: list[Function]) -> int:
+    """Keeps a model apart from those before it, and gives the version for them all."""
+    ours = graph._header.versions.producer
+    if (ours < SCALAR_PLACEHOLDERS_SINCE) != (producer < SCALAR_PLACEHOLDERS_SINCE):
+        raise ArgumentError(
+            f"A model of the GraphDef version {producer} cannot be built beside one of "
+            f"{ours}, since they read shapes differently. {_APART}"
+        )
+    taken = graph._shared_names - {b"", ANONYMOUS.encode()}
+    inner = shared_names(x for f in functions for x in f._definition.node_def)
+    if clashes := sorted(taken & inner):
+        raise ArgumentError(
+            f"The model's functions would share {brief(clashes)} with another. {_APART}"
+        )
+    prefix = ops.scope._prefix.encode()
+    names = {name: graph._claim_shared_name(prefix + name) for name in sorted(taken)}
+    ops._scope = ops.scope._replace(_shared_names=names)
+    return min(ours, producer)
 
 
 def ref(function: Definition | str, rest: str = "") -> NameAttrList:

@@ -43,6 +43,10 @@ def annotate(node: ControlDependency, rest: str = "", /, **attrs: Value) -> None
             f"annotate: the call that builds '{op.name}' sets its name, inputs, device "
             "and declared attrs."
         )
+    if "_class" in extra.attr:
+        start = b"loc:@" + op._scope._model_prefix.encode()
+        places = extra.attr["_class"].list.s
+        places[:] = [place.replace(b"loc:@", start, 1) for place in places]
     op._extra += extra.SerializeToString()
 
 

@@ -12,6 +12,7 @@ from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import Scope
 from opwright._schema._binding import Binding
+from opwright.graph._body import LoadedFunction
 from opwright.graph._graph import Graph
 from opwright.graph._nodes import LoadedOperation, as_read, without_attrs, write_nodes
 from opwright_proto.attr_value_pb2 import NameAttrList
@@ -85,7 +86,11 @@ def copy_graph(graph: _GraphT, operations: Sequence[Operation]) -> _GraphT:
     copy = type(graph)(strict=graph._is_strict)
     copy._header.CopyFrom(graph._header)
     copy._packages, copy._loaded_bytes = graph._packages, graph._loaded_bytes
-    copy._functions = dict(graph._functions)
+    copy._functions, copy._specs = dict(graph._functions), dict(graph._specs)
+    traced = [f for f in graph._functions.values() if not isinstance(f, LoadedFunction)]
+    for op in (*operations, *(op for f in traced for op in f._body.operations)):
+        if as_read(op) is None:
+            copy._specs[op.type] = op._binding.spec
     for op in operations:
         node = as_read(op) or _written(op)
         twin = copy._operations[op.name] = LoadedOperation(node, copy)

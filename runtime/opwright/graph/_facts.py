@@ -28,6 +28,7 @@ from opwright._inference import (
 )
 from opwright._schema._binding import Binding, keep
 from opwright._schema._walk import walk
+from opwright.graph._versions import SCALAR_PLACEHOLDERS_SINCE
 
 Facts: TypeAlias = tuple[Fact, ...]
 # The facts of some outputs, and why they are unknown if shapes did not fit.
@@ -37,9 +38,7 @@ Outcome: TypeAlias = tuple[Facts, Mismatch | None]
 _MOST_ROUNDS = 12
 _MOST_DEPTH = 24
 _MOST_VISITS_PER_FUNCTION = 64
-# Before this GraphDef version, a placeholder's `[]` stood for an unknown shape.
-_SCALAR_PLACEHOLDERS_SINCE = 22
-_BACK_EDGES = frozenset(["NextIteration", "RefNextIteration"])
+BACK_EDGES = frozenset(["NextIteration", "RefNextIteration"])
 
 
 def fact_of(operand: Operand[Any]) -> Fact:
@@ -84,7 +83,7 @@ class _Query:
     def infer(self, graph: Any, binding: Binding, inputs: Facts) -> Outcome:
         name, unknown = binding.spec.name, (UNKNOWN,) * len(binding.output_dtypes)
         is_scalar = name == "Placeholder" and binding.attrs["shape"] == ()
-        if is_scalar and graph._header.versions.producer < _SCALAR_PLACEHOLDERS_SINCE:
+        if is_scalar and graph._header.versions.producer < SCALAR_PLACEHOLDERS_SINCE:
             return unknown, None
         form = _FORMS.get(name)
         try:
@@ -114,7 +113,7 @@ class _Query:
         def sources(op: Operation) -> list[Operation]:
             inputs = _inputs(op)
             ops = [x.op for x in inputs if given(x.op) is None]
-            for edge in (source for source in ops if source.type in _BACK_EDGES):
+            for edge in (source for source in ops if source.type in BACK_EDGES):
                 pending.append(edge)
                 entries[edge] = next((x for x in inputs if x.op is not edge), inputs[0])
             return [source for source in ops if source not in entries]

@@ -28,7 +28,12 @@ from opwright._schema._spec import OpSpec
 from opwright._schema._walk import walk
 from opwright.graph import _size
 from opwright.graph._model import Model
-from opwright.graph._nodes import LoadedOperation, without_attrs, write_nodes
+from opwright.graph._nodes import (
+    LoadedOperation,
+    shared_names,
+    without_attrs,
+    write_nodes,
+)
 from opwright.graph._signature import Signature
 from opwright.graph._undo import on_undo
 from opwright_proto.graph_pb2 import GraphDef
@@ -43,6 +48,7 @@ if TYPE_CHECKING:
 # TensorFlow 2.22's GraphDef version. It decides how some old attrs are read.
 PRODUCER = 2474
 _NAMING = threading.Lock()
+_OperandT = TypeVar("_OperandT", bound=Operand[Any])
 _VariableT = TypeVar("_VariableT", bound="Variable[Any] | str")
 
 
@@ -50,6 +56,11 @@ class GeneratedPackage(Protocol):
     """Such as the module `opwright_tf`."""
 
     def op_class(self, name: str, /) -> type[OpClass]: ...
+
+
+class _HasScope(Protocol):
+    @property
+    def scope(self) -> Scope: ...
 
 
 class Graph(Environment):
@@ -75,10 +86,12 @@ class Graph(Environment):
         self._functions: dict[str, Function] = {}
         # Where loaded nodes find their ops, and how large they are.
         self._packages: Sequence[GeneratedPackage] = ()
+        self._specs: dict[str, OpSpec] = {}
         self._loaded_bytes = 0
         # Each node that has been changed, for sessions that hold an earlier form of it.
         self._changes: list[Operation] = []
         self._model = Model()
+        self._has_decompiled_model = False
         # The one object for each variable, once it has been made or asked for.
         self._variables: dict[str, Variable[Any]] = {}
 
@@ -203,6 +216,55 @@ class Graph(Environment):
 
         return weights(self)
 
+    def freeze(self) -> Graph:
+        """A new graph with constants in place of the variables, from `weights()`.
+
+        The nodes that write a variable go, with all that depend on them.
+
+        Raises:
+            ValueError: If a signature writes a variable, or one has no known value.
+        """
+        from opwright._models.edit import freeze
+
+        return freeze(self)
+
+    def prune(
+        self, *keep: ControlDependency, signatures: Collection[str] = ()
+    ) -> Graph:
+        """A new graph with only what these operands, operations and signatures need.
+
+        What fills their variables and tables stays too. Nodes keep their names.
+        """
+        from opwright._models.edit import prune
+
+        return prune(self, keep, signatures)
+
+    def replace(self, replacements: Mapping[_OperandT, Operand[Any]]) -> Graph:
+        """A new graph, in which whatever read each key reads its value instead.
+
+        The nodes that compute the value go on reading the key, so `{x: x * 2}` works.
+        """
+        from opwright._models.edit import replace
+
+        return replace(self, replacements)
+
+    def copy_into(
+        self,
+        ops: _HasScope,
+        inputs: Mapping[_OperandT, Operand[Any] | TensorLike],
+        outputs: Iterable[Operand[Any]],
+    ) -> tuple[Operand[Any], ...]:
+        """Builds what `outputs` need in the scope of `ops`, and returns their copies.
+
+        Each copy gets its own variables, weights, tables and assets.
+
+        Args:
+            inputs: For operands of this graph, what the copy is to read in their place.
+        """
+        from opwright._models.edit import copy_into
+
+        return copy_into(self, ops, inputs, outputs)
+
     def to_graph_def(self) -> GraphDef:
         """A new `GraphDef` with the nodes and functions so far.
 
@@ -281,8 +343,11 @@ class Graph(Environment):
         while self._operations.setdefault(op._name, op) is not op:
             op._name = self._next_name(wanted)
         on_undo(self._operations.pop, op._name)
-        if "shared_name" in binding.attrs:
-            self._shared_names.add(binding.attrs["shared_name"])
+        if "shared_name" in binding.attrs or "frame_name" in binding.attrs:
+            key = "shared_name" if "shared_name" in binding.attrs else "frame_name"
+            if other := op._scope._shared_names.get(binding.attrs[key]):
+                op._binding = binding.changed(**{key: other})
+            self._shared_names.add(op._binding.attrs[key])
         return (None,) * len(binding.output_dtypes)
 
     def _change(
@@ -320,18 +385,24 @@ class Graph(Environment):
 
     def _shared_name(self, scope: Scope, name: str) -> tuple[str, str]:
         # The node's own name is the same on every run, unlike a random one.
+        node = self._free_name(scope._prefix + name)
+        shared = self._claim_shared_name(node.encode())
+        return node.removeprefix(scope._prefix), shared.decode()
+
+    def _claim_shared_name(self, wanted: bytes) -> bytes:
         with _NAMING:
-            shared = node = self._free_name(scope._prefix + name)
-            while shared.encode() in self._shared_names:
-                shared = self._next_name(node)
-            self._shared_names.add(shared.encode())
-        return node.removeprefix(scope._prefix), shared
+            name, numbers = wanted, itertools.count(1)
+            while name in self._shared_names:
+                name = b"%s_%d" % (wanted, next(numbers))
+            self._shared_names.add(name)
+        return name
 
     @cached_property
     def _shared_names(self) -> set[bytes]:
-        """Those in use. Nodes with one shared name have one variable or table."""
+        """Those in use. Nodes with the same have one variable, table or old-style loop."""
         nodes = [op._node for op in self.operations if isinstance(op, LoadedOperation)]
-        return {n.attr["shared_name"].s for n in nodes if "shared_name" in n.attr}
+        nodes += [x for f in self._functions.values() for x in f._definition.node_def]
+        return shared_names(nodes)
 
     def _function(self, name: str) -> Function | None:
         return self._functions.get(name)
@@ -367,6 +438,8 @@ class Graph(Environment):
     def _spec(self, op_name: str) -> OpSpec:
         if function := self._function(op_name):
             return OpSpec(function._definition.signature)
+        if op_name in self._specs:
+            return self._specs[op_name]
         for package in self._packages:
             with suppress(KeyError):
                 return package.op_class(op_name)._spec

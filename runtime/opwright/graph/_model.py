@@ -5,7 +5,7 @@ It knows nodes by name alone, so it passes from one graph to another.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -105,16 +105,16 @@ class Model:
         self.trainable.pop(variable, None)
         self.initializers.pop(variable, None)
 
-    def redirect(self, tensors: Mapping[str, str]) -> None:
-        """Makes signatures use other tensors, all spelt as "x:0"."""
+    def redirect(self, inputs: Mapping[str, str], outputs: Mapping[str, str]) -> None:
+        """Makes copies of the signatures that use other tensors, all spelt as "x:0"."""
         for key, signature in self.signatures.items():
             copy = self.signatures[key] = type(signature)()
             copy.CopyFrom(signature)
-            for holder, name in _places(copy):
-                old = getattr(holder, name)
-                setattr(
-                    holder, name, tensors.get(old if ":" in old else f"{old}:0", old)
-                )
+            for side, tensors in (copy.inputs, inputs), (copy.outputs, outputs):
+                for holder, name in _places(side.values()):
+                    old = getattr(holder, name)
+                    new = tensors.get(old if ":" in old else f"{old}:0", old)
+                    setattr(holder, name, new)
 
     def _names(self) -> set[str]:
         return {
@@ -125,13 +125,14 @@ class Model:
 
 def tensor_names(signature: SignatureDef) -> list[str]:
     """Those of its inputs and outputs, and of their parts."""
-    return [getattr(holder, name) for holder, name in _places(signature)]
+    infos = [*signature.inputs.values(), *signature.outputs.values()]
+    return [getattr(holder, name) for holder, name in _places(infos)]
 
 
 def _places(
-    signature: SignatureDef,
+    tensors: Iterable[TensorInfo],
 ) -> Iterator[tuple[TensorInfo | TensorInfo.CooSparse, str]]:
-    infos = [*signature.inputs.values(), *signature.outputs.values()]
+    infos = [*tensors]
     for info in infos:
         infos += info.composite_tensor.components
         if info.HasField("coo_sparse"):

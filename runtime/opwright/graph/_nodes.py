@@ -6,7 +6,7 @@ that no package has, loads and is written whole.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,16 +15,18 @@ from opwright._core._function import Function
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import Scope
-from opwright._formats import node_of
+from opwright._formats import VARIABLE_OPS, node_of
 from opwright._schema import _attr_values
 from opwright._schema._binding import Binding
 from opwright._schema._errors import Misfit
 from opwright._schema._spec import AttrSpec, OpSpec
-from opwright_proto.attr_value_pb2 import NameAttrList
+from opwright_proto.attr_value_pb2 import AttrValue, NameAttrList
 from opwright_proto.node_def_pb2 import NodeDef
 
 if TYPE_CHECKING:
     from opwright.graph._graph import Graph
+
+_NOTHING = AttrValue()
 
 
 class LoadedOperation(Operation):
@@ -130,6 +132,18 @@ def rename_calls(node: NodeDef, names: Mapping[str, str]) -> None:
     node.op = names.get(node.op, node.op)
     for callee in _callees(node):
         callee.name = names.get(callee.name, callee.name)
+
+
+def shared_names(nodes: Iterable[NodeDef]) -> set[bytes]:
+    """The names under which these nodes find their state, or their loop's frame."""
+    names = set()
+    for node in nodes:
+        for key in "shared_name", "frame_name":
+            if key in node.attr and node.attr[key].s:
+                names.add(node.attr[key].s)
+        if node.op in VARIABLE_OPS and not node.attr.get("shared_name", _NOTHING).s:
+            names.add(node.name.encode())
+    return names
 
 
 def as_read(op: Operation) -> NodeDef | None:

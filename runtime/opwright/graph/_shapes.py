@@ -41,17 +41,22 @@ def check(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
             pass  # The general way finds it again, and gives unknown outputs.
     op._facts, op._mismatch = infer(graph, binding, facts)
     if op._mismatch:
-        lines = [
-            f"{binding.spec}: {op._mismatch.problem}.",
-            *_describe_inputs(binding, inputs, op._mismatch),
-        ]
-        if callers := _origin.callers(_origin.capture()):
-            lines.append(
-                f"This call is at {_origin.place(_origin.capture())}{callers}."
-            )
-        if graph._is_strict:
-            raise ArgumentError("\n  ".join(lines))
-        _origin.warn("\n  ".join(lines), ShapeWarning)
+        report(graph, op, inputs)
+
+
+def report(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
+    """Warns of a node's mismatch, or in a strict graph raises it."""
+    assert op._mismatch
+    origin = _origin.capture()
+    lines = [
+        f"{op._binding.spec}: {op._mismatch.problem}.",
+        *_describe_inputs(op._binding, inputs, op._mismatch),
+    ]
+    if callers := _origin.callers(origin):
+        lines.append(f"This call is at {_origin.place(origin)}{callers}.")
+    if graph._is_strict:
+        raise ArgumentError("\n  ".join(lines))
+    _origin.warn("\n  ".join(lines), ShapeWarning)
 
 
 def mismatches(graph: Graph) -> list[tuple[Operation, str]]:
