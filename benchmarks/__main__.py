@@ -15,6 +15,8 @@ PARTS = (
     "checking",
     "release",
     "models",
+    "weights",
+    "edits",
     "remote",
 )
 

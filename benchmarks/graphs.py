@@ -73,7 +73,7 @@ def main() -> None:
         "large, no gc": partial(in_new_process, chain, True, 100_000, False),
     }
     ours, peer, large, ours_alone, large_alone = interleave(rivals, 5, "sB").values()
-    at_least("A graph of 10,000 nodes, time", ours[0], peer[0], 15)
+    at_least("A graph of 10,000 nodes, time", ours[0], peer[0], 35)
     at_most("100,000 nodes against 10,000, time", large[0], ours[0], 11)
     at_most("The same with Python's collector off", large_alone[0], ours_alone[0], 11)
     at_most("100,000 nodes against 10,000, memory", large[1], ours[1], 11)
