@@ -9,8 +9,7 @@ import opwright
 from opwright_codegen import _bundled
 from opwright_codegen._manifest import digest, read_manifest, read_unedited
 from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
-from opwright_codegen.registry import OWN_SHAPES, shape_files, source_files
-from opwright_codegen.registry._sources import is_library
+from opwright_codegen.registry import OWN_SHAPES, is_library, shape_files, source_files
 
 
 def inputs_digest(settings: Settings, *, formatted: bool) -> str:

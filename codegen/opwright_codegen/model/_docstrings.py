@@ -12,7 +12,7 @@ from opwright_codegen.model._namespace import union_members
 from opwright_codegen.model._op import Arg, Attr, Op, Result, Role
 from opwright_codegen.model._quoting import python_literal
 from opwright_codegen.model._shapes import shapes_line
-from opwright_codegen.registry._format import shortest_float32
+from opwright_codegen.registry import shortest_float32
 
 _WIDTH = 80  # Black's 88 columns, less a method body's indent.
 _INDENT = "    "

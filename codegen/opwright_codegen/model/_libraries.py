@@ -10,8 +10,7 @@ from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen.model._op import Op
 from opwright_codegen.model._quoting import python_literal
-from opwright_codegen.registry import Entry, Registry
-from opwright_codegen.registry._sources import is_library
+from opwright_codegen.registry import Entry, Registry, is_library
 
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 

@@ -12,7 +12,12 @@ from opwright_codegen.registry._documents import (
 from opwright_codegen.registry._dtypes import REF_OFFSET, dtype_name
 from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._faults import FieldPath, did_you_mean, quoted
-from opwright_codegen.registry._format import format_op, format_ops, without_prose
+from opwright_codegen.registry._format import (
+    format_op,
+    format_ops,
+    shortest_float32,
+    without_prose,
+)
 from opwright_codegen.registry._kernel_files import format_kernels, save_kernels
 from opwright_codegen.registry._kernels import (
     DEVICES,
@@ -26,7 +31,7 @@ from opwright_codegen.registry._op_builder import OpDefBuilder
 from opwright_codegen.registry._rules import ATTR_TYPES, value_faults
 from opwright_codegen.registry._saving import add_op, retire_ops, save_ops
 from opwright_codegen.registry._shape_rules import OWN_SHAPES, shape_files, shape_rule
-from opwright_codegen.registry._sources import excluded_names, source_files
+from opwright_codegen.registry._sources import excluded_names, is_library, source_files
 from opwright_codegen.registry._specs import OpDefError, arg_spec, attr_spec
 from opwright_codegen.registry._tensorflow import installed_graph_version
 
@@ -59,6 +64,7 @@ __all__ = [
     "format_op",
     "format_ops",
     "installed_graph_version",
+    "is_library",
     "load_registry",
     "quoted",
     "read_message",
@@ -68,6 +74,7 @@ __all__ = [
     "save_ops",
     "shape_files",
     "shape_rule",
+    "shortest_float32",
     "source_files",
     "type_attrs",
     "value_faults",

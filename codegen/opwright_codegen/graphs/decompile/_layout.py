@@ -7,7 +7,7 @@ which either fits, or is split with trailing commas that black respects. It gets
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from opwright_codegen.emit._format import format_parts
+from opwright_codegen.emit import format_parts
 
 _WIDTH = 88
 INDENT = "    "

@@ -9,7 +9,7 @@ from opwright_codegen.model._annotations import allowed_dtypes, literal_aliases
 from opwright_codegen.model._namespace import Namespace
 from opwright_codegen.model._op import Op
 from opwright_codegen.model._quoting import python_literal
-from opwright_codegen.registry._format import shortest_float32
+from opwright_codegen.registry import shortest_float32
 
 _HOMES = {
     "Sequence": "collections.abc",
