@@ -62,11 +62,17 @@ def format_value(field: FieldDescriptor, value: Any) -> str:
     return repr(value)
 
 
+def is_repeated(field: Any) -> bool:
+    if hasattr(field, "is_repeated"):  # It replaces `label` from protobuf 6.31 on.
+        return bool(field.is_repeated)
+    return bool(field.label == field.LABEL_REPEATED)
+
+
 def _fields(message: Message) -> Iterator[str]:
     field: Any
     for field, value in message.ListFields():
         if field.message_type is None:
-            if field.is_repeated:
+            if is_repeated(field):
                 items = ", ".join([format_value(field, item) for item in value])
                 yield f"{field.name}: [{items}]"
             else:
@@ -75,7 +81,7 @@ def _fields(message: Message) -> Iterator[str]:
         if field.message_type.GetOptions().map_entry:
             entry = value.GetEntryClass()
             value = [entry(key=key, value=value[key]) for key in sorted(value)]
-        for item in value if field.is_repeated else [value]:
+        for item in value if is_repeated(field) else [value]:
             yield f"{field.name} {format_value(field, item)}"
 
 

@@ -14,6 +14,7 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
 from opwright_codegen.registry._faults import FieldPath, did_you_mean, quoted
+from opwright_codegen.registry._format import is_repeated
 from opwright_codegen.registry._literals import (
     BLANK,
     BLOCK,
@@ -80,18 +81,12 @@ def _fields_of(descriptor: Descriptor) -> dict[str, _Field]:
     return {
         each.name: _Field(
             None if each.message_type else reader_for(each),
-            _is_repeated(each),
+            is_repeated(each),
             (each.containing_oneof or each).name,
             bool(each.message_type and each.message_type.GetOptions().map_entry),
         )
         for each in descriptor.fields
     }
-
-
-def _is_repeated(field: Any) -> bool:
-    if hasattr(field, "is_repeated"):  # It replaces `label` from protobuf 6.31 on.
-        return bool(field.is_repeated)
-    return bool(field.label == field.LABEL_REPEATED)
 
 
 class _LostError(Exception):
