@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -90,6 +91,14 @@ def test_it_imports_only_tensorflow_and_the_standard_library(raw):
                 imported.add(node.module)
     tops = {name.partition(".")[0] for name in imported}
     assert tops - sys.stdlib_module_names == {"tensorflow"}
+
+
+def test_a_docstring_has_shapes_and_kernels_and_speaks_of_tensorflow(raw):
+    assert "Shapes: " in raw.linalg.cholesky.__doc__
+    assert "Runs on CPU" in raw.linalg.cholesky.__doc__
+    theirs = re.compile(r"\b(ops|ow)\.\w|\b(Float32|Int64|Operand)\b")
+    docs = {op: function.__doc__ for op, (_, function) in functions_of(raw).items()}
+    assert [op for op, doc in docs.items() if theirs.search(doc)] == []
 
 
 def in_a_session(build):
@@ -259,7 +268,7 @@ def test_none_is_any_rank_whatever_the_default_shape(raw):
 def test_a_keras_layer_trains_and_is_saved(raw, tmp_path):
     class Scale(tf.keras.layers.Layer):
         def build(self, shape):
-            self.factor = self.add_weight(shape=(), initializer="zeros")
+            self.factor = self.add_weight(name="factor", shape=(), initializer="zeros")
 
         def call(self, x):
             return raw.math.mul(x, self.factor)

@@ -28,7 +28,7 @@ def with_libraries(registry: Registry, libraries: Sequence[str]) -> Registry:
             fix = "name the compiled library; a registry goes in --ops"
             raise InputError(Diagnostic(message, Location(library), fix))
     paths = tuple(Path(x).parent.resolve() / Path(x).name for x in libraries)
-    own = [entry for entry in registry.entries.values() if not _is_stock(entry)]
+    own = [entry for entry in registry.entries.values() if not is_stock(entry)]
     if not own:
         message = "every op is TensorFlow's own, and needs no library"
         fix = "add the library's ops with --ops"
@@ -38,7 +38,8 @@ def with_libraries(registry: Registry, libraries: Sequence[str]) -> Registry:
     return replace(registry, entries={**registry.entries, **paired})
 
 
-def _is_stock(entry: Entry) -> bool:
+def is_stock(entry: Entry) -> bool:
+    """Whether the op is one of TensorFlow's own."""
     source = Path(entry.location.path)
     return source.name in ("tensorflow", _bundled.TENSORFLOW_OPS.name)
 

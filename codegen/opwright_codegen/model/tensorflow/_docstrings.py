@@ -6,12 +6,25 @@ from dataclasses import replace
 from opwright._schema import ALL_DTYPES, DTYPE_FAMILIES, in_order, one_of
 from opwright_codegen.model import _docstrings
 from opwright_codegen.model._devices import gradient_sentence, where_it_runs
+from opwright_codegen.model._libraries import is_stock
 from opwright_codegen.model._op import Arg, Attr, Result
 
 _WORDS = {**{repr(dtype): frozenset([dtype]) for dtype in ALL_DTYPES}, **DTYPE_FAMILIES}
 _WORD = rf"\b(?:{'|'.join(_WORDS)})\b"
 _DTYPES = re.compile(rf"{_WORD}(?:(?:, | or ){_WORD})*")
 _FOR_THE_OTHER_TARGET = re.compile(r"(?<![\w.])(?:ops|ow)\.")
+_MEMBER = re.compile(r"(?<=`)(?:ops|ow)\.(\w+)")
+_SIZED_DTYPE = re.compile(r"\b(?:Q?U?Int|B?Float|Complex)\d+\b")
+# What TensorFlow has in place of the runtime's hand-written helpers.
+_COUNTERPARTS = {
+    "Session": "tf.compat.v1.Session",
+    "call": "tf.function",
+    "cond": "tf.cond",
+    "constant": "tf.constant",
+    "function": "tf.function",
+    "variable": "tf.Variable",
+    "while_loop": "tf.while_loop",
+}
 
 
 class FunctionDocstrings(_docstrings.Docstrings):
@@ -36,11 +49,18 @@ class FunctionDocstrings(_docstrings.Docstrings):
             _docstrings._section("Returns", results),
             "" if _FOR_THE_OTHER_TARGET.search(example) else example,
         )
-        return "\n\n".join(filter(None, sections))
+        return self._for_tensorflow("\n\n".join(filter(None, sections)))
 
     def outputs(self, function: str) -> str:
         attributes = _docstrings._section("Attributes", self._outputs)
-        return f"What `{function}` gives.\n\n{attributes}"
+        return self._for_tensorflow(f"What `{function}` gives.\n\n{attributes}")
+
+    def _for_tensorflow(self, text: str) -> str:
+        """Our prose is written for the other target. A user's stays as it is."""
+        if not is_stock(self._op.entry):
+            return text
+        text = _MEMBER.sub(lambda match: _COUNTERPARTS.get(match[1], match[1]), text)
+        return _SIZED_DTYPE.sub(lambda match: match[0].lower(), text)
 
     def _running(self) -> str:
         gradient = gradient_sentence(self._op, on_a_tape_only=True)
