@@ -15,6 +15,7 @@ from opwright_tf.tpu import RetrieveTPUEmbeddingFrequencyEstimatorParameters as 
 from tests.support.command import opwright
 
 GOLDEN = Path(__file__).parent / "golden"
+GOLDEN_OF = {"opwright": GOLDEN, "tensorflow": GOLDEN / "tensorflow"}
 MODULES = [
     "dtypes/as_string.py",
     "io/fixed_length_record_reader.py",
@@ -22,22 +23,28 @@ MODULES = [
 ]
 
 
-def generate_in(folder):
+def generate_in(folder, target):
     classes = (AsString, FixedLengthRecordReader, Retrieve)
     flags = [flag for each in classes for flag in ("--only", each.OP_NAME)]
-    done = opwright("generate", *flags, cwd=folder)
+    done = opwright("generate", "--target", target, *flags, cwd=folder)
     assert done.returncode == 0, done.stderr
     return Path(folder, "generated/opwright_tf")
 
 
+@pytest.fixture(scope="module", params=GOLDEN_OF)
+def target(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def package(tmp_path_factory):
-    return generate_in(tmp_path_factory.mktemp("golden"))
+def package(target, tmp_path_factory):
+    return generate_in(tmp_path_factory.mktemp("golden"), target)
 
 
 @pytest.mark.parametrize("path", MODULES)
-def test_the_module_is_as_reviewed(path, package):
-    assert (package / path).read_text() == (GOLDEN / Path(path).name).read_text()
+def test_the_module_is_as_reviewed(path, target, package):
+    expected = GOLDEN_OF[target] / Path(path).name
+    assert (package / path).read_text() == expected.read_text()
 
 
 @pytest.mark.parametrize(
@@ -105,7 +112,8 @@ def test_several_outputs_have_names_and_unpack():
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        made = generate_in(scratch)
-        for module in MODULES:
-            shutil.copy(made / module, GOLDEN)
+    for kind, golden in GOLDEN_OF.items():
+        with TemporaryDirectory() as scratch:
+            made = generate_in(scratch, kind)
+            for module in MODULES:
+                shutil.copy(made / module, golden)
