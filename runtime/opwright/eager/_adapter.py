@@ -1,6 +1,6 @@
 """Every use of TensorFlow's private API. The rest of this package keeps to the public.
 
-`make test-oldest-tensorflow` holds it against the oldest release that we support.
+`_requirement` vets these names, and `make test-old-tensorflows` runs them on old releases.
 """
 
 from collections.abc import Callable, Mapping, Sequence
