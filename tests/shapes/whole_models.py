@@ -10,8 +10,9 @@ import opwright_tf
 from opwright.graph._shapes import mismatches
 from tests.shapes import oracle
 
-# What an earlier inference wrote down, and TensorFlow's importer would believe.
-_RECORDS = ("_output_shapes", "_handle_data", "_input_shapes")
+# What an earlier inference wrote down, and TensorFlow's importer would believe. A
+# colocation in a function may name a node outside it.
+_RECORDS = ("_output_shapes", "_handle_data", "_input_shapes", "_class")
 
 
 def compare(graph_def):

@@ -142,10 +142,10 @@ def differ(a: Size, b: Size) -> bool:
     return isinstance(a, int) and isinstance(b, int) and a != b
 
 
-def merge_sizes(a: Size, b: Size, what: str = "sizes") -> Size:
+def merge_sizes(a: Size, b: Size, what: str = "sizes", of: str = "") -> Size:
     """The better known of two sizes that must be equal."""
     if differ(a, b):
-        raise Mismatch(f"the {what} {a} and {b} must be equal")
+        raise Mismatch(f"the {what} {a} and {b}{of and f' of {of}'} must be equal")
     return b if a is None or isinstance(b, int) else a
 
 

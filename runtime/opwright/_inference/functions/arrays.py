@@ -171,7 +171,7 @@ def concat(tensors: Facts, axis: Size) -> Fact:
             _sizes.total(sizes)
             if i == place
             else functools.reduce(
-                functools.partial(_sizes.merge_sizes, what=f"sizes of axis {i},"), sizes
+                functools.partial(_sizes.merge_sizes, of=f"axis {i}"), sizes
             )
         )
         for i, sizes in enumerate(zip(*shapes, strict=True))

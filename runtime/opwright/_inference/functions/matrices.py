@@ -52,7 +52,7 @@ def einsum(shapes: Shapes, equation: str) -> Dims:
         batch = _sizes.broadcast(batch, shape[len(before) : end])
         for label, size in zip(labels, shape[: len(before)] + shape[end:], strict=True):
             sizes[label] = _sizes.merge_sizes(
-                sizes.get(label), size, f"sizes of '{label}',"
+                sizes.get(label), size, of=f"'{label}'"
             )
     before, dots, after = terms[-1]
     if batch and not dots:
