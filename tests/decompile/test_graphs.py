@@ -110,6 +110,8 @@ def graph_of_every_op():
     return graph
 
 
+# Every input here is a scalar.
+@pytest.mark.filterwarnings("ignore::opwright.ShapeWarning")
 def test_every_op_of_the_registry_comes_back(round_trip):
     round_trip(graph_of_every_op(), check_format=False)
 

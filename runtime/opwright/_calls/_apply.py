@@ -52,9 +52,11 @@ class Constant:
     def _dtype(self) -> type[DType]:
         return self.binding.output_dtypes[0]
 
-    def add(self, scope: Scope, name: str | None = None) -> Operand[Any]:
+    def add(
+        self, scope: Scope, name: str | None = None, *, checks: bool = True
+    ) -> Operand[Any]:
         result: Operand[Any] = apply(
-            _builtin_ops.get("Const"), self.binding, scope, (), name
+            _builtin_ops.get("Const"), self.binding, scope, (), name, checks=checks
         )
         return result
 
@@ -95,9 +97,9 @@ def apply(
         environment._check(environment, op, inputs)
     for index, constant in constants:
         if constant.label is None:
-            operand = constant.add(scope._for_operators)
+            operand = constant.add(scope._for_operators, checks=False)
         else:
             owner = name or scope._name or binding.spec.name
-            operand = constant.add(scope, f"{owner}/{constant.label}")
+            operand = constant.add(scope, f"{owner}/{constant.label}", checks=False)
         inputs[index] = operand  # type: ignore[index]
     return op_class._result(op, environment._run(op, inputs))

@@ -65,9 +65,7 @@ def load(
         if name not in graph._operations:
             problem = f"its init op {name!r} is not in its graph"
             raise FileError(file.path, problem, "export it again")
-    find_initializers(
-        graph, state.variables.keys() - state.restored - {*state.weights}
-    )
+    find_initializers(graph, state.variables.keys() - state.restored - {*state.weights})
     model.source = Source(
         meta_graph,
         state.checkpoint,

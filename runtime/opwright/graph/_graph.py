@@ -442,7 +442,8 @@ class Graph(Environment):
             return self._specs[op_name]
         for package in self._packages:
             with suppress(KeyError):
-                return package.op_class(op_name)._spec
+                spec = self._specs[op_name] = package.op_class(op_name)._spec
+                return spec
         raise Misfit(
             "none of the packages that the graph was loaded with has this op. "
             "Pass one that does, such as opwright_tf or one from `opwright generate`"

@@ -17,7 +17,7 @@ from opwright._core._operation import Operation
 from opwright._core._scope import Scope
 from opwright._formats import VARIABLE_OPS, node_of
 from opwright._schema import _attr_values
-from opwright._schema._binding import Binding
+from opwright._schema._binding import Binding, attrs_key, keep
 from opwright._schema._errors import Misfit
 from opwright._schema._spec import AttrSpec, OpSpec
 from opwright_proto.attr_value_pb2 import AttrValue, NameAttrList
@@ -52,8 +52,13 @@ class LoadedOperation(Operation):
     def _binding(self) -> Binding:  # type: ignore[override]
         try:
             spec = self._graph._spec(self._node.op)
-            return Binding(
-                spec, {n: self._attr(spec, a) for n, a in spec.attrs.items()}
+            attrs = {n: self._attr(spec, a) for n, a in spec.attrs.items()}
+            if (rest := attrs_key(spec, attrs)) is None:
+                return Binding(spec, attrs)
+            # Equal nodes then share what their shape rule remembers.
+            key = (LoadedOperation, *rest)
+            return spec.bindings.get(key) or keep(
+                spec.bindings, key, Binding(spec, attrs)
             )
         except Misfit as misfit:
             raise self._error(misfit) from None

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from opwright._calls._apply import Constant
 from opwright._core._operation import Operation
-from opwright._inference import Fact, Mismatch, spell
+from opwright._inference import Fact, Mismatch, narrowed, spell
 from opwright._schema import _origin
 from opwright._schema._binding import Binding
 from opwright._schema._errors import ArgumentError, ShapeWarning
+from opwright._schema._shapes import Shape
 from opwright.graph._facts import CONTROL_FLOW, fact_of, infer, rule_of, settle
 
 if TYPE_CHECKING:
@@ -27,12 +28,12 @@ def check(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
         ArgumentError: In a strict graph, if the shapes cannot fit. Others warn.
     """
     binding = op._binding
-    facts = tuple(
-        [
-            known[x._index] if (known := x.op and x.op._facts) else _fact(x)
-            for x in inputs
-        ]
-    )
+    # A plain loop, since this runs for every node and a comprehension costs a call.
+    found = []
+    for x in inputs:
+        known = x.op and x.op._facts
+        found.append(known[x._index] if known else _fact(x))
+    facts = tuple(found)
     if binding.spec.name not in _NOT_BY_RULE_ALONE:
         try:
             op._facts = (binding.prepared.get(Fact) or rule_of(binding))(facts)
@@ -47,11 +48,32 @@ def check(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
 def report(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
     """Warns of a node's mismatch, or in a strict graph raises it."""
     assert op._mismatch
-    origin = _origin.capture()
     lines = [
         f"{op._binding.spec}: {op._mismatch.problem}.",
         *_describe_inputs(op._binding, inputs, op._mismatch),
     ]
+    _complain(graph, lines)
+
+
+def check_assigned(graph: Graph, variable: str, shape: Shape, value: Any) -> None:
+    """Reports a value that cannot have a variable's declared shape.
+
+    Its op does not, since a raw assignment may ignore that shape.
+    """
+    fact = _fact(value)
+    try:
+        narrowed(fact, shape)
+    except Mismatch:
+        problem = (
+            f"Variable '{variable}': it is declared with the shape "
+            f"{spell(Fact.of(shape).shape)}, but the value has {spell(fact.shape)}."
+        )
+        source = [f"It comes from {_source(value).op._where()}."] if value.op else []
+        _complain(graph, [problem, *source])
+
+
+def _complain(graph: Graph, lines: list[str]) -> None:
+    origin = _origin.capture()
     if callers := _origin.callers(origin):
         lines.append(f"This call is at {_origin.place(origin)}{callers}.")
     if graph._is_strict:
@@ -88,7 +110,9 @@ def _describe_inputs(
     for index in (mismatch.inputs or range(len(inputs)))[:_MOST_INPUTS_SHOWN]:
         value, fact = inputs[index], _fact(inputs[index])
         line = f"'{labels[index]}' has the shape {spell(fact.shape)}"
-        if fact.value is not None and len(fact.value) <= _MOST_INPUTS_SHOWN:
+        if fact.held is not None:
+            line = f"'{labels[index]}' holds a value of the shape {spell(fact.held)}"
+        elif fact.value is not None and len(fact.value) <= _MOST_INPUTS_SHOWN:
             elements = spell(fact.value)
             line += f" and the value {elements if fact.shape else elements[1:-1]}"
         if value.op:

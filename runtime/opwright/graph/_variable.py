@@ -109,6 +109,10 @@ class Variable(Unpicklable, Generic[_T]):
         scope, dtype = self._scope(after), self.handle.op._binding.attrs["dtype"]
         with blaming(f"Variable '{self.name}'", "value"):
             inputs = (self.handle, _inputs.to_input(scope, value, dtype))
+        if attrs.get("validate_shape") is False:
+            _check_shape(
+                scope, self.name, self.handle.op._binding.attrs["shape"], inputs[1]
+            )
         op: Operation = build(_builtin_ops.get(op_name), scope, inputs, attrs)
         return op
 
@@ -159,6 +163,8 @@ def create(
     scope = scope._for_operators
     with blaming("variable", "initial"):
         value = _inputs.to_input(scope, initial, wanted)
+    if shape is not None:
+        _check_shape(scope, name, shape, value)
     if isinstance(value, Constant):
         value = value.add(scope, f"{name}/initial_value")
 
@@ -178,6 +184,14 @@ def create(
         model.initializers[variable.name] = initializer.name
         model.steps.append(initializer.name)
     return variable
+
+
+def _check_shape(scope: Scope, name: str, shape: Any, value: object) -> None:
+    environment = scope._environment
+    if isinstance(environment, Graph) and environment._check is not None:
+        from opwright.graph._shapes import check_assigned
+
+        check_assigned(environment, name, shape, value)
 
 
 def _known_shape(value: Operand[Any]) -> Shape:

@@ -51,9 +51,7 @@ def einsum(shapes: Shapes, equation: str) -> Dims:
         end = len(shape) - len(after)
         batch = _sizes.broadcast(batch, shape[len(before) : end])
         for label, size in zip(labels, shape[: len(before)] + shape[end:], strict=True):
-            sizes[label] = _sizes.merge_sizes(
-                sizes.get(label), size, of=f"'{label}'"
-            )
+            sizes[label] = _sizes.merge_sizes(sizes.get(label), size, of=f"'{label}'")
     before, dots, after = terms[-1]
     if batch and not dots:
         raise Mismatch("the inputs have axes for '...', but the output has no '...'")
