@@ -47,21 +47,21 @@ def where_it_runs(op: Op) -> str:
 
 def gradient_sentence(op: Op, *, on_a_tape_only: bool = False) -> str:
     """Whether a tape and `opwright_grad` differentiate it; "" if that is not known."""
-    on_a_tape = op.entry.kernels and op.entry.kernels.has_gradient
+    on_a_tape = op.entry.kernels.has_gradient if op.entry.kernels else None
     if on_a_tape is None or not (op.inputs and op.outputs):
         return ""
     api = op.entry.api_def
     is_stated = api.HasField("has_gradient_rule") and not on_a_tape_only
     if not is_stated or api.has_gradient_rule == on_a_tape:
         return f"It has {'a' if on_a_tape else 'no'} gradient."
-    tape, rules = "under `tf.GradientTape`", "in `opwright_grad`"
-    has, lacks = (tape, rules) if on_a_tape else (rules, tape)
-    return f"It has a gradient {has}, but none {lacks}."
+    if on_a_tape:
+        return "It has a gradient under `tf.GradientTape`, but none in `opwright_grad`."
+    return "It has a gradient in `opwright_grad`."
 
 
 def cpu_kernels(op: Op) -> list[dict[str, str]] | None:
     """As `OpSpec` takes them."""
-    kernels = op.entry.kernels and op.entry.kernels.by_device.get("cpu")
+    kernels = op.entry.kernels.by_device.get("cpu") if op.entry.kernels else None
     if kernels is None or not all(kernels):
         return None
     attrs = [attr.name for attr in type_attrs(op.entry.op_def)]
