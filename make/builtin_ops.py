@@ -8,6 +8,7 @@ from pathlib import Path
 from google.protobuf import text_format
 
 from opwright._calls._builtin_ops import EXTRACT
+from opwright.wrapper import OpSpec
 from opwright_tf import op_class
 
 
@@ -15,10 +16,15 @@ def extract() -> str:
     names = [line.split()[0] for line in Path(EXTRACT).read_text("utf-8").splitlines()]
     specs = [op_class(name)._spec for name in sorted(names)]
     return "".join(
-        f"{spec.name}\t{' '.join(spec.shape_rule.split())}\t"
+        f"{spec.name}\t{' '.join(spec.shape_rule.split())}\t{_kernels(spec)}\t"
         f"{text_format.MessageToString(spec.op_def, as_one_line=True)}\n"
         for spec in specs
     )
+
+
+def _kernels(spec: OpSpec) -> str:
+    kernels = spec.cpu_kernels or ()
+    return "|".join(";".join(map("=".join, kernel.items())) for kernel in kernels)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,10 @@ CALLS = {
         "linalg.Cholesky has no CPU kernel for Float16 in 'input'. "
         "It has one for ComplexFloating, Float32 or Float64 in 'input'.",
     ),
+    "an operator": (
+        lambda ops: ops.constant([[1]], ow.UInt8) @ [[1]],
+        "BatchMatMulV2 has no CPU kernel for UInt8 in 'x'. It has one for Floating",
+    ),
     "segment_sum": (_segment_sum, _SEGMENTS),
     "in a call": (_in_a_call, _SEGMENTS),
     "in a branch": (_in_a_branch, _SEGMENTS),
