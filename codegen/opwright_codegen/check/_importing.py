@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from opwright import ShapeWarning
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 
 REGENERATE = "run `opwright generate`"
@@ -33,6 +34,8 @@ def imported(folder: Path, stand_ins: Mapping[str, ModuleType]) -> Iterator[Modu
             location = Location(str(folder))
             raise InputError(Diagnostic(message, location, REGENERATE)) from None
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            # The sample calls have attrs of the right kinds, but make no sense.
+            warnings.simplefilter("ignore", ShapeWarning)
             yield package
     finally:
         for name in [name for name in sys.modules if name.split(".")[0] == _ALIAS]:
