@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from opwright._formats import write_file
 from opwright_codegen.registry._documents import BINARY_SUFFIXES
@@ -10,7 +11,7 @@ from opwright_codegen.registry._kernels import Kernels, kernels_message
 from opwright_codegen.registry._saving import _HEADER
 from opwright_proto.op_def_pb2 import OpList
 
-_FIELD = OpList.DESCRIPTOR.fields_by_name["kernels"]
+_FIELD: Any = OpList.DESCRIPTOR.fields_by_name["kernels"]
 
 
 def format_kernels(kernels: Mapping[str, Kernels]) -> str:

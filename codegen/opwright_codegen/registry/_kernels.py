@@ -75,7 +75,9 @@ def read_kernels(message: OpKernels, earlier: Kernels | None = None) -> Kernels:
 
 
 def kernels_message(op: str, kernels: Kernels) -> OpKernels:
-    message = OpKernels(op=op, gradient=kernels.has_gradient)
+    message = OpKernels(op=op)
+    if kernels.has_gradient is not None:
+        message.gradient = kernels.has_gradient
     for device in DEVICES:
         if device in kernels.by_device:
             getattr(message, device).extend(

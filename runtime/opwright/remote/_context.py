@@ -152,7 +152,8 @@ class Context:
 
     def _keep_up(self) -> None:
         """Keeps the context from expiring, and notices a server that has gone silent."""
-        probe = self._channel.unary_unary(_UNSERVED_METHOD)
+        # A call that has failed is an `RpcError` too, which its stubs do not say.
+        probe: Any = self._channel.unary_unary(_UNSERVED_METHOD)
         renewal = None
         with suppress(ValueError):  # The channel has been closed.
             while not self._ended.wait(self._keep_alive / 4):
