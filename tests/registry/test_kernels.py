@@ -14,6 +14,7 @@ from opwright_codegen import _bundled
 from opwright_codegen.registry import allowed_dtypes, load_registry, type_attrs
 from tests.eager.test_differential import apply_raw_op
 from tests.support import op_cases
+from tests.support.command import python
 from tests.support.op_library import compile_library
 from tests.support.paths import ROOT
 
@@ -186,3 +187,46 @@ def test_the_data_foretells_real_runs(entries, device, runs, step):
             surprises.append((call.op, tf.as_dtype(dtype).name, foretold))
     assert not surprises, surprises
     assert min(outcomes[True], outcomes[False]) > 50 // step
+
+
+PASS = """
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/op_kernel.h"
+using namespace tensorflow;
+REGISTER_OP("Pass").Input("x: T").Output("y: T").Attr("T: {float, double, int32}");
+REGISTER_OP("Elsewhere").Input("x: float").Output("y: float");
+struct PassOp : OpKernel {
+  using OpKernel::OpKernel;
+  void Compute(OpKernelContext* context) override {
+    context->set_output(0, context->input(0));
+  }
+};
+REGISTER_KERNEL_BUILDER(Name("Pass").Device(DEVICE_CPU).TypeConstraint<float>("T"), PassOp);
+REGISTER_KERNEL_BUILDER(Name("Pass").Device(DEVICE_CPU).TypeConstraint<double>("T"), PassOp);
+REGISTER_KERNEL_BUILDER(Name("Pass").Device(DEVICE_GPU).TypeConstraint<float>("T"), PassOp);
+"""
+
+
+@pytest.mark.sweep
+def test_a_librarys_gaps_reach_its_docstring_its_errors_and_lint(opwright):
+    shutil.copy(compile_library(PASS), "pass.so")
+    assert opwright("generate --ops pass.so --package p --out .").exit_code == 0
+    program = """
+        import opwright as ow, p, opwright_tf, tensorflow as tf
+        print(p.op_class("Pass").__doc__)
+        print("Elsewhere:", "kernel" in p.op_class("Elsewhere").__doc__)
+        p.Ops(graph := ow.Graph()).pass_(1)
+        graph.save("graph.pb")
+        try:
+            p.Ops(ow.Eager()).pass_(1)
+        except tf.errors.NotFoundError as error:
+            print(error.message)"""
+    printed = flat(python(program))
+    assert (
+        "Runs on CPU and GPU. No CPU kernel for Int32. On GPU only Float32." in printed
+    )
+    assert "Elsewhere: False" in printed
+    assert "for Int32 in 'x'. It has one for Float32 or Float64 in 'x'." in printed
+    result = opwright(f"lint graph.pb --ops {_bundled.OPS} --ops pass.so --device cpu")
+    assert result.exit_code == 1
+    assert "no CPU kernel for T = int32, only for float or double" in result.stdout

@@ -10,13 +10,14 @@ from opwright_codegen.graphs import read_model, write_model
 from opwright_codegen.graphs.lint import (
     file_findings,
     json_report,
+    kernel_findings,
     lint,
     mend,
     shape_findings,
     strictly,
     text_report,
 )
-from opwright_codegen.registry import load_registry
+from opwright_codegen.registry import DEVICES, load_registry
 
 
 @click.command()
@@ -34,6 +35,11 @@ from opwright_codegen.registry import load_registry
     type=click.Path(path_type=Path),
     help="Write the model without its mendable attrs to this new path.",
 )
+@click.option(
+    "--device",
+    type=click.Choice(DEVICES, case_sensitive=False),
+    help="Count the nodes that have no kernel there as faults.",
+)
 @click.option("--strict", is_flag=True, help="Count notes as faults.")
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 @shapes_option
@@ -42,6 +48,7 @@ def command(
     path: Path,
     ops: tuple[str, ...],
     out: Path | None,
+    device: str | None,
     strict: bool,
     as_json: bool,
     shapes: tuple[str, ...],
@@ -63,6 +70,7 @@ def command(
     )
     findings = lint(model, registry)
     findings += shape_findings(model, registry, findings)
+    findings += kernel_findings(model, registry, device)
     findings += file_findings(model)
     if strict:
         findings = [*map(strictly, findings)]

@@ -3,6 +3,7 @@
 from opwright_codegen.graphs.lint._cycles import LOOP_HEADS, LOOP_TAILS
 from opwright_codegen.graphs.lint._files import file_findings
 from opwright_codegen.graphs.lint._findings import Finding, strictly
+from opwright_codegen.graphs.lint._kernels import kernel_findings
 from opwright_codegen.graphs.lint._lint import lint, mend
 from opwright_codegen.graphs.lint._report import json_report, text_report
 from opwright_codegen.graphs.lint._shapes import shape_findings, surveys
@@ -13,6 +14,7 @@ __all__ = [
     "Finding",
     "file_findings",
     "json_report",
+    "kernel_findings",
     "lint",
     "mend",
     "shape_findings",

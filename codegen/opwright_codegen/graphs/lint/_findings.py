@@ -30,6 +30,8 @@ Kind = Literal[
     "bad-weight",
     "bad-asset",
     "bad-shape",
+    "no-kernel",
+    "unknown-kernel",
 ]
 Severity = Literal["fault", "mendable", "note"]
 
@@ -77,6 +79,6 @@ class Finding:
 def strictly(finding: Finding) -> Finding:
     """Makes a fault of a note, unless that only says what was not checked."""
     problem = finding.problem
-    if problem.severity != "note" or problem.kind == "internal-op":
+    if problem.severity != "note" or problem.kind in ("internal-op", "unknown-kernel"):
         return finding
     return replace(finding, problem=problem._replace(severity="fault"))
