@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 
 from opwright import UNKNOWN_RANK, Function, Graph, Operand, Operation, Scope
 from opwright._inference import join, named
-from opwright._schema._dtypes import DType
 from opwright.graph._copying import copy_node, inline
 from opwright.graph._facts import fact_of, infer
 from opwright.graph._nodes import without_attrs
@@ -34,18 +33,18 @@ class Body(Trace):
         super().__init__(outer, name)
         self.ops = Ops(self.scope)
 
-    def add_input(self, dtype: type[DType]) -> _Tensor:
+    def add_input(self, dtype: Any) -> _Tensor:
         return self.add_parameter(dtype, f"arg_{len(self.parameters)}")
 
     def add_like(self, x: _Tensor) -> _Tensor:
         """A parameter that will be given `x`."""
-        parameter = self.add_input(x._dtype)
+        parameter = self.add_input(x.dtype)
         _nodes.take_facts(parameter, x)
         return parameter
 
     def add_shaped_like(self, x: _Tensor) -> _Tensor:
         """A parameter that will be given the gradient of `x`."""
-        parameter = self.add_input(x._dtype)
+        parameter = self.add_input(x.dtype)
         _nodes.take_shape(parameter, x)
         return parameter
 

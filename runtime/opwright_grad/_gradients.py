@@ -156,7 +156,7 @@ def _seed(ops: Ops, y: Tensor, weight: Any) -> Tensor:
         return ops.ones(shape_of(ops, y), y.dtype)
     if not isinstance(weight, Operand):
         with blaming("gradients", "output_gradient"):
-            weight = Constant.of(weight, y.dtype).add(ops.scope)
+            weight = Constant.of(weight, y._dtype).add(ops.scope)
     if weight.dtype is not y.dtype:
         raise _error("output_gradient", f"it must be {y.dtype}, but got {weight.dtype}")
     if have_one_shape(weight, y):

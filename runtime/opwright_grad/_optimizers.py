@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import opwright as ow
 from opwright import ArgumentError, Operand, Operation, Variable
+from opwright_grad import _nodes
 from opwright_grad._gradients import gradients as differentiate
 from opwright_grad._tensors import Tensor, cast, has_gradient, zeros_for
 from opwright_tf import Ops
@@ -23,7 +24,16 @@ class _Optimizer(ABC):
         state: Its own variables, which are not trainable.
     """
 
-    def __init__(self, variables: Iterable[Variable[Any]], learning_rate: Rate) -> None:
+    def __init__(
+        self, ops: Ops, variables: Iterable[Variable[Any]], learning_rate: Rate
+    ) -> None:
+        if not isinstance(ops, Ops):
+            raise self._error(
+                "ops", f"it must be an `opwright_tf.Ops`, but got {ops!r}"
+            )
+        if isinstance(variables, Variable):
+            problem = f"it must be several. Write [variable] for {variables!r}"
+            raise self._error("variables", problem)
         self.variables = tuple(variables)
         self.state: tuple[Variable[Any], ...] = ()
         self._learning_rate = learning_rate
@@ -34,6 +44,9 @@ class _Optimizer(ABC):
             if not isinstance(variable, Variable) or not has_gradient(variable):
                 problem = "it must hold variables of floats or complex numbers"
                 raise self._error("variables", f"{problem}, but got {variable!r}")
+            if not _nodes.is_visible(variable.handle, ops.scope.environment):
+                problem = f"{variable!r} belongs to another graph or environment"
+                raise self._error("variables", problem)
             if variable.handle in handles:
                 raise self._error("variables", f"it holds {variable!r} twice")
             handles.add(variable.handle)
@@ -123,7 +136,7 @@ class SGD(_Optimizer):
         *,
         momentum: float = 0.0,
     ) -> None:
-        super().__init__(variables, learning_rate)
+        super().__init__(ops, variables, learning_rate)
         self._require_within("momentum", momentum, 1)
         self._momentum = momentum
         self._velocities = self._slots(ops, "velocity") if momentum else []
@@ -171,7 +184,7 @@ class Adam(_Optimizer):
         beta_2: float = 0.999,
         epsilon: float = 1e-7,
     ) -> None:
-        super().__init__(variables, learning_rate)
+        super().__init__(ops, variables, learning_rate)
         self._require_within("beta_1", beta_1, 1)
         self._require_within("beta_2", beta_2, 1)
         self._require_within("epsilon", epsilon, float("inf"))
