@@ -139,7 +139,10 @@ def recurrent() -> None:
 
 
 def main() -> None:
-    for name, what in ("chain", "a chain of 1,000 ops"), ("transformer", "a transformer"):
+    for name, what in ("chain", "a chain of 1,000 ops"), (
+        "transformer",
+        "a transformer",
+    ):
         for batch in 32, None:
             rivals = {
                 side: partial(in_new_process, building, f"{side}_{name}", batch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from opwright import ArgumentError, Operand, Operation, Resource
@@ -10,7 +11,9 @@ from opwright_grad import _nodes, _paths, _registry
 from opwright_grad._registry import Gradient, NoFormula, Rule
 from opwright_grad._tensors import Dims, Tensor, dims, has_gradient, zeros_like
 from opwright_grad._without_rule import REASONS
-from opwright_tf import Ops
+from opwright_tf import Ops, op_class
+
+_op_class = cache(op_class)
 
 
 class Obstacles(Exception):
@@ -117,7 +120,8 @@ def apply_rule(
     inputs, sizes = _nodes.inputs_of(op), _nodes.input_sizes(op)
     arguments = _grouped(arrived, _nodes.output_sizes(op))
     extra = {"wanted": wanted} if rule.takes_wanted else {}
-    returned = rule.function(ops, op.expect(rule.op_class), *arguments, **extra)
+    view = op.expect(rule.op_class or _op_class(op.type))
+    returned = rule.function(ops, view, *arguments, **extra)
 
     results: list[Tensor | None] = []
     for x, g, want in zip(inputs, _flattened(op, sizes, returned), wanted, strict=True):

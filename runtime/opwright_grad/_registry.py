@@ -32,12 +32,13 @@ class Rule:
     Attributes:
         takes_none: Whether an output that got no gradient gives None, and not zeros.
         takes_wanted: Whether it is told, as `wanted`, which inputs are on the path.
+        op_class: The class of a user's op. Others are looked up in `opwright_tf`.
     """
 
-    op_class: type[OpClass]
     function: Callable[..., Gradient]
     takes_none: bool = False
     takes_wanted: bool = False
+    op_class: type[OpClass] | None = None
 
 
 # The modules of `_rules` that hold each group of the registry.
@@ -66,15 +67,13 @@ USERS: dict[str, Rule] = {}
 
 
 def gradient_of(
-    *op_classes: type[OpClass], takes_none: bool = False, takes_wanted: bool = False
+    *op_names: str, takes_none: bool = False, takes_wanted: bool = False
 ) -> Callable[[_RuleT], _RuleT]:
-    """Registers one of our own rules."""
+    """Registers one of our own rules. By name, since loading an op's class takes time."""
 
     def register(function: _RuleT) -> _RuleT:
-        for op_class in op_classes:
-            BUILT_IN[op_class.OP_NAME] = Rule(
-                op_class, function, takes_none, takes_wanted
-            )
+        for op_name in op_names:
+            BUILT_IN[op_name] = Rule(function, takes_none, takes_wanted)
         return function
 
     return register

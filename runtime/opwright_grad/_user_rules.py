@@ -34,7 +34,7 @@ def rule(op_class: type[OpClass]) -> Callable[[_RuleT], _RuleT]:
         )
 
     def register(function: _RuleT) -> _RuleT:
-        USERS[op_class.OP_NAME] = Rule(op_class, function)
+        USERS[op_class.OP_NAME] = Rule(function, op_class=op_class)
         teach_tape(op_class._spec, _on_the_tape)
         return function
 

@@ -28,7 +28,9 @@ def our_losses(name, place):
 
 
 def assert_follows_tensorflow(name, losses):
-    np.testing.assert_allclose(losses, tensorflows_losses(name), rtol=5e-3)
+    # Adam magnifies differences in the last bit as the steps go on.
+    np.testing.assert_allclose(losses[:3], tensorflows_losses(name)[:3], rtol=1e-4)
+    np.testing.assert_allclose(losses, tensorflows_losses(name), rtol=2e-2)
     assert losses[-1] < 0.8 * losses[0]
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NoReturn
 
 from opwright import Int64
-from opwright.wrapper import OpClass
 from opwright_grad._registry import Gradient, NoFormula, gradient_of
 from opwright_grad._tensors import Tensor, conj, positions, shape_of, sum_to
 from opwright_tf import Ops
@@ -15,21 +14,19 @@ from opwright_tf import Ops
 Partial = Callable[[Ops, Tensor, Tensor, Tensor, Tensor], Tensor]
 
 
-def slope(
-    op_class: type[OpClass], derivative: Callable[[Ops, Tensor, Tensor], Tensor]
-) -> None:
+def slope(op_name: str, derivative: Callable[[Ops, Tensor, Tensor], Tensor]) -> None:
     """The rule of an elementwise `y = f(x)`, from `derivative(ops, x, y)`."""
 
-    @gradient_of(op_class)
+    @gradient_of(op_name)
     def _(ops: Ops, op: Any, g: Tensor) -> Gradient:
         (x,) = vars(op.op.inputs).values()
         return ops.math.mul(g, conj(ops, derivative(ops, x, op.op.outputs[0])))
 
 
-def partials(op_class: type[OpClass], for_x: Partial, for_y: Partial) -> None:
+def partials(op_name: str, for_x: Partial, for_y: Partial) -> None:
     """The rule of a broadcasting `z = f(x, y)`, from two of `(ops, g, x, y, z)`."""
 
-    @gradient_of(op_class)
+    @gradient_of(op_name)
     def _(ops: Ops, op: Any, g: Tensor) -> Gradient:
         x, y = vars(op.op.inputs).values()
         (z,) = op.op.outputs

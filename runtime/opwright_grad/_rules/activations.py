@@ -10,37 +10,37 @@ from opwright_grad._tensors import Tensor, conj, sum_to, zeros_like
 from opwright_tf import Ops, data, nn
 
 
-@gradient_of(nn.Relu)
+@gradient_of("Relu")
 def _(ops: Ops, op: nn.Relu[Any], g: Tensor) -> Gradient:
     return ops.nn.relu_grad(g, op.activations)
 
 
-@gradient_of(nn.Relu6)
+@gradient_of("Relu6")
 def _(ops: Ops, op: nn.Relu6[Any], g: Tensor) -> Gradient:
     return ops.nn.relu6_grad(g, op.activations)
 
 
-@gradient_of(nn.LeakyRelu)
+@gradient_of("LeakyRelu")
 def _(ops: Ops, op: nn.LeakyRelu[Any], g: Tensor) -> Gradient:
     return ops.data.leaky_relu_grad(g, op.inputs.features, alpha=op.attrs.alpha)
 
 
-@gradient_of(nn.Elu)
+@gradient_of("Elu")
 def _(ops: Ops, op: nn.Elu[Any], g: Tensor) -> Gradient:
     return ops.nn.elu_grad(g, op.activations)
 
 
-@gradient_of(nn.Selu)
+@gradient_of("Selu")
 def _(ops: Ops, op: nn.Selu[Any], g: Tensor) -> Gradient:
     return ops.nn.selu_grad(g, op.activations)
 
 
-@gradient_of(nn.Softsign)
+@gradient_of("Softsign")
 def _(ops: Ops, op: nn.Softsign[Any], g: Tensor) -> Gradient:
     return ops.nn.softsign_grad(g, op.inputs.features)
 
 
-@gradient_of(data.LeakyReluGrad)
+@gradient_of("LeakyReluGrad")
 def _(ops: Ops, op: data.LeakyReluGrad[Any], g: Tensor) -> Gradient:
     x = op.inputs.features
     return ops.data.leaky_relu_grad(g, x, alpha=op.attrs.alpha), lambda: zeros_like(
@@ -49,32 +49,32 @@ def _(ops: Ops, op: data.LeakyReluGrad[Any], g: Tensor) -> Gradient:
 
 
 partials(
-    nn.ReluGrad,
+    "ReluGrad",
     lambda ops, g, dy, x, z: ops.nn.relu_grad(g, x),
     lambda ops, g, dy, x, z: zeros_like(ops, x),
 )
 partials(
-    nn.Relu6Grad,
+    "Relu6Grad",
     lambda ops, g, dy, x, z: ops.nn.relu6_grad(g, x),
     lambda ops, g, dy, x, z: zeros_like(ops, x),
 )
 partials(
-    nn.EluGrad,
+    "EluGrad",
     lambda ops, g, dy, y, z: ops.nn.elu_grad(g, y),
     lambda ops, g, dy, y, z: ops.select(y < 0, g * dy, 0),
 )
 partials(
-    nn.SeluGrad,
+    "SeluGrad",
     lambda ops, g, dy, y, z: ops.nn.selu_grad(g, y),
     lambda ops, g, dy, y, z: ops.select(y < 0, g * dy, 0),
 )
 partials(
-    nn.SoftsignGrad,
+    "SoftsignGrad",
     lambda ops, g, dy, x, z: ops.nn.softsign_grad(g, x),
     lambda ops, g, dy, x, z: -2 * g * z * ops.math.sign(x) / (1 + ops.math.abs(x)),
 )
 partials(
-    nn.InvGrad,
+    "InvGrad",
     lambda ops, g, y, dy, z: -2 * conj(ops, g * y) * dy,
     lambda ops, g, y, dy, z: ops.math.reciprocal_grad(conj(ops, y), g),
 )
@@ -84,12 +84,12 @@ def _softmax_back(ops: Ops, g: Tensor, softmax: Tensor) -> Tensor:
     return (g - ops.sum(g * softmax, -1, keep_dims=True)) * softmax
 
 
-@gradient_of(nn.Softmax)
+@gradient_of("Softmax")
 def _(ops: Ops, op: nn.Softmax[Any], g: Tensor) -> Gradient:
     return _softmax_back(ops, g, op.softmax)
 
 
-@gradient_of(nn.LogSoftmax)
+@gradient_of("LogSoftmax")
 def _(ops: Ops, op: nn.LogSoftmax[Any], g: Tensor) -> Gradient:
     return g - ops.sum(g, -1, keep_dims=True) * ops.math.exp(op.logsoftmax)
 
@@ -106,7 +106,7 @@ def _for_logits(
     return sum(terms[1:], terms[0])
 
 
-@gradient_of(nn.SparseSoftmaxCrossEntropyWithLogits, takes_none=True)
+@gradient_of("SparseSoftmaxCrossEntropyWithLogits", takes_none=True)
 def _(
     ops: Ops,
     op: nn.SparseSoftmaxCrossEntropyWithLogits[Any],
@@ -116,7 +116,7 @@ def _(
     return _for_logits(ops, op, g, g_backprop), None
 
 
-@gradient_of(nn.SoftmaxCrossEntropyWithLogits, takes_none=True)
+@gradient_of("SoftmaxCrossEntropyWithLogits", takes_none=True)
 def _(
     ops: Ops,
     op: nn.SoftmaxCrossEntropyWithLogits[Any],
@@ -137,13 +137,13 @@ def _(
     )
 
 
-@gradient_of(nn.CtcLoss, takes_none=True)
+@gradient_of("CTCLoss", takes_none=True)
 def _(ops: Ops, op: nn.CtcLoss[Any], g: Tensor, g_gradient: Tensor | None) -> Gradient:
     if g_gradient is not None:
         raise NoFormula("no op computes its second derivative")
     return g[:, None] * op.gradient, None, None, None
 
 
-@gradient_of(nn.L2Loss)
+@gradient_of("L2Loss")
 def _(ops: Ops, op: nn.L2Loss[Any], g: Tensor) -> Gradient:
     return g * op.inputs.t

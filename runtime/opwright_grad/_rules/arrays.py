@@ -21,63 +21,63 @@ from opwright_grad._tensors import (
     total,
     zeros_like,
 )
-from opwright_tf import Ops, core, debugging, train, xla
+from opwright_tf import Ops, core, debugging, train
 
 
-@gradient_of(core.Identity, core.RefIdentity, core.Snapshot, core.DeepCopy)
-@gradient_of(core.EnsureShape, core.PlaceholderWithDefault, core.GuaranteeConst)
-@gradient_of(debugging.DebugGradientIdentity, debugging.DebugGradientRefIdentity)
-@gradient_of(debugging.DebugIdentityV2, xla.Sharding, core.ReadVariableOp)
+@gradient_of("Identity", "RefIdentity", "Snapshot", "DeepCopy")
+@gradient_of("EnsureShape", "PlaceholderWithDefault", "GuaranteeConst")
+@gradient_of("DebugGradientIdentity", "DebugGradientRefIdentity")
+@gradient_of("DebugIdentityV2", "XlaSharding", "ReadVariableOp")
 def _(ops: Ops, op: core.Identity[Any], g: Tensor) -> Gradient:
     return g
 
 
-@gradient_of(core.IdentityN, takes_none=True)
+@gradient_of("IdentityN", takes_none=True)
 def _(ops: Ops, op: core.IdentityN, gs: Sequence[Tensor | None]) -> Gradient:
     return gs
 
 
-@gradient_of(core.PrintV1)
+@gradient_of("Print")
 def _(ops: Ops, op: core.PrintV1[Any], g: Tensor) -> Gradient:
     return g, None
 
 
-@gradient_of(debugging.CheckNumericsV1, debugging.CheckNumerics)
+@gradient_of("CheckNumerics", "CheckNumericsV2")
 def _(ops: Ops, op: debugging.CheckNumerics[Any], g: Tensor) -> Gradient:
     return ops.debugging.check_numerics(g, f"The gradient of {op.attrs.message!r}")
 
 
-@gradient_of(train.PreventGradient)
+@gradient_of("PreventGradient")
 def _(ops: Ops, op: train.PreventGradient[Any], g: Tensor) -> Gradient:
     raise NoFormula(f"it forbids a gradient, saying {op.attrs.message!r}")
 
 
-@gradient_of(core.Reshape)
+@gradient_of("Reshape")
 def _(ops: Ops, op: core.Reshape[Any], g: Tensor) -> Gradient:
     return reshape_like(ops, g, op.inputs.tensor), None
 
 
-@gradient_of(core.ExpandDims)
+@gradient_of("ExpandDims")
 def _(ops: Ops, op: core.ExpandDims[Any], g: Tensor) -> Gradient:
     return reshape_like(ops, g, op.inputs.input), None
 
 
-@gradient_of(core.Squeeze)
+@gradient_of("Squeeze")
 def _(ops: Ops, op: core.Squeeze[Any], g: Tensor) -> Gradient:
     return reshape_like(ops, g, op.inputs.input)
 
 
-@gradient_of(core.BroadcastTo)
+@gradient_of("BroadcastTo")
 def _(ops: Ops, op: core.BroadcastTo[Any], g: Tensor) -> Gradient:
     return sum_to(ops, g, op.inputs.input, op.output), None
 
 
-@gradient_of(core.Fill)
+@gradient_of("Fill")
 def _(ops: Ops, op: core.Fill[Any], g: Tensor) -> Gradient:
     return None, reshape_like(ops, total(ops, g), op.inputs.value)
 
 
-@gradient_of(core.OneHot)
+@gradient_of("OneHot")
 def _(ops: Ops, op: core.OneHot[Any], g: Tensor) -> Gradient:
     x = op.inputs
     is_on = ops.one_hot(x.indices, x.depth, True, False, axis=op.attrs.axis)
@@ -85,7 +85,7 @@ def _(ops: Ops, op: core.OneHot[Any], g: Tensor) -> Gradient:
     return None, None, total(ops, on), total(ops, off)
 
 
-@gradient_of(core.Tile)
+@gradient_of("Tile")
 def _(ops: Ops, op: core.Tile[Any], g: Tensor) -> Gradient:
     x, multiples = op.inputs.input, cast(ops, op.inputs.multiples, Int32)
     # Each axis splits in two: which copy, and where in it.
@@ -94,12 +94,12 @@ def _(ops: Ops, op: core.Tile[Any], g: Tensor) -> Gradient:
     return reshape_like(ops, ops.sum(ops.reshape(g, pairs), copies), x), None
 
 
-@gradient_of(core.Stack)
+@gradient_of("Pack")
 def _(ops: Ops, op: core.Stack[Any], g: Tensor) -> Gradient:
     return ops.unstack(g, len(op.inputs.values), axis=op.attrs.axis)
 
 
-@gradient_of(core.Unstack)
+@gradient_of("Unpack")
 def _(ops: Ops, op: core.Unstack[Any], gs: Sequence[Tensor]) -> Gradient:
     return ops.stack(gs, axis=op.attrs.axis)
 
@@ -113,12 +113,12 @@ def _parts(ops: Ops, g: Tensor, parts: Sequence[Tensor], axis: Tensor) -> Gradie
     return ops.split_v(g, sizes, axis, len(parts))
 
 
-@gradient_of(core.Concat)
+@gradient_of("ConcatV2")
 def _(ops: Ops, op: core.Concat[Any], g: Tensor) -> Gradient:
     return _parts(ops, g, op.inputs.values, op.inputs.axis), None
 
 
-@gradient_of(core.ConcatV1)
+@gradient_of("Concat")
 def _(ops: Ops, op: core.ConcatV1[Any], g: Tensor) -> Gradient:
     return None, _parts(ops, g, op.inputs.values, op.inputs.concat_dim)
 
@@ -127,12 +127,12 @@ def _joined(ops: Ops, gs: Sequence[Tensor], axis: Tensor) -> Tensor:
     return ops.concat(gs, axis) if len(gs) > 1 else gs[0]
 
 
-@gradient_of(core.Split)
+@gradient_of("Split")
 def _(ops: Ops, op: core.Split[Any], gs: Sequence[Tensor]) -> Gradient:
     return None, _joined(ops, gs, op.inputs.axis)
 
 
-@gradient_of(core.SplitV)
+@gradient_of("SplitV")
 def _(ops: Ops, op: core.SplitV[Any], gs: Sequence[Tensor]) -> Gradient:
     return _joined(ops, gs, op.inputs.axis), None, None
 
@@ -141,12 +141,12 @@ def _unpadded(ops: Ops, g: Tensor, x: Tensor, paddings: Tensor) -> Tensor:
     return ops.slice(g, paddings[:, 0], shape_of(ops, x, paddings.dtype))
 
 
-@gradient_of(core.PadV1)
+@gradient_of("Pad")
 def _(ops: Ops, op: core.PadV1[Any], g: Tensor) -> Gradient:
     return _unpadded(ops, g, op.inputs.input, op.inputs.paddings), None
 
 
-@gradient_of(core.Pad)
+@gradient_of("PadV2")
 def _(ops: Ops, op: core.Pad[Any], g: Tensor) -> Gradient:
     x, paddings = op.inputs.input, op.inputs.paddings
     return (
@@ -156,53 +156,53 @@ def _(ops: Ops, op: core.Pad[Any], g: Tensor) -> Gradient:
     )
 
 
-@gradient_of(core.MirrorPad)
+@gradient_of("MirrorPad")
 def _(ops: Ops, op: core.MirrorPad[Any], g: Tensor) -> Gradient:
     return ops.mirror_pad_grad(g, op.inputs.paddings, op.attrs.mode), None
 
 
-@gradient_of(core.MirrorPadGrad)
+@gradient_of("MirrorPadGrad")
 def _(ops: Ops, op: core.MirrorPadGrad[Any], g: Tensor) -> Gradient:
     return ops.mirror_pad(g, op.inputs.paddings, op.attrs.mode), None
 
 
-@gradient_of(core.Reverse)
+@gradient_of("ReverseV2")
 def _(ops: Ops, op: core.Reverse[Any], g: Tensor) -> Gradient:
     return ops.reverse(g, op.inputs.axis), None
 
 
-@gradient_of(core.ReverseV1)
+@gradient_of("Reverse")
 def _(ops: Ops, op: core.ReverseV1[Any], g: Tensor) -> Gradient:
     return core.ReverseV1.create(ops.scope, g, op.inputs.dims), None
 
 
-@gradient_of(core.ReverseSequence)
+@gradient_of("ReverseSequence")
 def _(ops: Ops, op: core.ReverseSequence[Any], g: Tensor) -> Gradient:
     return ops.reverse_sequence(g, op.inputs.seq_lengths, **settings(op)), None
 
 
-@gradient_of(core.Roll)
+@gradient_of("Roll")
 def _(ops: Ops, op: core.Roll[Any], g: Tensor) -> Gradient:
     return ops.roll(g, -op.inputs.shift, op.inputs.axis), None, None
 
 
-@gradient_of(core.BatchToSpace)
+@gradient_of("BatchToSpace")
 def _(ops: Ops, op: core.BatchToSpace[Any], g: Tensor) -> Gradient:
     return ops.nn.space_to_batch(g, op.inputs.crops, op.attrs.block_size), None
 
 
-@gradient_of(core.BatchToSpaceNd)
+@gradient_of("BatchToSpaceND")
 def _(ops: Ops, op: core.BatchToSpaceNd[Any], g: Tensor) -> Gradient:
     return ops.space_to_batch_nd(g, op.inputs.block_shape, op.inputs.crops), None, None
 
 
-@gradient_of(core.SpaceToBatchNd)
+@gradient_of("SpaceToBatchND")
 def _(ops: Ops, op: core.SpaceToBatchNd[Any], g: Tensor) -> Gradient:
     x = op.inputs
     return ops.batch_to_space_nd(g, x.block_shape, x.paddings), None, None
 
 
-@gradient_of(core.Select)
+@gradient_of("SelectV2")
 def _(ops: Ops, op: core.Select[Any], g: Tensor) -> Gradient:
     condition, x, y = op.inputs.condition, op.inputs.x, op.inputs.y
     return (
@@ -212,14 +212,14 @@ def _(ops: Ops, op: core.Select[Any], g: Tensor) -> Gradient:
     )
 
 
-@gradient_of(core.SelectV1)
+@gradient_of("Select")
 def _(ops: Ops, op: core.SelectV1[Any], g: Tensor) -> Gradient:
     select = partial(core.SelectV1.create, ops.scope, op.inputs.condition)
     zeros = ops.zeros_like(g)
     return None, lambda: select(g, zeros), lambda: select(zeros, g)
 
 
-@gradient_of(core.ClipByValue)
+@gradient_of("ClipByValue")
 def _(ops: Ops, op: core.ClipByValue[Any], g: Tensor) -> Gradient:
     x, low, high = op.inputs.t, op.inputs.clip_value_min, op.inputs.clip_value_max
     is_low, is_high = x < low, x > high

@@ -24,10 +24,7 @@ class _Branch:
     """One of a node's functions, with the gradient for each of its parameters."""
 
     def __init__(
-        self,
-        forward: Forward,
-        gs: Sequence[Tensor | None],
-        wanted: Sequence[bool],
+        self, forward: Forward, gs: Sequence[Tensor | None], wanted: Sequence[bool]
     ) -> None:
         self.forward, self.backward = forward, Backward(forward)
         self.seeds = [None if g is None else self.backward.add_like(g) for g in gs]
@@ -136,10 +133,7 @@ def _call_like(
 
 
 @gradient_of(
-    core.PartitionedCall,
-    core.StatefulPartitionedCall,
-    takes_none=True,
-    takes_wanted=True,
+    "PartitionedCall", "StatefulPartitionedCall", takes_none=True, takes_wanted=True
 )
 def _(
     ops: Ops,
@@ -150,8 +144,8 @@ def _(
     return (_backward(ops, op.op, gs, wanted),)
 
 
-@gradient_of(core.StatefulIf, core.StatelessIf, takes_none=True, takes_wanted=True)
-@gradient_of(core.StatefulCase, core.StatelessCase, takes_none=True, takes_wanted=True)
+@gradient_of("If", "StatelessIf", takes_none=True, takes_wanted=True)
+@gradient_of("Case", "StatelessCase", takes_none=True, takes_wanted=True)
 def _(
     ops: Ops, op: core.StatefulIf, gs: Sequence[Tensor | None], wanted: Sequence[bool]
 ) -> Gradient:

@@ -9,27 +9,26 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import opwright_tf
 from opwright import Int64
-from opwright.wrapper import OpClass
 from opwright_grad._registry import Gradient, NoFormula, gradient_of
 from opwright_grad._tensors import Tensor, settings, shape_of, zeros_like
 from opwright_tf import Ops, nn
 
 
-def _build(ops: Ops, op_class: Any, op: Any, *inputs: Tensor) -> Tensor:
+def _build(ops: Ops, op_name: str, op: Any, *inputs: Tensor) -> Tensor:
     """Builds a relative of `op`, with the same window."""
     options = {name: value for name, value in settings(op).items() if value != ()}
     names = [name for name in ("ksize", "strides", "padding") if name in options]
     required = [options.pop(name) for name in names]
+    op_class: Any = opwright_tf.op_class(op_name)
     result: Tensor = op_class.create(
         ops.scope, *inputs, *required, op_class.Options(**options)
     )
     return result
 
 
-def _convolution(
-    forward: type[OpClass], to_input: type[OpClass], to_filter: type[OpClass]
-) -> None:
+def _convolution(forward: str, to_input: str, to_filter: str) -> None:
     @gradient_of(forward)
     def _(ops: Ops, op: nn.Conv2d[Any], g: Tensor) -> Gradient:
         x, w = op.inputs.input, op.inputs.filter
@@ -57,16 +56,16 @@ def _convolution(
         )
 
 
-_convolution(nn.Conv2d, nn.Conv2dBackpropInput, nn.Conv2dBackpropFilter)
-_convolution(nn.Conv3d, nn.Conv3dBackpropInput, nn.Conv3dBackpropFilter)
+_convolution("Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter")
+_convolution("Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2")
 _convolution(
-    nn.DepthwiseConv2dNative,
-    nn.DepthwiseConv2dNativeBackpropInput,
-    nn.DepthwiseConv2dNativeBackpropFilter,
+    "DepthwiseConv2dNative",
+    "DepthwiseConv2dNativeBackpropInput",
+    "DepthwiseConv2dNativeBackpropFilter",
 )
 
 
-@gradient_of(nn.Dilation2d)
+@gradient_of("Dilation2D")
 def _(ops: Ops, op: nn.Dilation2d[Any], g: Tensor) -> Gradient:
     x, w = op.inputs.input, op.inputs.filter
     return (
@@ -75,7 +74,7 @@ def _(ops: Ops, op: nn.Dilation2d[Any], g: Tensor) -> Gradient:
     )
 
 
-def _average_pool(forward: type[OpClass], backward: type[OpClass]) -> None:
+def _average_pool(forward: str, backward: str) -> None:
     @gradient_of(forward)
     def _(ops: Ops, op: Any, g: Tensor) -> Gradient:
         (x,) = vars(op.inputs).values()
@@ -86,13 +85,11 @@ def _average_pool(forward: type[OpClass], backward: type[OpClass]) -> None:
         return None, _build(ops, forward, op, g)
 
 
-_average_pool(nn.AvgPool, nn.AvgPoolGrad)
-_average_pool(nn.AvgPool3d, nn.AvgPool3dGrad)
+_average_pool("AvgPool", "AvgPoolGrad")
+_average_pool("AvgPool3D", "AvgPool3DGrad")
 
 
-def _max_pool(
-    forward: type[OpClass], spread: type[OpClass], pick: type[OpClass]
-) -> None:
+def _max_pool(forward: str, spread: str, pick: str) -> None:
     """`spread` sends values to the maxima, and its adjoint `pick` reads them there.
 
     In the newest version the window is in further inputs, and not in attrs.
@@ -103,7 +100,7 @@ def _max_pool(
         x, *window = vars(op.inputs).values()
         return _build(ops, spread, op, x, op.output, g, *window), *[None] * len(window)
 
-    def adjoint_is(other: type[OpClass]) -> Callable[[Ops, Any, Tensor], Gradient]:
+    def adjoint_is(other: str) -> Callable[[Ops, Any, Tensor], Gradient]:
         def rule(ops: Ops, op: Any, g: Tensor) -> Gradient:
             if op.attrs.padding == "EXPLICIT":
                 raise NoFormula("no op computes its gradient with explicit padding")
@@ -121,17 +118,17 @@ def _max_pool(
     gradient_of(pick)(adjoint_is(spread))
 
 
-_max_pool(nn.MaxPoolV1, nn.MaxPoolGradV1, nn.MaxPoolGradGradV1)
-_max_pool(nn.MaxPool, nn.MaxPoolGrad, nn.MaxPoolGradGrad)
-_max_pool(nn.MaxPool3d, nn.MaxPool3dGrad, nn.MaxPool3dGradGrad)
+_max_pool("MaxPool", "MaxPoolGrad", "MaxPoolGradGrad")
+_max_pool("MaxPoolV2", "MaxPoolGradV2", "MaxPoolGradGradV2")
+_max_pool("MaxPool3D", "MaxPool3DGrad", "MaxPool3DGradGrad")
 
 
-@gradient_of(nn.MaxPoolWithArgmax)
+@gradient_of("MaxPoolWithArgmax")
 def _(ops: Ops, op: nn.MaxPoolWithArgmax[Any, Any], g: Tensor, _: None) -> Gradient:
-    return _build(ops, nn.MaxPoolGradWithArgmax, op, op.inputs.input, g, op.argmax)
+    return _build(ops, "MaxPoolGradWithArgmax", op, op.inputs.input, g, op.argmax)
 
 
-@gradient_of(nn.FractionalAvgPool)
+@gradient_of("FractionalAvgPool")
 def _(ops: Ops, op: nn.FractionalAvgPool[Any], g: Tensor, *_: None) -> Gradient:
     shape = shape_of(ops, op.inputs.value, Int64)
     cuts = op.row_pooling_sequence, op.col_pooling_sequence
@@ -140,7 +137,7 @@ def _(ops: Ops, op: nn.FractionalAvgPool[Any], g: Tensor, *_: None) -> Gradient:
     )
 
 
-@gradient_of(nn.FractionalMaxPool)
+@gradient_of("FractionalMaxPool")
 def _(ops: Ops, op: nn.FractionalMaxPool[Any], g: Tensor, *_: None) -> Gradient:
     cuts = op.row_pooling_sequence, op.col_pooling_sequence
     return ops.nn.fractional_max_pool_grad(

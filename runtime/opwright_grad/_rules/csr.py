@@ -38,17 +38,17 @@ def _product(ops: Ops, attrs: Any, a: Tensor, b: Tensor) -> Tensor:
     return a @ _flipped(ops, b, attrs.transpose_b or attrs.adjoint_b, attrs.adjoint_b)
 
 
-@gradient_of(sparse.CSRSparseMatrixToDense)
+@gradient_of("CSRSparseMatrixToDense")
 def _(ops: Ops, op: sparse.CSRSparseMatrixToDense[Any], g: Tensor) -> Gradient:
     return _sampled(ops, g, op.inputs.sparse_input)
 
 
-@gradient_of(sparse.DenseToCSRSparseMatrix)
+@gradient_of("DenseToCSRSparseMatrix")
 def _(ops: Ops, op: sparse.DenseToCSRSparseMatrix, g: Tensor) -> Gradient:
     return _dense(ops, g, op.inputs.dense_input.dtype), None
 
 
-@gradient_of(sparse.CSRSparseMatrixToSparseTensor)
+@gradient_of("CSRSparseMatrixToSparseTensor")
 def _(
     ops: Ops,
     op: sparse.CSRSparseMatrixToSparseTensor[Any],
@@ -61,13 +61,13 @@ def _(
     )
 
 
-@gradient_of(sparse.SparseTensorToCSRSparseMatrix)
+@gradient_of("SparseTensorToCSRSparseMatrix")
 def _(ops: Ops, op: sparse.SparseTensorToCSRSparseMatrix, g: Tensor) -> Gradient:
     x = op.inputs
     return None, ops.gather_nd(_dense(ops, g, x.values.dtype), x.indices), None
 
 
-@gradient_of(sparse.SparseMatrixTranspose)
+@gradient_of("SparseMatrixTranspose")
 def _(ops: Ops, op: sparse.SparseMatrixTranspose, g: Tensor) -> Gradient:
     attrs = op.attrs
     return ops.linalg.sparse.sparse_matrix_transpose(
@@ -75,7 +75,7 @@ def _(ops: Ops, op: sparse.SparseMatrixTranspose, g: Tensor) -> Gradient:
     )
 
 
-@gradient_of(sparse.SparseMatrixMatMul)
+@gradient_of("SparseMatrixMatMul")
 def _(ops: Ops, op: sparse.SparseMatrixMatMul[Any], g: Tensor) -> Gradient:
     a, attrs = op.inputs.a, op.attrs
 
@@ -87,7 +87,7 @@ def _(ops: Ops, op: sparse.SparseMatrixMatMul[Any], g: Tensor) -> Gradient:
     return _sampled(ops, g_a, a), g_b
 
 
-@gradient_of(sparse.SparseMatrixSparseMatMul)
+@gradient_of("SparseMatrixSparseMatMul")
 def _(ops: Ops, op: sparse.SparseMatrixSparseMatMul, g: Tensor) -> Gradient:
     a, b = op.inputs.a, op.inputs.b
     *factors, g = (_dense(ops, matrix, op.attrs.type) for matrix in (a, b, g))

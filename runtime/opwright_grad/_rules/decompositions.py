@@ -38,7 +38,7 @@ def _over_gaps(ops: Ops, x: Tensor, values: Tensor) -> Tensor:
     return ops.math.div_no_nan(x, values[..., None, :] - values[..., None])
 
 
-@gradient_of(linalg.Cholesky)
+@gradient_of("Cholesky")
 def _(ops: Ops, op: linalg.Cholesky[Any], g: Tensor) -> Gradient:
     def divide(x: Tensor) -> Tensor:
         return ops.linalg.triangular_solve(op.output, x, lower=True, adjoint=True)
@@ -47,7 +47,7 @@ def _(ops: Ops, op: linalg.Cholesky[Any], g: Tensor) -> Gradient:
     return _hermitian(ops, divide(adjoint(ops, divide(middle)))) / 2
 
 
-@gradient_of(linalg.Qr)
+@gradient_of("Qr")
 def _(ops: Ops, op: linalg.Qr[Any], g_q: Tensor, g_r: Tensor) -> Gradient:
     a, q = op.inputs.input, op.q
     rows, columns = known_size(a, -2), known_size(a, -1)
@@ -63,7 +63,7 @@ def _(ops: Ops, op: linalg.Qr[Any], g_q: Tensor, g_r: Tensor) -> Gradient:
     return ops.concat([adjoint(ops, solved), q @ g_rest], -1)
 
 
-@gradient_of(linalg.SelfAdjointEig, takes_none=True)
+@gradient_of("SelfAdjointEigV2", takes_none=True)
 def _(
     ops: Ops, op: linalg.SelfAdjointEig[Any], g_e: Tensor | None, g_v: Tensor | None
 ) -> Gradient:
@@ -76,7 +76,7 @@ def _(
     return _lower_half(ops, _hermitian(ops, product(ops, v @ middle, v, adj_y=True)))
 
 
-@gradient_of(linalg.Eig, takes_none=True)
+@gradient_of("Eig", takes_none=True)
 def _(
     ops: Ops, op: linalg.Eig[Any], g_e: Tensor | None, g_v: Tensor | None
 ) -> Gradient:
@@ -92,7 +92,7 @@ def _(
     return cast(ops, solved, a.dtype)
 
 
-@gradient_of(linalg.Svd, takes_none=True)
+@gradient_of("Svd", takes_none=True)
 def _(
     ops: Ops,
     op: linalg.Svd[Any],

@@ -20,32 +20,32 @@ from opwright_grad._tensors import (
 )
 from opwright_tf import Ops, dtypes, math
 
-slope(math.Abs, lambda ops, x, y: ops.math.sign(x))
-slope(math.Square, lambda ops, x, y: ops.math.mul(x, 2))
-slope(math.Exp, lambda ops, x, y: y)
-slope(math.Expm1, lambda ops, x, y: ops.math.exp(x))
-slope(math.Log, lambda ops, x, y: ops.math.reciprocal(x))
-slope(math.Log1p, lambda ops, x, y: ops.math.reciprocal(1 + x))
-slope(math.Softplus, lambda ops, x, y: ops.math.sigmoid(x))
+slope("Abs", lambda ops, x, y: ops.math.sign(x))
+slope("Square", lambda ops, x, y: ops.math.mul(x, 2))
+slope("Exp", lambda ops, x, y: y)
+slope("Expm1", lambda ops, x, y: ops.math.exp(x))
+slope("Log", lambda ops, x, y: ops.math.reciprocal(x))
+slope("Log1p", lambda ops, x, y: ops.math.reciprocal(1 + x))
+slope("Softplus", lambda ops, x, y: ops.math.sigmoid(x))
 
-slope(math.Sin, lambda ops, x, y: ops.math.cos(x))
-slope(math.Cos, lambda ops, x, y: -ops.math.sin(x))
-slope(math.Tan, lambda ops, x, y: 1 + y * y)
-slope(math.Sinh, lambda ops, x, y: ops.math.cosh(x))
-slope(math.Cosh, lambda ops, x, y: ops.math.sinh(x))
-slope(math.Asin, lambda ops, x, y: ops.math.rsqrt(1 - x * x))
-slope(math.Acos, lambda ops, x, y: -ops.math.rsqrt(1 - x * x))
-slope(math.Atan, lambda ops, x, y: 1 / (1 + x * x))
-slope(math.Asinh, lambda ops, x, y: 1 / ops.math.cosh(y))
-slope(math.Acosh, lambda ops, x, y: 1 / ops.math.sinh(y))
-slope(math.Atanh, lambda ops, x, y: 1 / (1 - x * x))
+slope("Sin", lambda ops, x, y: ops.math.cos(x))
+slope("Cos", lambda ops, x, y: -ops.math.sin(x))
+slope("Tan", lambda ops, x, y: 1 + y * y)
+slope("Sinh", lambda ops, x, y: ops.math.cosh(x))
+slope("Cosh", lambda ops, x, y: ops.math.sinh(x))
+slope("Asin", lambda ops, x, y: ops.math.rsqrt(1 - x * x))
+slope("Acos", lambda ops, x, y: -ops.math.rsqrt(1 - x * x))
+slope("Atan", lambda ops, x, y: 1 / (1 + x * x))
+slope("Asinh", lambda ops, x, y: 1 / ops.math.cosh(y))
+slope("Acosh", lambda ops, x, y: 1 / ops.math.sinh(y))
+slope("Atanh", lambda ops, x, y: 1 / (1 - x * x))
 
-slope(math.Erf, lambda ops, x, y: 2 / sqrt(pi) * ops.math.exp(-x * x))
-slope(math.Erfc, lambda ops, x, y: -2 / sqrt(pi) * ops.math.exp(-x * x))
-slope(math.Erfinv, lambda ops, x, y: sqrt(pi) / 2 * ops.math.exp(y * y))
-slope(math.Ndtri, lambda ops, x, y: sqrt(2 * pi) * ops.math.exp(y * y / 2))
-slope(math.Lgamma, lambda ops, x, y: ops.math.digamma(x))
-slope(math.Digamma, lambda ops, x, y: ops.math.polygamma(1, x))
+slope("Erf", lambda ops, x, y: 2 / sqrt(pi) * ops.math.exp(-x * x))
+slope("Erfc", lambda ops, x, y: -2 / sqrt(pi) * ops.math.exp(-x * x))
+slope("Erfinv", lambda ops, x, y: sqrt(pi) / 2 * ops.math.exp(y * y))
+slope("Ndtri", lambda ops, x, y: sqrt(2 * pi) * ops.math.exp(y * y / 2))
+slope("Lgamma", lambda ops, x, y: ops.math.digamma(x))
+slope("Digamma", lambda ops, x, y: ops.math.polygamma(1, x))
 
 
 def over(ops: Ops, y: Tensor, x: Tensor, limit: float | Tensor) -> Tensor:
@@ -53,140 +53,136 @@ def over(ops: Ops, y: Tensor, x: Tensor, limit: float | Tensor) -> Tensor:
     return ops.select(ops.math.equal(x, 0), limit, ops.math.div_no_nan(y, x))
 
 
-slope(math.BesselI0, lambda ops, x, y: ops.math.bessel_i1(x))
-slope(math.BesselI1, lambda ops, x, y: ops.math.bessel_i0(x) - over(ops, y, x, 0.5))
-slope(math.BesselI0e, lambda ops, x, y: ops.math.bessel_i1e(x) - ops.math.sign(x) * y)
+slope("BesselI0", lambda ops, x, y: ops.math.bessel_i1(x))
+slope("BesselI1", lambda ops, x, y: ops.math.bessel_i0(x) - over(ops, y, x, 0.5))
+slope("BesselI0e", lambda ops, x, y: ops.math.bessel_i1e(x) - ops.math.sign(x) * y)
 slope(
-    math.BesselI1e,
+    "BesselI1e",
     lambda ops, x, y: ops.math.bessel_i0e(x)
     - ops.math.sign(x) * y
     - over(ops, y, x, 0.5),
 )
 
 
-@gradient_of(math.Neg)
+@gradient_of("Neg")
 def _(ops: Ops, op: math.Neg[Any], g: Tensor) -> Gradient:
     return ops.math.neg(g)
 
 
-@gradient_of(math.AddN)
+@gradient_of("AddN")
 def _(ops: Ops, op: math.AddN[Any], g: Tensor) -> Gradient:
     return [g] * len(op.inputs.inputs)
 
 
 # These have kernels that take the result. Those of the first two do not conjugate it.
-@gradient_of(math.Tanh)
+@gradient_of("Tanh")
 def _(ops: Ops, op: math.Tanh[Any], g: Tensor) -> Gradient:
     return ops.math.tanh_grad(conj(ops, op.y), g)
 
 
-@gradient_of(math.Sigmoid)
+@gradient_of("Sigmoid")
 def _(ops: Ops, op: math.Sigmoid[Any], g: Tensor) -> Gradient:
     return ops.math.sigmoid_grad(conj(ops, op.y), g)
 
 
-@gradient_of(math.Sqrt)
+@gradient_of("Sqrt")
 def _(ops: Ops, op: math.Sqrt[Any], g: Tensor) -> Gradient:
     return ops.math.sqrt_grad(op.y, g)
 
 
-@gradient_of(math.Rsqrt)
+@gradient_of("Rsqrt")
 def _(ops: Ops, op: math.Rsqrt[Any], g: Tensor) -> Gradient:
     return ops.math.rsqrt_grad(op.y, g)
 
 
-@gradient_of(math.Reciprocal, math.Inv)
+@gradient_of("Reciprocal", "Inv")
 def _(ops: Ops, op: math.Reciprocal[Any], g: Tensor) -> Gradient:
     return ops.math.reciprocal_grad(op.y, g)
 
 
 partials(
-    math.TanhGrad,
+    "TanhGrad",
     lambda ops, g, y, dy, z: g * conj(ops, -2 * dy * y),
     lambda ops, g, y, dy, z: ops.math.tanh_grad(conj(ops, y), g),
 )
 partials(
-    math.SigmoidGrad,
+    "SigmoidGrad",
     lambda ops, g, y, dy, z: g * conj(ops, dy * (1 - 2 * y)),
     lambda ops, g, y, dy, z: ops.math.sigmoid_grad(conj(ops, y), g),
 )
 partials(
-    math.SqrtGrad,
+    "SqrtGrad",
     lambda ops, g, y, dy, z: -conj(ops, g / y) * z,
     lambda ops, g, y, dy, z: ops.math.sqrt_grad(conj(ops, y), g),
 )
 partials(
-    math.RsqrtGrad,
+    "RsqrtGrad",
     lambda ops, g, y, dy, z: -1.5 * conj(ops, g * y * y) * dy,
     lambda ops, g, y, dy, z: ops.math.rsqrt_grad(conj(ops, y), g),
 )
 partials(
-    math.ReciprocalGrad,
+    "ReciprocalGrad",
     lambda ops, g, y, dy, z: -2 * conj(ops, g * y) * dy,
     lambda ops, g, y, dy, z: ops.math.reciprocal_grad(conj(ops, y), g),
 )
 partials(
-    math.SoftplusGrad,
+    "SoftplusGrad",
     lambda ops, g, dy, x, z: ops.math.softplus_grad(g, x),
     lambda ops, g, dy, x, z: g * z * ops.math.sigmoid(-x),
 )
 
-for _sum in (math.Add, math.AddV1):
+for _sum in ("AddV2", "Add"):
     partials(_sum, lambda ops, g, x, y, z: g, lambda ops, g, x, y, z: g)
-for _quotient in (math.Div, math.RealDiv):
+for _quotient in ("Div", "RealDiv"):
     partials(
         _quotient,
         lambda ops, g, x, y, z: g / conj(ops, y),
         lambda ops, g, x, y, z: -g * conj(ops, z / y),
     )
 partials(
-    math.Mul,
+    "Mul",
     lambda ops, g, x, y, z: ops.math.mul(g, conj(ops, y)),
     lambda ops, g, x, y, z: ops.math.mul(g, conj(ops, x)),
 )
 partials(
-    math.MulNoNan,
+    "MulNoNan",
     lambda ops, g, x, y, z: ops.math.mul_no_nan(g, conj(ops, y)),
     lambda ops, g, x, y, z: ops.math.mul_no_nan(conj(ops, x), g),
 )
 partials(
-    math.DivNoNan,
+    "DivNoNan",
     lambda ops, g, x, y, z: ops.math.div_no_nan(g, conj(ops, y)),
     lambda ops, g, x, y, z: -g * conj(ops, ops.math.div_no_nan(z, y)),
 )
+partials("FloorMod", lambda ops, g, x, y, z: g, lambda ops, g, x, y, z: -g * (x // y))
 partials(
-    math.FloorMod, lambda ops, g, x, y, z: g, lambda ops, g, x, y, z: -g * (x // y)
-)
-partials(
-    math.NextAfter,
-    lambda ops, g, x, y, z: g,
-    lambda ops, g, x, y, z: zeros_like(ops, z),
+    "NextAfter", lambda ops, g, x, y, z: g, lambda ops, g, x, y, z: zeros_like(ops, z)
 )
 # For complex numbers this op is |x - y|², which is real.
 partials(
-    math.SquaredDifference,
+    "SquaredDifference",
     lambda ops, g, x, y, z: 2 * real_part(ops, g) * (x - y),
     lambda ops, g, x, y, z: -2 * real_part(ops, g) * (x - y),
 )
 # A tie goes to x.
 partials(
-    math.Maximum,
+    "Maximum",
     lambda ops, g, x, y, z: ops.select(x >= y, g, 0),
     lambda ops, g, x, y, z: ops.select(x >= y, 0, g),
 )
 partials(
-    math.Minimum,
+    "Minimum",
     lambda ops, g, x, y, z: ops.select(x <= y, g, 0),
     lambda ops, g, x, y, z: ops.select(x <= y, 0, g),
 )
 partials(
-    math.Atan2,
+    "Atan2",
     lambda ops, g, y, x, z: g * x / (x * x + y * y),
     lambda ops, g, y, x, z: -g * y / (x * x + y * y),
 )
 
 
-@gradient_of(math.Sub)
+@gradient_of("Sub")
 def _(ops: Ops, op: math.Sub[Any], g: Tensor) -> Gradient:
     x, y = op.inputs.x, op.inputs.y
     return lambda: sum_to(ops, g, x, y), lambda: -sum_to(ops, g, y, x)
@@ -198,7 +194,7 @@ def _log_or_zero(ops: Ops, x: Tensor) -> Tensor:
 
 
 partials(
-    math.Pow,
+    "Pow",
     lambda ops, g, x, y, z: g * conj(ops, ops.math.mul_no_nan(x ** (y - 1), y)),
     lambda ops, g, x, y, z: g * conj(ops, z * _log_or_zero(ops, x)),
 )
@@ -210,17 +206,17 @@ def _is_nonzero(ops: Ops, x: Tensor, y: Tensor) -> Tensor:
 
 # These three are 0 where x is, whatever y may be.
 partials(
-    math.Xdivy,
+    "Xdivy",
     lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(_is_nonzero(ops, x, y), y)),
     lambda ops, g, x, y, z: -g * conj(ops, ops.math.xdivy(z, y)),
 )
 partials(
-    math.Xlogy,
+    "Xlogy",
     lambda ops, g, x, y, z: g * conj(ops, ops.math.log(y)),
     lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(x, y)),
 )
 partials(
-    math.Xlog1py,
+    "Xlog1py",
     lambda ops, g, x, y, z: g * conj(ops, ops.math.log1p(y)),
     lambda ops, g, x, y, z: g * conj(ops, ops.math.xdivy(x, 1 + y)),
 )
@@ -231,28 +227,28 @@ def _gamma_density(ops: Ops, a: Tensor, x: Tensor) -> Tensor:
 
 
 partials(
-    math.Igamma,
+    "Igamma",
     lambda ops, g, a, x, z: g * ops.math.igamma_grad_a(a, x),
     lambda ops, g, a, x, z: g * _gamma_density(ops, a, x),
 )
 partials(
-    math.Igammac,
+    "Igammac",
     lambda ops, g, a, x, z: -g * ops.math.igamma_grad_a(a, x),
     lambda ops, g, a, x, z: -g * _gamma_density(ops, a, x),
 )
 partials(
-    math.Polygamma,
+    "Polygamma",
     no_formula("its order 'a' is a whole number"),
     lambda ops, g, a, x, z: g * ops.math.polygamma(a + 1, x),
 )
 partials(
-    math.Zeta,
+    "Zeta",
     no_formula("no op computes its derivative in 'x'"),
     lambda ops, g, x, q, z: -g * x * ops.math.zeta(x + 1, q),
 )
 
 
-@gradient_of(math.Betainc)
+@gradient_of("Betainc")
 def _(ops: Ops, op: math.Betainc[Any], g: Tensor) -> Gradient:
     a, b, x = op.inputs.a, op.inputs.b, op.inputs.x
     log_beta = ops.math.lgamma(a) + ops.math.lgamma(b) - ops.math.lgamma(a + b)
@@ -261,42 +257,42 @@ def _(ops: Ops, op: math.Betainc[Any], g: Tensor) -> Gradient:
     return unknown, unknown, sum_to(ops, g * ops.math.exp(log_density), x, a, b)
 
 
-@gradient_of(dtypes.Cast, math.Real)
+@gradient_of("Cast", "Real")
 def _(ops: Ops, op: dtypes.Cast[Any], g: Tensor) -> Gradient:
     (x,) = vars(op.inputs).values()
     return cast(ops, g, x.dtype)
 
 
-@gradient_of(math.Imag)
+@gradient_of("Imag")
 def _(ops: Ops, op: math.Imag[Any], g: Tensor) -> Gradient:
     return 1j * cast(ops, g, op.inputs.input.dtype)
 
 
 partials(
-    dtypes.Complex,
+    "Complex",
     lambda ops, g, x, y, z: real(ops, g),
     lambda ops, g, x, y, z: imag(ops, g),
 )
 
 
-@gradient_of(math.Conj)
+@gradient_of("Conj")
 def _(ops: Ops, op: math.Conj[Any], g: Tensor) -> Gradient:
     return ops.math.conj(g)
 
 
-@gradient_of(math.ComplexAbs)
+@gradient_of("ComplexAbs")
 def _(ops: Ops, op: math.ComplexAbs[Any], g: Tensor) -> Gradient:
     x = op.inputs.x
     return cast(ops, g, x.dtype) * ops.math.sign(x)
 
 
-@gradient_of(math.Angle)
+@gradient_of("Angle")
 def _(ops: Ops, op: math.Angle[Any], g: Tensor) -> Gradient:
     x = op.inputs.input
     return 1j * cast(ops, g, x.dtype) / conj(ops, x)
 
 
-@gradient_of(math.Sign)
+@gradient_of("Sign")
 def _(ops: Ops, op: math.Sign[Any], g: Tensor) -> Gradient:
     x = op.inputs.x
     if not is_complex(x):

@@ -20,25 +20,25 @@ from opwright_grad._tensors import (
 from opwright_tf import Ops, image
 
 
-@gradient_of(image.ResizeBilinear)
+@gradient_of("ResizeBilinear")
 def _(ops: Ops, op: image.ResizeBilinear, g: Tensor) -> Gradient:
     return ops.image.resize_bilinear_grad(g, op.inputs.images, **settings(op)), None
 
 
-@gradient_of(image.ResizeBicubic)
+@gradient_of("ResizeBicubic")
 def _(ops: Ops, op: image.ResizeBicubic, g: Tensor) -> Gradient:
     x = op.inputs.images
     spread = ops.image.resize_bicubic_grad(g, cast(ops, x, Float32), **settings(op))
     return cast(ops, spread, x.dtype), None
 
 
-@gradient_of(image.ResizeNearestNeighbor)
+@gradient_of("ResizeNearestNeighbor")
 def _(ops: Ops, op: image.ResizeNearestNeighbor[Any], g: Tensor) -> Gradient:
     size = shape_of(ops, op.inputs.images)[1:3]
     return ops.image.resize_nearest_neighbor_grad(g, size, **settings(op)), None
 
 
-@gradient_of(image.ScaleAndTranslate)
+@gradient_of("ScaleAndTranslate")
 def _(ops: Ops, op: image.ScaleAndTranslate, g: Tensor) -> Gradient:
     x = op.inputs
     spread = ops.image.scale_and_translate_grad(
@@ -48,7 +48,7 @@ def _(ops: Ops, op: image.ScaleAndTranslate, g: Tensor) -> Gradient:
     return cast(ops, spread, x.images.dtype), None, unknown, unknown
 
 
-@gradient_of(image.CropAndResize)
+@gradient_of("CropAndResize")
 def _(ops: Ops, op: image.CropAndResize, g: Tensor) -> Gradient:
     x, method = op.inputs, op.attrs.method
 
@@ -66,7 +66,7 @@ def _(ops: Ops, op: image.CropAndResize, g: Tensor) -> Gradient:
     return for_image, for_boxes, None, None
 
 
-@gradient_of(image.ExtractImagePatches)
+@gradient_of("ExtractImagePatches")
 def _(ops: Ops, op: image.ExtractImagePatches[Any], g: Tensor) -> Gradient:
     def extract(ids: Tensor) -> Tensor:
         return ops.image.extract_image_patches(ids, **settings(op))
@@ -74,7 +74,7 @@ def _(ops: Ops, op: image.ExtractImagePatches[Any], g: Tensor) -> Gradient:
     return moved_back(ops, g, op.inputs.images, extract)
 
 
-@gradient_of(image.ImageProjectiveTransformV2, image.ImageProjectiveTransformV3)
+@gradient_of("ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
 def _(ops: Ops, op: image.ImageProjectiveTransformV3[Any], g: Tensor) -> Gradient:
     # A result mixes at most one pixel from each of the four classes of even and odd
     # rows and columns. Warping a class's mask gives that pixel's weight, and warping
@@ -108,7 +108,7 @@ def _(ops: Ops, op: image.ImageProjectiveTransformV3[Any], g: Tensor) -> Gradien
     return (ops.reshape(spread, shape), unknown, None, for_fill)[: len(vars(x))]
 
 
-@gradient_of(image.AdjustContrast)
+@gradient_of("AdjustContrastv2")
 def _(ops: Ops, op: image.AdjustContrast[Any], g: Tensor) -> Gradient:
     x, factor = op.inputs.images, op.inputs.contrast_factor
 
@@ -119,7 +119,7 @@ def _(ops: Ops, op: image.AdjustContrast[Any], g: Tensor) -> Gradient:
     return lambda: ops.image.adjust_contrast(g, factor), for_factor
 
 
-@gradient_of(image.RgbToHsv)
+@gradient_of("RGBToHSV")
 def _(ops: Ops, op: image.RgbToHsv[Any], g: Tensor) -> Gradient:
     def convert(rgb: Tensor) -> list[Tensor]:
         red, green, blue = ops.unstack(rgb, 3, axis=-1)

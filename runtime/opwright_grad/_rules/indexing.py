@@ -26,14 +26,14 @@ from opwright_grad._tensors import (
 from opwright_tf import Ops, core
 
 
-@gradient_of(core.Slice)
+@gradient_of("Slice")
 def _(ops: Ops, op: core.Slice[Any], g: Tensor) -> Gradient:
     before = cast(ops, op.inputs.begin, Int32)
     after = shape_of(ops, op.inputs.input) - shape_of(ops, op.output) - before
     return ops.pad(g, ops.stack([before, after], axis=1), 0), None, None
 
 
-@gradient_of(core.StridedSlice)
+@gradient_of("StridedSlice")
 def _(ops: Ops, op: core.StridedSlice[Any], g: Tensor) -> Gradient:
     x = op.inputs
     shape = shape_of(ops, x.input, x.begin.dtype)
@@ -41,14 +41,14 @@ def _(ops: Ops, op: core.StridedSlice[Any], g: Tensor) -> Gradient:
     return spread, None, None, None
 
 
-@gradient_of(core.StridedSliceGrad)
+@gradient_of("StridedSliceGrad")
 def _(ops: Ops, op: core.StridedSliceGrad[Any], g: Tensor) -> Gradient:
     x = op.inputs
     part = ops.strided_slice(g, x.begin, x.end, x.strides, **settings(op))
     return None, None, None, None, part
 
 
-@gradient_of(core.TensorStridedSliceUpdate)
+@gradient_of("TensorStridedSliceUpdate")
 def _(ops: Ops, op: core.TensorStridedSliceUpdate[Any], g: Tensor) -> Gradient:
     x, masks = op.inputs, settings(op)
     part = ops.strided_slice(g, x.begin, x.end, x.strides, **masks)
@@ -62,12 +62,12 @@ def _rows_back(ops: Ops, g: Tensor, x: Tensor, indices: Tensor) -> Tensor:
     return ops.math.unsorted_segment_sum(g, indices, size_of(ops, x, 0))
 
 
-@gradient_of(core.GatherV1)
+@gradient_of("Gather")
 def _(ops: Ops, op: core.GatherV1[Any], g: Tensor) -> Gradient:
     return _rows_back(ops, g, op.inputs.params, op.inputs.indices), None
 
 
-@gradient_of(core.Gather)
+@gradient_of("GatherV2")
 def _(ops: Ops, op: core.Gather[Any], g: Tensor) -> Gradient:
     x, batch_dims = op.inputs, op.attrs.batch_dims
     if known_value(x.axis) == [0] and not batch_dims:
@@ -75,7 +75,7 @@ def _(ops: Ops, op: core.Gather[Any], g: Tensor) -> Gradient:
     return gathered_back(ops, g, x.params, x.indices, x.axis, batch_dims), None, None
 
 
-@gradient_of(core.ResourceGather)
+@gradient_of("ResourceGather")
 def _(ops: Ops, op: core.ResourceGather[Any], g: Tensor) -> Gradient:
     x, batch_dims = op.inputs, op.attrs.batch_dims
     if not batch_dims:
@@ -84,29 +84,29 @@ def _(ops: Ops, op: core.ResourceGather[Any], g: Tensor) -> Gradient:
     return gathered_back(ops, g, x.resource, x.indices, axis, batch_dims), None
 
 
-@gradient_of(core.GatherNd, core.ResourceGatherNd)
+@gradient_of("GatherNd", "ResourceGatherNd")
 def _(ops: Ops, op: core.GatherNd[Any], g: Tensor) -> Gradient:
     x, indices = vars(op.inputs).values()
     shape = shape_of(ops, x, indices.dtype)
     return ops.scatter_nd(indices, g, shape, **settings(op)), None
 
 
-@gradient_of(core.ScatterNd)
+@gradient_of("ScatterNd")
 def _(ops: Ops, op: core.ScatterNd[Any], g: Tensor) -> Gradient:
     return None, ops.gather_nd(g, op.inputs.indices, **settings(op)), None
 
 
-@gradient_of(core.TensorScatterNdAdd, core.ScatterNdNonAliasingAdd)
+@gradient_of("TensorScatterAdd", "ScatterNdNonAliasingAdd")
 def _(ops: Ops, op: core.TensorScatterNdAdd[Any], g: Tensor) -> Gradient:
     return g, None, lambda: ops.gather_nd(g, op.inputs.indices, **settings(op))
 
 
-@gradient_of(core.TensorScatterNdSub)
+@gradient_of("TensorScatterSub")
 def _(ops: Ops, op: core.TensorScatterNdSub[Any], g: Tensor) -> Gradient:
     return g, None, lambda: -ops.gather_nd(g, op.inputs.indices, **settings(op))
 
 
-@gradient_of(core.TensorScatterNdUpdate)
+@gradient_of("TensorScatterUpdate")
 def _(ops: Ops, op: core.TensorScatterNdUpdate[Any], g: Tensor) -> Gradient:
     indices, updates, policy = op.inputs.indices, op.inputs.updates, settings(op)
     update = partial(ops.tensor_scatter_nd_update, **policy)
@@ -123,7 +123,7 @@ def _(ops: Ops, op: core.TensorScatterNdUpdate[Any], g: Tensor) -> Gradient:
     )
 
 
-@gradient_of(core.TensorScatterNdMax, core.TensorScatterNdMin)
+@gradient_of("TensorScatterMax", "TensorScatterMin")
 def _(ops: Ops, op: core.TensorScatterNdMax[Any], g: Tensor) -> Gradient:
     x, policy = op.inputs, settings(op)
     at_indices = partial(ops.gather_nd, indices=x.indices, **policy)
@@ -133,7 +133,7 @@ def _(ops: Ops, op: core.TensorScatterNdMax[Any], g: Tensor) -> Gradient:
     return shares * kept, None, at_indices(shares) * taken
 
 
-@gradient_of(core.DynamicPartition)
+@gradient_of("DynamicPartition")
 def _(ops: Ops, op: core.DynamicPartition[Any], gs: Sequence[Tensor]) -> Gradient:
     partitions = op.inputs.partitions
     numbers = positions(ops, shape_of(ops, partitions))
@@ -141,7 +141,7 @@ def _(ops: Ops, op: core.DynamicPartition[Any], gs: Sequence[Tensor]) -> Gradien
     return reshape_like(ops, ops.dynamic_stitch(sources, gs), op.inputs.data), None
 
 
-@gradient_of(core.DynamicStitch, core.ParallelDynamicStitch)
+@gradient_of("DynamicStitch", "ParallelDynamicStitch")
 def _(ops: Ops, op: core.DynamicStitch[Any], g: Tensor) -> Gradient:
     indices = [ops.reshape(x, [-1]) for x in op.inputs.indices]
     joined = ops.concat(indices, 0) if len(indices) > 1 else indices[0]
@@ -153,7 +153,7 @@ def _(ops: Ops, op: core.DynamicStitch[Any], g: Tensor) -> Gradient:
     return None, [partial(reshape_like, ops, part, x) for part, x in pairs]
 
 
-@gradient_of(core.ExtractVolumePatches)
+@gradient_of("ExtractVolumePatches")
 def _(ops: Ops, op: core.ExtractVolumePatches[Any], g: Tensor) -> Gradient:
     # The kernel takes no integers, and a double counts exactly.
     def extract(ids: Tensor) -> Tensor:
@@ -163,7 +163,7 @@ def _(ops: Ops, op: core.ExtractVolumePatches[Any], g: Tensor) -> Gradient:
     return moved_back(ops, g, op.inputs.input, extract)
 
 
-@gradient_of(core.ApproxTopK)
+@gradient_of("ApproxTopK")
 def _(ops: Ops, op: core.ApproxTopK[Any], g: Tensor, _: None) -> Gradient:
     x, axis = op.inputs.input, op.attrs.reduction_dimension
     if axis != -1 and axis + 1 != known_rank(x):

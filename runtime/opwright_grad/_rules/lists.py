@@ -30,13 +30,13 @@ def _length(ops: Ops, handle: Tensor) -> Tensor:
     return beside(ops, handle).tensor_list_length(handle)
 
 
-@gradient_of(core.TensorListPushBack)
+@gradient_of("TensorListPushBack")
 def _(ops: Ops, op: core.TensorListPushBack, g: Tensor) -> Gradient:
     x = op.inputs.tensor
     return ops.tensor_list_pop_back(g, shape_of(ops, x), x.dtype)
 
 
-@gradient_of(core.TensorListPopBack, takes_none=True)
+@gradient_of("TensorListPopBack", takes_none=True)
 def _(
     ops: Ops, op: core.TensorListPopBack[Any], rest: Tensor | None, g: Tensor | None
 ) -> Gradient:
@@ -47,25 +47,25 @@ def _(
     return ops.tensor_list_push_back(rest, last), None
 
 
-@gradient_of(core.TensorListStack)
+@gradient_of("TensorListStack")
 def _(ops: Ops, op: core.TensorListStack[Any], g: Tensor) -> Gradient:
     return ops.tensor_list_from_tensor(g, _ANY_SHAPE), None
 
 
-@gradient_of(core.TensorListFromTensor)
+@gradient_of("TensorListFromTensor")
 def _(ops: Ops, op: core.TensorListFromTensor, g: Tensor) -> Gradient:
     x = op.inputs.tensor
     return ops.tensor_list_stack(g, shape_of(ops, x)[1:], x.dtype), None
 
 
-@gradient_of(core.TensorListGetItem)
+@gradient_of("TensorListGetItem")
 def _(ops: Ops, op: core.TensorListGetItem[Any], g: Tensor) -> Gradient:
     length = _length(ops, op.inputs.input_handle)
     blank = ops.tensor_list_reserve(_ANY_SHAPE, length, g.dtype)
     return ops.tensor_list_set_item(blank, op.inputs.index, g), None, None
 
 
-@gradient_of(core.TensorListSetItem)
+@gradient_of("TensorListSetItem")
 def _(ops: Ops, op: core.TensorListSetItem, g: Tensor) -> Gradient:
     index, item = op.inputs.index, op.inputs.item
     taken = ops.tensor_list_get_item(g, index, shape_of(ops, item), item.dtype)
@@ -79,12 +79,12 @@ def _(ops: Ops, op: core.TensorListSetItem, g: Tensor) -> Gradient:
     return rest, None, taken
 
 
-@gradient_of(core.TensorListResize)
+@gradient_of("TensorListResize")
 def _(ops: Ops, op: core.TensorListResize, g: Tensor) -> Gradient:
     return ops.tensor_list_resize(g, _length(ops, op.inputs.input_handle)), None
 
 
-@gradient_of(core.TensorListGather)
+@gradient_of("TensorListGather")
 def _(ops: Ops, op: core.TensorListGather[Any], g: Tensor) -> Gradient:
     indices, slots = core.UniqueV1.create(ops.scope, op.inputs.indices)
     sums = ops.math.unsorted_segment_sum(g, slots, ops.size(indices))
@@ -99,13 +99,13 @@ def _scattered_back(ops: Ops, g: Tensor, x: Tensor, indices: Tensor) -> Tensor:
     return rows_or_zeros(ops, rows, ops.select(shows, turns, -1))
 
 
-@gradient_of(core.TensorListScatter, core.TensorListScatterV1)
+@gradient_of("TensorListScatterV2", "TensorListScatter")
 def _(ops: Ops, op: core.TensorListScatter, g: Tensor) -> Gradient:
     rows = _scattered_back(ops, g, op.inputs.tensor, op.inputs.indices)
     return rows, *[None] * (len(vars(op.inputs)) - 1)
 
 
-@gradient_of(core.TensorListScatterIntoExistingList)
+@gradient_of("TensorListScatterIntoExistingList")
 def _(ops: Ops, op: core.TensorListScatterIntoExistingList, g: Tensor) -> Gradient:
     x, indices = op.inputs.tensor, op.inputs.indices
     rest = ops.tensor_list_scatter_into_existing_list(g, zeros_like(ops, x), indices)
@@ -116,27 +116,27 @@ def _(ops: Ops, op: core.TensorListScatterIntoExistingList, g: Tensor) -> Gradie
     )
 
 
-@gradient_of(core.TensorListConcat, core.TensorListConcatV1)
+@gradient_of("TensorListConcatV2", "TensorListConcat")
 def _(ops: Ops, op: core.TensorListConcat[Any], g: Tensor, _: None) -> Gradient:
     shape = ops.concat([[-1], ops.shape(g)[1:]], 0)
     pieces = ops.tensor_list_split(g, shape, op.lengths)
     return pieces, *[None] * (len(vars(op.inputs)) - 1)
 
 
-@gradient_of(core.TensorListSplit)
+@gradient_of("TensorListSplit")
 def _(ops: Ops, op: core.TensorListSplit, g: Tensor) -> Gradient:
     x, lengths = op.inputs.tensor, cast(ops, op.inputs.lengths, Int64)
     shape = ops.concat([[-1], shape_of(ops, x)[1:]], 0)
     return ops.tensor_list_concat(g, shape, lengths, x.dtype).tensor, None, None
 
 
-@gradient_of(data.OptionalFromValue)
+@gradient_of("OptionalFromValue")
 def _(ops: Ops, op: data.OptionalFromValue, g: Tensor) -> Gradient:
     dtypes = [x.dtype for x in op.inputs.components]
     return ops.data.optional_get_value(g, dtypes, [UNKNOWN_RANK] * len(dtypes))
 
 
-@gradient_of(data.OptionalGetValue)
+@gradient_of("OptionalGetValue")
 def _(ops: Ops, op: data.OptionalGetValue, gs: Sequence[Tensor | None]) -> Gradient:
     pairs = zip(gs, op.op.outputs, strict=True)
     return ops.data.optional_from_value(

@@ -110,9 +110,7 @@ def _repeat(
     return outputs[2:]
 
 
-@gradient_of(
-    core.StatefulWhile, core.StatelessWhile, takes_none=True, takes_wanted=True
-)
+@gradient_of("While", "StatelessWhile", takes_none=True, takes_wanted=True)
 def _(
     ops: Ops,
     loop: core.StatefulWhile,

@@ -41,37 +41,37 @@ def _identity(ops: Ops, size: Tensor, dtype: Any) -> Tensor:
     return diagonal_matrix(ops, ops.ones(size[None], dtype))
 
 
-@gradient_of(linalg.EuclideanNorm)
+@gradient_of("EuclideanNorm")
 def _(ops: Ops, op: linalg.EuclideanNorm[Any], g: Tensor) -> Gradient:
     return with_axes(ops, op, real_part(ops, g) / op.output) * op.inputs.input, None
 
 
-@gradient_of(linalg.TensorDiag)
+@gradient_of("Diag")
 def _(ops: Ops, op: linalg.TensorDiag[Any], g: Tensor) -> Gradient:
     return ops.linalg.tensor_diag_part(g)
 
 
-@gradient_of(linalg.TensorDiagPart)
+@gradient_of("DiagPart")
 def _(ops: Ops, op: linalg.TensorDiagPart[Any], g: Tensor) -> Gradient:
     return ops.linalg.tensor_diag(g)
 
 
-@gradient_of(linalg.BandPart)
+@gradient_of("MatrixBandPart")
 def _(ops: Ops, op: linalg.BandPart[Any], g: Tensor) -> Gradient:
     return ops.linalg.band_part(g, op.inputs.num_lower, op.inputs.num_upper), None, None
 
 
-@gradient_of(linalg.MatrixDiagV1)
+@gradient_of("MatrixDiag")
 def _(ops: Ops, op: linalg.MatrixDiagV1[Any], g: Tensor) -> Gradient:
     return diagonal(ops, g)
 
 
-@gradient_of(linalg.MatrixDiagPartV1)
+@gradient_of("MatrixDiagPart")
 def _(ops: Ops, op: linalg.MatrixDiagPartV1[Any], g: Tensor) -> Gradient:
     return ops.linalg.matrix_set_diag(zeros_like(ops, op.inputs.input), g, 0)
 
 
-@gradient_of(linalg.MatrixSetDiagV1)
+@gradient_of("MatrixSetDiag")
 def _(ops: Ops, op: linalg.MatrixSetDiagV1[Any], g: Tensor) -> Gradient:
     taken = diagonal(ops, g)
     return ops.linalg.matrix_set_diag(g, ops.zeros_like(taken), 0), taken
@@ -82,7 +82,7 @@ def _alignment(op: Any) -> dict[str, Any]:
     return {"align": "LEFT_LEFT", **settings(op)}
 
 
-@gradient_of(linalg.MatrixDiag, linalg.MatrixDiagV3)
+@gradient_of("MatrixDiagV2", "MatrixDiagV3")
 def _(ops: Ops, op: linalg.MatrixDiagV3[Any], g: Tensor) -> Gradient:
     k, align = op.inputs.k, _alignment(op)
     taken = ops.linalg.matrix_diag_part_v3(g, k, 0, **align)
@@ -90,7 +90,7 @@ def _(ops: Ops, op: linalg.MatrixDiagV3[Any], g: Tensor) -> Gradient:
     return taken, None, None, None, lambda: total(ops, g) - total(ops, taken)
 
 
-@gradient_of(linalg.MatrixDiagPart, linalg.MatrixDiagPartV3)
+@gradient_of("MatrixDiagPartV2", "MatrixDiagPartV3")
 def _(ops: Ops, op: linalg.MatrixDiagPartV3[Any], g: Tensor) -> Gradient:
     x = op.inputs.input
     take = partial(ops.linalg.matrix_diag_part_v3, k=op.inputs.k, **_alignment(op))
@@ -102,14 +102,14 @@ def _(ops: Ops, op: linalg.MatrixDiagPartV3[Any], g: Tensor) -> Gradient:
     )
 
 
-@gradient_of(linalg.MatrixSetDiagV2, linalg.MatrixSetDiag)
+@gradient_of("MatrixSetDiagV2", "MatrixSetDiagV3")
 def _(ops: Ops, op: linalg.MatrixSetDiag[Any], g: Tensor) -> Gradient:
     k, align = op.inputs.k, _alignment(op)
     taken = ops.linalg.matrix_diag_part_v3(g, k, 0, **align)
     return ops.linalg.matrix_set_diag(g, ops.zeros_like(taken), k, **align), taken, None
 
 
-@gradient_of(linalg.Inv)
+@gradient_of("MatrixInverse")
 def _(ops: Ops, op: linalg.Inv[Any], g: Tensor) -> Gradient:
     y, flip = op.output, op.attrs.adjoint
     return -product(ops, y, product(ops, g, y, flip, not flip), adj_x=not flip)
@@ -119,12 +119,12 @@ def _of_log_determinant(ops: Ops, g: Tensor, matrix: Tensor) -> Tensor:
     return g[..., None, None] * ops.linalg.inv(matrix, adjoint=True)
 
 
-@gradient_of(linalg.Det)
+@gradient_of("MatrixDeterminant")
 def _(ops: Ops, op: linalg.Det[Any], g: Tensor) -> Gradient:
     return _of_log_determinant(ops, g * conj(ops, op.output), op.inputs.input)
 
 
-@gradient_of(linalg.LogMatrixDeterminant)
+@gradient_of("LogMatrixDeterminant")
 def _(
     ops: Ops, op: linalg.LogMatrixDeterminant[Any], g_sign: Tensor, g: Tensor
 ) -> Gradient:
@@ -141,13 +141,13 @@ def _of_system(ops: Ops, op: Any, g_rhs: Tensor) -> Tensor:
     return -product(ops, x, y, adj_y=True)
 
 
-@gradient_of(linalg.Solve)
+@gradient_of("MatrixSolve")
 def _(ops: Ops, op: linalg.Solve[Any], g: Tensor) -> Gradient:
     g_rhs = ops.linalg.solve(op.inputs.matrix, g, adjoint=not op.attrs.adjoint)
     return partial(_of_system, ops, op, g_rhs), g_rhs
 
 
-@gradient_of(linalg.TriangularSolve)
+@gradient_of("MatrixTriangularSolve")
 def _(ops: Ops, op: linalg.TriangularSolve[Any], g: Tensor) -> Gradient:
     matrix, rhs, lower = op.inputs.matrix, op.inputs.rhs, op.attrs.lower
     g_rhs = ops.linalg.triangular_solve(
@@ -162,7 +162,7 @@ def _(ops: Ops, op: linalg.TriangularSolve[Any], g: Tensor) -> Gradient:
     return for_matrix, lambda: sum_to(ops, g_rhs, rhs, matrix, core=2)
 
 
-@gradient_of(linalg.BandedTriangularSolve)
+@gradient_of("BandedTriangularSolve")
 def _(ops: Ops, op: linalg.BandedTriangularSolve[Any], g: Tensor) -> Gradient:
     bands, rhs, lower = op.inputs.matrix, op.inputs.rhs, op.attrs.lower
     g_rhs = ops.linalg.banded_triangular_solve(
@@ -181,7 +181,7 @@ def _(ops: Ops, op: linalg.BandedTriangularSolve[Any], g: Tensor) -> Gradient:
     return for_bands, lambda: sum_to(ops, g_rhs, rhs, bands, core=2)
 
 
-@gradient_of(linalg.MatrixSolveLs)
+@gradient_of("MatrixSolveLs")
 def _(ops: Ops, op: linalg.MatrixSolveLs[Any], g: Tensor) -> Gradient:
     a, b, x = op.inputs.matrix, op.inputs.rhs, op.output
     # The slow method ignores the regularizer.
@@ -216,7 +216,7 @@ def _(ops: Ops, op: linalg.MatrixSolveLs[Any], g: Tensor) -> Gradient:
     return g_a, g_b, cast(ops, shrinkage, Float64) * -weight
 
 
-@gradient_of(linalg.Sqrtm)
+@gradient_of("MatrixSquareRoot")
 def _(ops: Ops, op: linalg.Sqrtm[Any], g: Tensor) -> Gradient:
     # From R dR + dR R = dA: solves H X + X H = g, for H the adjoint of the root R.
     h, size, shape = adjoint(ops, op.output), size_of(ops, op.output, -1), ops.shape(g)
@@ -245,7 +245,7 @@ def _bands_of_product(ops: Ops, g: Tensor, x: Tensor) -> list[Tensor]:
     return [ops.sum(g * rows, -1)[..., None, :] for rows in (above, x, below)]
 
 
-@gradient_of(linalg.TridiagonalMatMul)
+@gradient_of("TridiagonalMatMul")
 def _(ops: Ops, op: linalg.TridiagonalMatMul[Any], g: Tensor) -> Gradient:
     x = op.inputs
     upper, main, lower = _adjoint_bands(ops, x.superdiag, x.maindiag, x.subdiag)
@@ -253,7 +253,7 @@ def _(ops: Ops, op: linalg.TridiagonalMatMul[Any], g: Tensor) -> Gradient:
     return *_bands_of_product(ops, g, x.rhs), g_rhs
 
 
-@gradient_of(linalg.TridiagonalSolve)
+@gradient_of("TridiagonalSolve")
 def _(ops: Ops, op: linalg.TridiagonalSolve[Any], g: Tensor) -> Gradient:
     bands = _adjoint_bands(ops, *ops.split(-2, op.inputs.diagonals, 3))
     g_rhs = ops.linalg.tridiagonal_solve(ops.concat(bands, -2), g, **settings(op))

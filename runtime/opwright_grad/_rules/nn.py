@@ -19,12 +19,12 @@ from opwright_grad._tensors import (
 from opwright_tf import Ops, nn
 
 
-@gradient_of(nn.BiasAdd, nn.BiasAddV1)
+@gradient_of("BiasAdd", "BiasAddV1")
 def _(ops: Ops, op: nn.BiasAdd[Any], g: Tensor) -> Gradient:
     return g, lambda: ops.nn.bias_add_grad(g, **settings(op))
 
 
-@gradient_of(nn.BiasAddGrad)
+@gradient_of("BiasAddGrad")
 def _(ops: Ops, op: nn.BiasAddGrad[Any], g: Tensor) -> Gradient:
     return ops.nn.bias_add(zeros_like(ops, op.inputs.out_backprop), g, **settings(op))
 
@@ -71,9 +71,7 @@ def _batch_norm(ops: Ops, op: Any, *inputs: Tensor) -> list[Tensor]:
     return [cast(ops, y, x.dtype), *running]
 
 
-@gradient_of(
-    nn.FusedBatchNormV1, nn.FusedBatchNormV2, nn.FusedBatchNorm, takes_none=True
-)
+@gradient_of("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", takes_none=True)
 def _(ops: Ops, op: Any, g: Tensor | None, *rest: Tensor | None) -> Gradient:
     x, moments, reserves = op.inputs, rest[:2], rest[2:]
     if any(reserve is not None for reserve in reserves):
@@ -91,9 +89,9 @@ def _(ops: Ops, op: Any, g: Tensor | None, *rest: Tensor | None) -> Gradient:
 
 
 @gradient_of(
-    nn.FusedBatchNormGradV1,
-    nn.FusedBatchNormGradV2,
-    nn.FusedBatchNormGrad,
+    "FusedBatchNormGrad",
+    "FusedBatchNormGradV2",
+    "FusedBatchNormGradV3",
     takes_none=True,
 )
 def _(ops: Ops, op: Any, *gs: Tensor | None) -> Gradient:
@@ -118,7 +116,7 @@ def _(ops: Ops, op: Any, *gs: Tensor | None) -> Gradient:
     return *through(ops, backward, used, gs[:3]), *[None] * (len(inputs) - len(used))
 
 
-@gradient_of(nn.BatchNormWithGlobalNormalization)
+@gradient_of("BatchNormWithGlobalNormalization")
 def _(ops: Ops, op: nn.BatchNormWithGlobalNormalization[Any], g: Tensor) -> Gradient:
     def normalize(
         x: Tensor, m: Tensor, v: Tensor, beta: Tensor, gamma: Tensor
@@ -129,41 +127,41 @@ def _(ops: Ops, op: nn.BatchNormWithGlobalNormalization[Any], g: Tensor) -> Grad
     return through(ops, normalize, list(vars(op.inputs).values()), [g])
 
 
-@gradient_of(nn.LocalResponseNormalization)
+@gradient_of("LRN")
 def _(ops: Ops, op: nn.LocalResponseNormalization[Any], g: Tensor) -> Gradient:
     x = op.inputs.input
     return ops.nn.local_response_normalization_grad(g, x, op.output, **settings(op))
 
 
-@gradient_of(nn.DepthToSpace)
+@gradient_of("DepthToSpace")
 def _(ops: Ops, op: nn.DepthToSpace[Any], g: Tensor) -> Gradient:
     return ops.nn.space_to_depth(g, **settings(op))
 
 
-@gradient_of(nn.SpaceToDepth)
+@gradient_of("SpaceToDepth")
 def _(ops: Ops, op: nn.SpaceToDepth[Any], g: Tensor) -> Gradient:
     return ops.nn.depth_to_space(g, **settings(op))
 
 
-@gradient_of(nn.SpaceToBatch)
+@gradient_of("SpaceToBatch")
 def _(ops: Ops, op: nn.SpaceToBatch[Any], g: Tensor) -> Gradient:
     return ops.batch_to_space(g, op.inputs.paddings, op.attrs.block_size), None
 
 
-@gradient_of(nn.TopK)
+@gradient_of("TopKV2")
 def _(ops: Ops, op: nn.TopK[Any, Any], g: Tensor, _: None) -> Gradient:
     x = op.inputs.input
     spread = gathered_back(ops, g, x, op.indices, rank_of(ops, x) - 1, -1)
     return spread, None
 
 
-@gradient_of(nn.NthElement)
+@gradient_of("NthElement")
 def _(ops: Ops, op: nn.NthElement[Any], g: Tensor) -> Gradient:
     winners = cast(ops, ops.math.equal(op.inputs.input, op.values[..., None]), g.dtype)
     return (g / ops.sum(winners, -1))[..., None] * winners, None
 
 
-@gradient_of(nn.IsotonicRegression)
+@gradient_of("IsotonicRegression")
 def _(ops: Ops, op: nn.IsotonicRegression[Any], g: Tensor, _: None) -> Gradient:
     # Each result is the mean of its segment, and each row numbers its own segments.
     x = op.inputs.input
@@ -175,7 +173,7 @@ def _(ops: Ops, op: nn.IsotonicRegression[Any], g: Tensor, _: None) -> Gradient:
     return cast(ops, sums / counts, x.dtype)
 
 
-@gradient_of(nn.BlockLSTM, nn.BlockLSTMV1, takes_none=True)
+@gradient_of("BlockLSTMV2", "BlockLSTM", takes_none=True)
 def _(ops: Ops, op: Any, *gs: Tensor | None) -> Gradient:
     i, g_cs, f, o, ci, co, g_h = gs
     if any(gate is not None for gate in (i, f, o, ci, co)):

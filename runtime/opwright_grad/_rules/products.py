@@ -45,13 +45,13 @@ def mat_mul_back(
     return for_a, for_b
 
 
-@gradient_of(linalg.MatMul)
+@gradient_of("MatMul")
 def _(ops: Ops, op: linalg.MatMul[Any], g: Tensor) -> Gradient:
     x, attrs = op.inputs, op.attrs
     return mat_mul_back(ops, g, x.a, x.b, attrs.transpose_a, attrs.transpose_b)
 
 
-@gradient_of(train.BatchMatMulV1, train.BatchMatMulV2, train.BatchMatMul)
+@gradient_of("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def _(ops: Ops, op: train.BatchMatMulV2[Any], g: Tensor) -> Gradient:
     x, y, adj_x, adj_y = op.inputs.x, op.inputs.y, op.attrs.adj_x, op.attrs.adj_y
 
@@ -105,21 +105,21 @@ def _einsum_back(
     )
 
 
-@gradient_of(linalg.Einsum)
+@gradient_of("Einsum")
 def _(ops: Ops, op: linalg.Einsum[Any], g: Tensor) -> Gradient:
     operands = tuple(op.inputs.inputs)
     back = partial(_einsum_back, ops, g, operands, str(op.attrs.equation))
     return [partial(back, index) for index in range(len(operands))]
 
 
-@gradient_of(xla.Einsum)
+@gradient_of("XlaEinsum")
 def _(ops: Ops, op: xla.Einsum[Any], g: Tensor) -> Gradient:
     operands = op.inputs.a, op.inputs.b
     back = partial(_einsum_back, ops, g, operands, str(op.attrs.equation))
     return partial(back, 0), partial(back, 1)
 
 
-@gradient_of(linalg.Cross)
+@gradient_of("Cross")
 def _(ops: Ops, op: linalg.Cross[Any], g: Tensor) -> Gradient:
     a, b = op.inputs.a, op.inputs.b
     return lambda: ops.linalg.cross(b, g), lambda: ops.linalg.cross(g, a)
@@ -133,11 +133,11 @@ def _inverse(ops: Ops, perm: Tensor) -> Tensor:
     return ops.constant([*map(axes.index, range(len(axes)))], perm.dtype)
 
 
-@gradient_of(linalg.Transpose)
+@gradient_of("Transpose")
 def _(ops: Ops, op: linalg.Transpose[Any], g: Tensor) -> Gradient:
     return ops.linalg.transpose(g, _inverse(ops, op.inputs.perm)), None
 
 
-@gradient_of(linalg.ConjugateTranspose)
+@gradient_of("ConjugateTranspose")
 def _(ops: Ops, op: linalg.ConjugateTranspose[Any], g: Tensor) -> Gradient:
     return ops.linalg.conjugate_transpose(g, _inverse(ops, op.inputs.perm)), None

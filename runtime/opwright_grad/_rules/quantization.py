@@ -9,19 +9,19 @@ from opwright_grad._tensors import Tensor, settings
 from opwright_tf import Ops, quantization
 
 
-@gradient_of(quantization.FakeQuantWithMinMaxArgs)
+@gradient_of("FakeQuantWithMinMaxArgs")
 def _(ops: Ops, op: quantization.FakeQuantWithMinMaxArgs, g: Tensor) -> Gradient:
     back = ops.quantization.fake_quant_with_min_max_args_gradient
     return back(g, op.inputs.inputs, **settings(op))
 
 
-@gradient_of(quantization.FakeQuantWithMinMaxVars)
+@gradient_of("FakeQuantWithMinMaxVars")
 def _(ops: Ops, op: quantization.FakeQuantWithMinMaxVars, g: Tensor) -> Gradient:
     back = ops.quantization.fake_quant_with_min_max_vars_gradient
     return back(g, op.inputs.inputs, op.inputs.min, op.inputs.max, **settings(op))
 
 
-@gradient_of(quantization.FakeQuantWithMinMaxVarsPerChannel)
+@gradient_of("FakeQuantWithMinMaxVarsPerChannel")
 def _(
     ops: Ops, op: quantization.FakeQuantWithMinMaxVarsPerChannel, g: Tensor
 ) -> Gradient:
@@ -29,8 +29,8 @@ def _(
     return back(g, op.inputs.inputs, op.inputs.min, op.inputs.max, **settings(op))
 
 
-@gradient_of(quantization.QuantizeAndDequantizeV1)
-@gradient_of(quantization.QuantizeAndDequantizeV2, quantization.QuantizeAndDequantizeV3)
+@gradient_of("QuantizeAndDequantize")
+@gradient_of("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
 def _(ops: Ops, op: quantization.QuantizeAndDequantizeV3[Any], g: Tensor) -> Gradient:
     return g, *[None] * (len(vars(op.inputs)) - 1)
 
@@ -42,12 +42,12 @@ def _within_range(ops: Ops, op: Any, g: Tensor) -> tuple[Tensor, Tensor, Tensor]
     )
 
 
-@gradient_of(quantization.QuantizeAndDequantizeV4)
+@gradient_of("QuantizeAndDequantizeV4")
 def _(ops: Ops, op: quantization.QuantizeAndDequantizeV4[Any], g: Tensor) -> Gradient:
     return _within_range(ops, op, g)
 
 
-@gradient_of(quantization.QuantizeAndDequantizeV4Grad)
+@gradient_of("QuantizeAndDequantizeV4Grad")
 def _(
     ops: Ops, op: quantization.QuantizeAndDequantizeV4Grad[Any], g: Tensor, *_: Tensor
 ) -> Gradient:

@@ -11,16 +11,14 @@ from opwright_grad._tensors import Tensor, sum_to
 from opwright_tf import Ops, random
 
 
-@gradient_of(
-    random.RandomGamma, random.StatelessRandomGammaV2, random.StatelessRandomGamma
-)
+@gradient_of("RandomGamma", "StatelessRandomGammaV2", "StatelessRandomGammaV3")
 def _(ops: Ops, op: random.RandomGamma[Any], g: Tensor) -> Gradient:
     alpha = op.inputs.alpha
     spread = g * ops.random.random_gamma_grad(alpha, op.output)
     return *[None] * (len(vars(op.inputs)) - 1), sum_to(ops, spread, alpha)
 
 
-@gradient_of(random.StatelessParameterizedTruncatedNormal)
+@gradient_of("StatelessParameterizedTruncatedNormal")
 def _(
     ops: Ops, op: random.StatelessParameterizedTruncatedNormal[Any], g: Tensor
 ) -> Gradient:

@@ -60,12 +60,12 @@ def _spread(ops: Ops, op: Any, g: Tensor) -> Tensor:
     return ops.broadcast_to(with_axes(ops, op, g), shape_of(ops, op.inputs.input))
 
 
-@gradient_of(core.Sum)
+@gradient_of("Sum")
 def _(ops: Ops, op: core.Sum[Any], g: Tensor) -> Gradient:
     return _spread(ops, op, g), None
 
 
-@gradient_of(math.Mean)
+@gradient_of("Mean")
 def _(ops: Ops, op: math.Mean[Any], g: Tensor) -> Gradient:
     x, axes = op.inputs.input, _known_axes(op)
     sizes: list[Any] = [None] if axes is None else [(dims(x) or ())[a] for a in axes]
@@ -76,7 +76,7 @@ def _(ops: Ops, op: math.Mean[Any], g: Tensor) -> Gradient:
     return _spread(ops, op, g / cast(ops, count, g.dtype)), None
 
 
-@gradient_of(core.Max, core.Min)
+@gradient_of("Max", "Min")
 def _(ops: Ops, op: core.Max[Any], g: Tensor) -> Gradient:
     x = op.inputs.input
     winners = cast(ops, ops.math.equal(x, with_axes(ops, op, op.output)), g.dtype)
@@ -84,7 +84,7 @@ def _(ops: Ops, op: core.Max[Any], g: Tensor) -> Gradient:
     return with_axes(ops, op, g) / ties * winners, None
 
 
-@gradient_of(core.Prod)
+@gradient_of("Prod")
 def _(ops: Ops, op: core.Prod[Any], g: Tensor) -> Gradient:
     # The product of the others, from both sides: dividing would fail at a zero.
     x = op.inputs.input
@@ -107,12 +107,12 @@ def _sum_back(ops: Ops, op: Any, g: Tensor) -> Tensor:
     return ops.math.cumsum(g, op.inputs.axis, exclusive=exclusive, reverse=reverse)
 
 
-@gradient_of(math.Cumsum)
+@gradient_of("Cumsum")
 def _(ops: Ops, op: math.Cumsum[Any], g: Tensor) -> Gradient:
     return _sum_back(ops, op, g), None
 
 
-@gradient_of(math.Cumprod)
+@gradient_of("Cumprod")
 def _(ops: Ops, op: math.Cumprod[Any], g: Tensor) -> Gradient:
     x, axis = conj(ops, op.inputs.x), op.inputs.axis
     back, is_zero = partial(_sum_back, ops, op), ops.math.equal(x, 0)
@@ -127,7 +127,7 @@ def _(ops: Ops, op: math.Cumprod[Any], g: Tensor) -> Gradient:
     return ops.select(is_zero, at_zeros, divided), None
 
 
-@gradient_of(math.CumulativeLogsumexp)
+@gradient_of("CumulativeLogsumexp")
 def _(ops: Ops, op: math.CumulativeLogsumexp[Any], g: Tensor) -> Gradient:
     def positive_part(g: Tensor) -> Tensor:
         # The sum of g * exp(x - y), in logarithms so that nothing overflows.
@@ -152,19 +152,19 @@ def _for_data(op: Any, gradient: Tensor) -> Gradient:
     return gradient, *[None] * (len(vars(op.inputs)) - 1)
 
 
-@gradient_of(math.SegmentSumV1, math.UnsortedSegmentSum)
+@gradient_of("SegmentSum", "UnsortedSegmentSum")
 def _(ops: Ops, op: math.SegmentSumV1[Any], g: Tensor) -> Gradient:
     return _for_data(op, rows_or_zeros(ops, g, op.inputs.segment_ids))
 
 
-@gradient_of(math.SegmentMean)
+@gradient_of("SegmentMean")
 def _(ops: Ops, op: math.SegmentMean[Any], g: Tensor) -> Gradient:
     counts = _segment_sums(ops, op, ops.ones_like(op.inputs.data))
     return ops.gather(ops.math.div_no_nan(g, counts), op.inputs.segment_ids, 0), None
 
 
-@gradient_of(math.SegmentMaxV1, math.UnsortedSegmentMax)
-@gradient_of(math.SegmentMinV1, math.UnsortedSegmentMin)
+@gradient_of("SegmentMax", "UnsortedSegmentMax")
+@gradient_of("SegmentMin", "UnsortedSegmentMin")
 def _(ops: Ops, op: math.SegmentMaxV1[Any], g: Tensor) -> Gradient:
     ids = op.inputs.segment_ids
     is_winner = ops.math.equal(op.inputs.data, rows_or_zeros(ops, op.output, ids))
@@ -173,7 +173,7 @@ def _(ops: Ops, op: math.SegmentMaxV1[Any], g: Tensor) -> Gradient:
     return _for_data(op, rows_or_zeros(ops, shares, ids) * winners)
 
 
-@gradient_of(math.SegmentProdV1, math.UnsortedSegmentProd)
+@gradient_of("SegmentProd", "UnsortedSegmentProd")
 def _(ops: Ops, op: math.SegmentProdV1[Any], g: Tensor) -> Gradient:
     x, ids = conj(ops, op.inputs.data), op.inputs.segment_ids
     is_zero = ops.math.equal(x, 0)

@@ -24,19 +24,19 @@ from opwright_grad._tensors import (
 from opwright_tf import Ops, core, ragged, sparse
 
 
-@gradient_of(sparse.SparseAdd)
+@gradient_of("SparseAdd")
 def _(ops: Ops, op: sparse.SparseAdd[Any], _: None, g: Tensor, __: None) -> Gradient:
     x = op.inputs
     g_a, g_b = ops.sparse.sparse_add_grad(g, x.a_indices, x.b_indices, op.sum_indices)
     return None, g_a, None, None, g_b, None, None
 
 
-@gradient_of(sparse.SparseTensorDenseAdd)
+@gradient_of("SparseTensorDenseAdd")
 def _(ops: Ops, op: sparse.SparseTensorDenseAdd[Any], g: Tensor) -> Gradient:
     return None, lambda: ops.gather_nd(g, op.inputs.a_indices), None, g
 
 
-@gradient_of(sparse.SparseDenseCwiseMul, sparse.SparseDenseCwiseDiv)
+@gradient_of("SparseDenseCwiseMul", "SparseDenseCwiseDiv")
 def _(ops: Ops, op: Any, g: Tensor) -> Gradient:
     x = op.inputs
     # Where each value meets the dense tensor, which broadcasts.
@@ -44,7 +44,7 @@ def _(ops: Ops, op: Any, g: Tensor) -> Gradient:
     shape = ops.concat([missing, shape_of(ops, x.dense, Int64)], 0)
     indices = x.sp_indices % shape
     met = conj(ops, ops.gather_nd(ops.reshape(x.dense, shape), indices))
-    if isinstance(op, sparse.SparseDenseCwiseMul):
+    if op.op.type == "SparseDenseCwiseMul":
         g_values, g_met = g * met, g * conj(ops, x.sp_values)
     else:
         g_values, g_met = g / met, -g * conj(ops, op.output) / met
@@ -52,7 +52,7 @@ def _(ops: Ops, op: Any, g: Tensor) -> Gradient:
     return None, g_values, None, g_dense
 
 
-@gradient_of(sparse.SparseReduceSum)
+@gradient_of("SparseReduceSum")
 def _(ops: Ops, op: sparse.SparseReduceSum[Any], g: Tensor) -> Gradient:
     x = op.inputs
     shape = kept_shape(ops, x.input_shape, x.reduction_axes)
@@ -64,7 +64,7 @@ def _(ops: Ops, op: sparse.SparseReduceSum[Any], g: Tensor) -> Gradient:
     )
 
 
-@gradient_of(sparse.SparseReorder)
+@gradient_of("SparseReorder")
 def _(ops: Ops, op: sparse.SparseReorder[Any], _: None, g: Tensor) -> Gradient:
     x = op.inputs
 
@@ -76,14 +76,14 @@ def _(ops: Ops, op: sparse.SparseReorder[Any], _: None, g: Tensor) -> Gradient:
     return None, moved_back(ops, g, x.input_values, reorder), None
 
 
-@gradient_of(sparse.SparseSlice)
+@gradient_of("SparseSlice")
 def _(ops: Ops, op: sparse.SparseSlice[Any], _: None, g: Tensor, __: None) -> Gradient:
     x = op.inputs
     spread = ops.sparse.sparse_slice_grad(g, x.indices, x.start, op.output_indices)
     return None, spread, None, None, None
 
 
-@gradient_of(sparse.SparseSoftmax)
+@gradient_of("SparseSoftmax")
 def _(ops: Ops, op: sparse.SparseSoftmax[Any], g: Tensor) -> Gradient:
     x, y = op.inputs, op.output
     # The results come in sorted order, whatever that of the input.
@@ -97,7 +97,7 @@ def _(ops: Ops, op: sparse.SparseSoftmax[Any], g: Tensor) -> Gradient:
     return None, ops.math.unsorted_segment_sum(in_order, order, ops.size(y)), None
 
 
-@gradient_of(sparse.SparseToDense)
+@gradient_of("SparseToDense")
 def _(ops: Ops, op: sparse.SparseToDense[Any], g: Tensor) -> Gradient:
     x = op.inputs
     indices = ops.reshape(x.sparse_indices, ops.stack([-1, ops.size(x.output_shape)]))
@@ -110,7 +110,7 @@ def _(ops: Ops, op: sparse.SparseToDense[Any], g: Tensor) -> Gradient:
     )
 
 
-@gradient_of(sparse.SparseFillEmptyRows)
+@gradient_of("SparseFillEmptyRows")
 def _(
     ops: Ops, op: sparse.SparseFillEmptyRows[Any], _: None, g: Tensor, *__: None
 ) -> Gradient:
@@ -118,13 +118,13 @@ def _(
     return None, values, None, default
 
 
-@gradient_of(sparse.SparseMatMul)
+@gradient_of("SparseMatMul")
 def _(ops: Ops, op: sparse.SparseMatMul, g: Tensor) -> Gradient:
     x, attrs = op.inputs, op.attrs
     return mat_mul_back(ops, g, x.a, x.b, attrs.transpose_a, attrs.transpose_b)
 
 
-@gradient_of(sparse.SparseTensorDenseMatMul)
+@gradient_of("SparseTensorDenseMatMul")
 def _(ops: Ops, op: sparse.SparseTensorDenseMatMul[Any], g: Tensor) -> Gradient:
     x, flip_a, flip_b = op.inputs, op.attrs.adjoint_a, op.attrs.adjoint_b
 
@@ -143,10 +143,10 @@ def _(ops: Ops, op: sparse.SparseTensorDenseMatMul[Any], g: Tensor) -> Gradient:
     return None, for_values, None, for_b
 
 
-def _sparse_segments(power: float, *op_classes: Any) -> None:
+def _sparse_segments(power: float, *op_names: str) -> None:
     """Sums of chosen rows, each divided by this power of its number of rows."""
 
-    @gradient_of(*op_classes)
+    @gradient_of(*op_names)
     def _(ops: Ops, op: sparse.SparseSegmentSum[Any], g: Tensor) -> Gradient:
         x = op.inputs
         rows = ops.gather(g, x.segment_ids, 0)
@@ -158,14 +158,12 @@ def _sparse_segments(power: float, *op_classes: Any) -> None:
         return sums, *[None] * (len(vars(x)) - 1)
 
 
-_sparse_segments(0, sparse.SparseSegmentSum, sparse.SparseSegmentSumWithNumSegments)
-_sparse_segments(1, sparse.SparseSegmentMean, sparse.SparseSegmentMeanWithNumSegments)
-_sparse_segments(
-    0.5, sparse.SparseSegmentSqrtN, sparse.SparseSegmentSqrtNWithNumSegments
-)
+_sparse_segments(0, "SparseSegmentSum", "SparseSegmentSumWithNumSegments")
+_sparse_segments(1, "SparseSegmentMean", "SparseSegmentMeanWithNumSegments")
+_sparse_segments(0.5, "SparseSegmentSqrtN", "SparseSegmentSqrtNWithNumSegments")
 
 
-@gradient_of(ragged.RaggedFillEmptyRows)
+@gradient_of("RaggedFillEmptyRows")
 def _(
     ops: Ops, op: ragged.RaggedFillEmptyRows[Any], _: None, g: Tensor, *__: None
 ) -> Gradient:
@@ -173,7 +171,7 @@ def _(
     return None, values, None, default
 
 
-@gradient_of(ragged.RaggedGather)
+@gradient_of("RaggedGather")
 def _(
     ops: Ops, op: ragged.RaggedGather[Any, Any], splits: list[None], g: Tensor
 ) -> Gradient:
@@ -188,14 +186,14 @@ def _(
     return None, moved_back(ops, g, x.params_dense_values, gather), None
 
 
-@gradient_of(ragged.RaggedTensorToSparse)
+@gradient_of("RaggedTensorToSparse")
 def _(
     ops: Ops, op: ragged.RaggedTensorToSparse[Any], _: None, g: Tensor, __: None
 ) -> Gradient:
     return None, ops.reshape(g, shape_of(ops, op.inputs.rt_dense_values))
 
 
-@gradient_of(ragged.RaggedTensorToTensor)
+@gradient_of("RaggedTensorToTensor")
 def _(ops: Ops, op: ragged.RaggedTensorToTensor[Any], g: Tensor) -> Gradient:
     x = op.inputs
 
