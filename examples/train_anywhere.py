@@ -147,7 +147,7 @@ class Trainer:
         shapes = [[None, *array.shape[1:]] for array in model.batch(0)]
         self._step = ops.function(step, input_shapes=shapes)
         self._ops, self._session, self._done = ops, session, done
-        self._state = [*weights.values(), done, *adam.state]
+        self._state: list[ow.Variable[Any]] = [*weights.values(), done, *adam.state]
         if session:
             self._fed = ops.placeholder(ow.Int32), ops.placeholder(ow.Int32)
             self._loss = ops.call(self._step, *self._fed)

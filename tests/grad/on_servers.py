@@ -12,19 +12,31 @@ from tests.support.servers import Servers
 
 
 def remote(servers, model, steps, folder):
-    """The losses of one whole run, and of one that is stopped and resumed."""
+    """The losses of one whole run, and of one that is stopped and resumed.
+
+    Then the slope of the fourth power at 2, through a loop and a branch.
+    """
     sys.modules["tensorflow"] = None
     address, prefix = servers.start().address, Path(folder, "run")
     whole = train(model, address, steps)
     resumed = train(model, address, 5, prefix) | train(
         model, address, steps - 5, prefix
     )
-    return [*whole.values()], [*resumed.values()]
+    with ow.Remote(address) as client:
+        ops = Ops(client)
+        slope = ops.call(ops.function(_slope, [ow.Float32]), 2.0).numpy()
+    return [*whole.values()], [*resumed.values()], float(slope)
+
+
+def _slope(ops, x):
+    cube = ops.while_loop(lambda _, a: a < 5, lambda _, a: a * x, x)
+    y = ops.cond(cube > 0, lambda _: cube * x, lambda _: cube)
+    return grad.gradients(ops, y, [x])[0]
 
 
 def two_servers(servers, model, steps):
-    """The losses, the variables' devices, and whether the second server has them."""
-    worker, holder = servers.start_cluster(2)
+    """The losses, the variables' devices, and whether each server holds a weight."""
+    worker, _ = servers.start_cluster(2)
     graph = ow.Graph()
     ops, there = (Ops(graph).with_device(f"/job:worker/task:{n}") for n in (0, 1))
     weights = {
@@ -43,13 +55,14 @@ def two_servers(servers, model, steps):
         for n in range(steps):
             feeds = dict(zip((inputs, labels), model.batch(n), strict=True))
             losses.append(float(session.run(loss, feeds, targets=step)))
-        trained = session.values()["logits"]
-        with ow.Remote(holder.address) as client:
-            own = Ops(client).with_device("/job:worker/task:1")
-            handle = own.var_handle_op(ow.Float32, trained.shape, shared_name="logits")
-            held = own.read_variable_op(handle, ow.Float32).numpy()
-    devices = {variable.handle.op.device for variable in graph.variables.values()}
-    return losses, sorted(devices), bool((held == trained).all())
+        devices = {variable.handle.op.device for variable in graph.variables.values()}
+        probes = [
+            task.var_is_initialized_op(
+                task.var_handle_op(ow.Float32, ow.UNKNOWN_RANK, shared_name="logits")
+            )
+            for task in (ops, there)
+        ]
+        return losses, sorted(devices), [*map(bool, session.run(probes))]
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from tests.support.paths import ROOT
 from tests.support.servers import run_isolated
 
 STEPS = 16
-NAMES = ["transformer", pytest.param("conv", marks=pytest.mark.sweep)]
+NAMES = ["conv", pytest.param("transformer", marks=pytest.mark.sweep)]
 
 
 @cache
@@ -70,17 +70,18 @@ def test_a_run_may_resume_in_another_environment(places, tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_on_a_server_from_a_client_without_tensorflow(name, tmp_path):
-    whole, resumed = on_servers("remote", name, STEPS, tmp_path)
+    whole, resumed, slope = on_servers("remote", name, STEPS, tmp_path)
     assert_follows_tensorflow(name, whole)
     assert resumed == whole
+    assert slope == 32
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_with_the_variables_on_a_second_server(name):
-    losses, devices, held_there = on_servers("two_servers", name, STEPS)
+    losses, devices, holds = on_servers("two_servers", name, STEPS)
     assert_follows_tensorflow(name, losses)
     assert devices == ["/job:worker/task:1"]
-    assert held_there
+    assert holds == [False, True]
 
 
 @pytest.mark.sweep
