@@ -20,7 +20,7 @@ def session(graph):
 
 
 def here():
-    return re.escape(f"{__file__}:{inspect.currentframe().f_back.f_lineno}") + "[:,]"
+    return re.escape(f"{__file__}:{inspect.currentframe().f_back.f_lineno}")
 
 
 def test_results_are_arranged_like_the_fetches(ops, session):
@@ -55,7 +55,7 @@ def test_wrong_calls_are_refused(ops, session):
     for call, complaint in [
         (lambda: session.run(x, {x: [1, 300]}), "'x:0'.*300 does not fit UInt8"),
         (lambda: session.run(x, {x: [1, 1.5]}), "cannot become UInt8"),
-        (lambda: session.run(x, {x: [1]}), rf"{line} it has the shape \(2,\)"),
+        (lambda: session.run(x, {x: [1]}), rf"{line}: it has the shape \(2,\)"),
         (lambda: session.run(x, {"x:0": 1}), "a key must be an operand"),
         (lambda: session.run(x, [1]), "must map operands to values"),
         (lambda: session.run("x:0"), "must be an operand"),
@@ -148,7 +148,7 @@ def test_an_error_names_the_node_and_its_line(ops, session, fault, has_run):
     with pytest.raises(tf.errors.OpError) as raised:
         session.run(bad)
     message = str(raised.value)
-    place = f"built at {line.removesuffix(':')}, called from {re.escape(__file__)}"
+    place = f"built at {line}, called from {re.escape(__file__)}"
     assert re.match(rf"Node 'culprit\S*' \(\w+\), {place}", message), message
     assert re.search(words, message)
     assert session.run(good + 1) == 2
@@ -158,7 +158,7 @@ def test_an_error_in_a_function_names_the_caller(ops, session):
     x = ops.placeholder(ow.Int32)
     divide = ops.function(lambda ops, x: ops.math.floor_div(1, x), [ow.Int32])
     result, line = ops.with_name("caller").call(divide, x), here()
-    with pytest.raises(tf.errors.InvalidArgumentError, match=rf"'caller'.*{line}"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=rf"'caller'.*{line}\b"):
         session.run(result, {x: 0})
 
 
