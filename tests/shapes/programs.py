@@ -82,7 +82,12 @@ class Step(NamedTuple):
 
 
 def interpret(ops, steps, tensors, count):
-    """All tensors, old and new. `count(n)` is n, but only a run tells so."""
+    """All tensors, old and new.
+
+    Args:
+        count: Gives an operand for a number, which only a run tells. With None, the
+            tensors are eager and control flow is Python's.
+    """
     tensors = list(tensors)
     for step in steps:
         x, y = (tensors[-1 - place % len(tensors)] for place in step[1:3])
@@ -90,7 +95,7 @@ def interpret(ops, steps, tensors, count):
             tensors += _form(ops, step, x, y, tensors, count)
         else:
             tensors.append(STEPS[step.name](ops, x, y, step.number))
-        for tensor in tensors[-2:] if _is_eager(ops) else ():
+        for tensor in tensors[-2:] if count is None else ():
             if (
                 tensor.numpy().size > _MOST_ELEMENTS
                 or max(tensor.shape, default=0) > _MOST_ELEMENTS
@@ -100,10 +105,6 @@ def interpret(ops, steps, tensors, count):
     return tensors
 
 
-def _is_eager(ops):
-    return isinstance(ops.scope._environment, ow.Eager)
-
-
 def _form(ops, step, x, y, outer, count):
     def body(index):
         return lambda o, a, b: tuple(
@@ -111,14 +112,14 @@ def _form(ops, step, x, y, outer, count):
         )
 
     if step.name in ("call", "twice"):
-        function = None if _is_eager(ops) else ops.function(body(0), [F, F])
+        function = None if count is None else ops.function(body(0), [F, F])
 
         def call(*pair):
             return ops.call(function, *pair) if function else body(0)(ops, *pair)
 
         return call(x, y) if step.name == "call" else (*call(x, y), *call(y, x))
     if step.name == "cond":
-        if _is_eager(ops):
+        if count is None:
             # Both run, since a branch that could never run may warn.
             return [body(index)(ops, x, y) for index in (0, 1)][step.number > 0]
         branches = (lambda o, index=index: body(index)(o, x, y) for index in (1, 0))
@@ -130,7 +131,7 @@ def _form(ops, step, x, y, outer, count):
 
     items = ops.tensor_list_push_back(ops.empty_tensor_list(_ANY, -1, F), y)
     values = (0, x, y, items)
-    if _is_eager(ops):
+    if count is None:
         once(ops, *values)
         for _ in range(step.number):
             values = once(ops, *values)

@@ -12,7 +12,7 @@ from tests.support.paths import needs_reference
 
 def assert_as_good_as_tensorflow(name, path):
     counts, lines = compare(ow.Graph.load(path, opwright_tf).to_graph_def())
-    print(name, counts.total(), "tensors:", dict(counts), *lines[:25], sep="\n ")
+    print(f"\n{name}: {counts.total()} tensors, {dict(counts)}", *lines, sep="\n")
     assert not counts["warning"], lines
     assert not counts["contradicts"], lines
     assert counts["vaguer"] <= 0.005 * counts.total(), lines
