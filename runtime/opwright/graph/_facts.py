@@ -82,7 +82,7 @@ class _Query:
 
     def infer(self, graph: Any, binding: Binding, inputs: Facts) -> Outcome:
         name, unknown = binding.spec.name, (UNKNOWN,) * len(binding.output_dtypes)
-        is_scalar = name == "Placeholder" and binding.attrs["shape"] == ()
+        is_scalar = name == "Placeholder" and binding.attrs.get("shape") == ()
         if is_scalar and graph._header.versions.producer < SCALAR_PLACEHOLDERS_SINCE:
             return unknown, None
         form = _FORMS.get(name)
