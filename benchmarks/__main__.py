@@ -16,6 +16,7 @@ PARTS = (
     "release",
     "models",
     "weights",
+    "weights",
     "edits",
     "remote",
 )

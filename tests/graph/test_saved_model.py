@@ -117,7 +117,8 @@ def test_tensorflows_export_is_extended_with_its_state(
     graph = ow.Graph.load(source, opwright_tf)
     old = graph.signature()
     doubled = ow.Signature(old.inputs, {"y": old.outputs["y"] * 2})
-    graph.export(tmp_path / "model", {"doubled": doubled})
+    with pytest.warns(UserWarning, match="leaves out the model's Python objects"):
+        graph.export(tmp_path / "model", {"doubled": doubled})
 
     expected = np.array(serve(source, **inputs)["y"])
     np.testing.assert_allclose(serve(tmp_path / "model", **inputs)["y"], expected)

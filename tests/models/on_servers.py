@@ -39,13 +39,18 @@ def a_loaded_model_runs(target, path):
     )
 
 
-def a_dead_server_meets_the_timeout(target):
-    ops = Ops(graph := ow.Graph())
+def a_dead_server_meets_the_timeout(target, kill):
+    one = Ops(graph := ow.Graph()).constant(1)
+    errors = tf.errors.DeadlineExceededError, tf.errors.UnavailableError
     with (
-        ow.Session(graph, target=target) as session,
-        pytest.raises((tf.errors.DeadlineExceededError, tf.errors.UnavailableError)),
+        ow.Session(graph, target=target) as used,
+        ow.Session(graph, target=target) as new,
     ):
-        session.run(ops.constant(1), timeout=0.3)
+        assert used.run(one) == 1
+        kill()
+        for session in used, new:
+            with pytest.raises(errors):
+                session.run(one, timeout=0.3)
 
 
 if __name__ == "__main__":
@@ -54,6 +59,5 @@ if __name__ == "__main__":
         target = f"grpc://{first.address}"
         a_graph_spans_the_cluster(target)
         a_loaded_model_runs(target, sys.argv[1])
-        servers.kill(first)
-        a_dead_server_meets_the_timeout(target)
+        a_dead_server_meets_the_timeout(target, lambda: servers.kill(first))
     print("checked")

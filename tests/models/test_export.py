@@ -18,6 +18,7 @@ from tensorflow.python.framework.convert_to_constants import (
 
 import opwright as ow
 import opwright_tf
+from opwright._formats import _pinned
 from opwright_tf import Ops
 from tests.support.decompiling import decompile_to
 from tests.support.loaders import (
@@ -275,6 +276,49 @@ def test_a_signature_returns_its_input(graph, ops, tmp_path):
         assert served(loader, tmp_path, x=np.int64(3)) == {"y": 3, "z": 3}
 
 
+def test_a_signature_returns_a_reference_or_feeds_a_constant(graph, ops, tmp_path):
+    reference = opwright_tf.op_class("VariableV2").create(ops.scope, [], ow.Int32)
+    sizes = ops.constant([2, 3])
+    signatures = serving({"sizes": sizes}, y=reference, z=ops.zeros(sizes, ow.Int32))
+    graph.export(tmp_path, signatures, values={reference.op.name: 4})
+    info = stored(tmp_path).meta_graphs[0].signature_def["serving_default"]
+    assert info.outputs["z"].tensor_shape.unknown_rank
+    for loader in LOADERS:
+        assert served(loader, tmp_path, sizes=np.int32([2, 3]))["y"] == 4
+
+
+def test_values_replace_those_of_a_keras_model(copy_of, tmp_path):
+    graph, inputs = load(copy_of("keras_embedding")), example_inputs("keras_embedding")
+    ones = {name: np.ones_like(x) for name, x in graph.weights().items()}
+    graph.export(tmp_path / "out", {}, values=ones)
+    for loader in LOADERS:
+        (y,) = served(loader, tmp_path / "out", **inputs).values()
+        np.testing.assert_allclose(y, 5, 1e-6)
+
+
+@pytest.mark.parametrize("weights", ["graph", "checkpoint"])
+def test_waiting_for_an_initializer_keeps_a_given_value(weights, graph, ops, tmp_path):
+    v = ops.variable(1)
+    copy = ops.variable(v.read(after=v.initializer))
+    signatures = serving(v=v.read(), copy=copy.read())
+    graph.export(tmp_path, signatures, values={v: 5}, weights=weights)
+    assert served(cpp, tmp_path) == {"v": 5, "copy": 5}
+
+
+def test_models_that_are_gone_hold_no_files(graph, ops, tmp_path, monkeypatch):
+    graph.export(
+        folder := tmp_path / "model",
+        serving(v=ops.variable(1, name="v").read()),
+        weights="checkpoint",
+    )
+    monkeypatch.setattr(_pinned, "_MOST_HELD", len(_pinned._held) + 6)
+    earlier = [load(folder) for _ in range(3)]
+    del earlier
+    last = load(folder)
+    shutil.rmtree(folder)
+    assert last.weights()["v"] == 1
+
+
 def test_a_text_model_keeps_its_objects_and_files(copy_of, tmp_path):
     model = copy_of("keras_embedding")
     (model / "saved_model.pbtxt").write_text(text_format.MessageToString(stored(model)))
@@ -394,6 +438,7 @@ def test_save_keeps_a_link_and_a_mode(graph, tmp_path):
 KILLED_EXPORTS = """
 import itertools, os, sys
 import opwright as ow
+from opwright._formats import _pinned
 from opwright_tf import Ops
 
 def export(folder, n):

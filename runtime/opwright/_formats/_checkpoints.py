@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from opwright._formats import _slices
 from opwright._formats._errors import FileError, MissingFileError
-from opwright._formats._pinned import PinnedFile
+from opwright._formats._pinned import PinnedFile, make_room
 from opwright._formats._sorted_table import (
     Damaged,
     masked_crc,
@@ -77,6 +77,7 @@ class Checkpoint(Mapping[str, "NDArray[Any]"]):
     """The files as they were when it was opened, whatever replaces them later."""
 
     def __init__(self, prefix: str | PathLike[str]) -> None:
+        make_room()
         self.index = PinnedFile(_required_index(prefix))
         self.prefix = Path(str(self.index.path).removesuffix(".index"))
         self.index.refuse_pointer()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import shutil
 import stat
@@ -31,8 +32,8 @@ class PinnedFile:
         self._status = self.path.stat() if self.path.exists() else None
         if self._status and not stat.S_ISREG(self._status.st_mode):
             self._status = None
-        can_hold = sys.platform != "win32" and len(_held) < _MOST_HELD
-        if self._status and can_hold and os.access(self.path, os.R_OK):
+        can_hold = sys.platform != "win32" and os.access(self.path, os.R_OK)
+        if self._status and can_hold and len(_held) < _MOST_HELD:
             self._handle = os.open(self.path, os.O_RDONLY)
             weakref.finalize(self, os.close, self._handle)
             self._status = os.fstat(self._handle)
@@ -113,6 +114,12 @@ class PinnedFile:
         if not self._is_same(now):
             problem = "the file has changed or gone since it was opened"
             raise FileError(self.path, problem, "load it again")
+
+
+def make_room() -> None:
+    """Graphs have cycles, so ones that are out of use may still hold their files."""
+    if len(_held) > _MOST_HELD // 2:
+        gc.collect()
 
 
 class Asset:

@@ -131,8 +131,8 @@ class State:
     ) -> None:
         meta_graph = meta_graph or MetaGraphDef()
         folder = model.path.parent if isinstance(model.message, SavedModel) else None
-        self.assets = dict(_assets(meta_graph, folder)) if folder else {}
         self.checkpoint = _checkpoint(model, meta_graph, prefix)
+        self.assets = dict(_assets(meta_graph, folder)) if folder else {}
         self.weights: dict[str, Stored] = {}
         self.tables: dict[str, tuple[Stored, Stored]] = {}
         self.opaque_keys: set[str] = set()

@@ -7,15 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opwright._calls import _builtin_ops
-from opwright._calls._apply import Constant
-from opwright._calls._build import build
 from opwright._core._operation import Operation
-from opwright._core._scope import ControlDependency, Scope, operations_of
+from opwright._core._scope import ControlDependency, operations_of
 from opwright._formats import (
     ASSIGN_OPS,
     SAVED_MODEL_FILE,
-    VARIABLE_OPS,
     WEIGHTS_PREFIX,
     Asset,
     Assignments,
@@ -28,16 +24,14 @@ from opwright._formats import (
     variable_defs,
 )
 from opwright._models import _contents, _meta_graph, _signatures
-from opwright._models._folder import FILES_COLLECTION, WRITER, exporting_to
+from opwright._models._export_graph import add_init_op, working_copy
+from opwright._models._folder import exporting_to, mark_as_ours
 from opwright._models._loading import OBJECT_FILES
 from opwright._models._saver import Saver, copy_checkpoint, given, variable_def
-from opwright._models._startup import Startup, needed_by, phases
-from opwright._schema import _origin, walk
-from opwright._schema._binding import Binding
-from opwright._schema._dtypes import Resource
+from opwright._models._startup import needed_by
+from opwright._schema import _origin
 from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
 from opwright.graph import _size
-from opwright.graph._copying import copy_graph
 from opwright.graph._graph import Graph
 from opwright.graph._model import tensor_names
 from opwright.graph._signature import Signature
@@ -101,6 +95,8 @@ def _arrays(graph: Graph, values: Mapping[Any, object]) -> dict[str, NDArray[Any
 
 
 class _Export:
+    """Decides which values go into the checkpoint, and what of a loaded model stays."""
+
     def __init__(
         self,
         graph: Graph,
@@ -130,7 +126,6 @@ class _Export:
         model = SavedModel(saved_model_schema_version=1)
         meta_graph = model.meta_graphs.add()
         files = self._inherit(model)
-        meta_graph.meta_info_def.meta_graph_version = WRITER
         tags = as_tags(tags or [*meta_graph.meta_info_def.tags] or ["serve"])
         meta_graph.meta_info_def.tags[:] = tags
         if any(sorted(x.meta_info_def.tags) == tags for x in model.meta_graphs[1:]):
@@ -141,15 +136,7 @@ class _Export:
         with exporting_to(folder) as draft:
             for name, file in files.items():
                 file.copy_to(draft / name)
-            listed = sorted(x for x in draft.rglob("*") if x.is_file())
-            meta_graph.collection_def.pop(FILES_COLLECTION, None)
-            for path in listed:
-                entry = (
-                    path.relative_to(draft).as_posix().encode(errors="surrogateescape")
-                )
-                meta_graph.collection_def[FILES_COLLECTION].bytes_list.value.append(
-                    entry
-                )
+            mark_as_ours(meta_graph, draft)
             (draft / SAVED_MODEL_FILE).write_bytes(_size.serialize(model))
             self._write_checkpoint(draft / WEIGHTS_PREFIX)
             if self._losses:
@@ -232,18 +219,20 @@ class _Export:
             self._graph._write(meta_graph.graph_def)
             return {f"assets/{x.name}": x for x in self._model.assets.values()}
         work = self._working_copy(meta_graph)
-        self._join_aliases(work)
+        callable_keys = {*callable_signatures(meta_graph)}
         for key, signature in [*meta_graph.signature_def.items()]:
-            if key in callable_signatures(meta_graph) or not all(
+            if key in callable_keys or not all(
                 node_of(name) in work._operations for name in tensor_names(signature)
             ):
                 del meta_graph.signature_def[key]
         for key, signature in self._signatures.items():
             meta_graph.signature_def[key].CopyFrom(signature)
-            _signatures.separate(work, meta_graph.signature_def[key])
+            is_new = all(signature is not x for x in self._model.signatures.values())
+            _signatures.separate(work, meta_graph.signature_def[key], is_new)
         is_edited = bool(self._source and not self._source.as_loaded)
         self._losses += _meta_graph.drop_stale_collections(meta_graph, work, is_edited)
-        init_op = self._add_startup(work)
+        constants = {k: x for k, x in self._values.items() if k not in self._stored}
+        init_op = add_init_op(work, constants, self._last_steps)
         _meta_graph.set_init_op(meta_graph, init_op.name if init_op else None)
         self._add_saver(work, meta_graph)
         work._write(meta_graph.graph_def)
@@ -251,95 +240,13 @@ class _Export:
         return _meta_graph.list_assets(meta_graph, work._model.assets, taken)
 
     def _working_copy(self, meta_graph: MetaGraphDef) -> Graph:
-        """The graph, short of an old saver and the initializers that a checkpoint replaces."""
-        graph, model = self._graph, self._model
-        initializers = {x: model.initializers.get(x) for x in self._stored}
-        replaced = {*filter(None, initializers.values())}
-        unwanted = [*replaced]
+        unwanted, saver = [], meta_graph.saver_def
         if self._old_checkpoint is None:
-            saver = meta_graph.saver_def
-            unwanted += map(node_of, (saver.restore_op_name, saver.save_tensor_name))
+            unwanted = [*map(node_of, (saver.restore_op_name, saver.save_tensor_name))]
             meta_graph.ClearField("saver_def")
-        called = [
-            node_of(x) for s in self._signatures.values() for x in tensor_names(s)
-        ]
-        called += self._last_steps
-        steps = [step for step in model.steps if step not in replaced]
-        # One that is a part of a loaded init op stays in its place, with nothing to do.
-        inner = {*map(graph.operation, replaced - {*model.steps})}
-        for op in inner.intersection(
-            needed_by(map(graph.operation, called)) if inner else ()
-        ):
-            raise ArgumentError(
-                f"export: a signature or `on_load` needs '{op.name}', which is also a "
-                "part of the loaded init op, and would undo the checkpoint's value."
-            )
-
-        def sources(op: Operation) -> Iterable[Operation]:
-            return op.control_inputs if op in inner else op._sources()
-
-        doomed = {*needed_by(filter(None, map(graph._operations.get, unwanted)))}
-        roots = [*map(graph.operation, [*called, *steps, *model.tables, *model.assets])]
-        roots += [
-            x for x in graph.operations if x not in doomed or x.type in VARIABLE_OPS
-        ]
-        kept = {*walk(roots, sources)} if doomed else {*roots}
-        operations = [op for op in graph.operations if op in kept]
-        _size.check_nodes(operations, graph._loaded_bytes)
-        work = copy_graph(graph, operations)
-        work._packages = [*work._packages, _builtin_ops]
-        work._model.steps = steps
-        no_op = Binding(_builtin_ops.get("NoOp")._spec, {})
-        for op in inner & kept:
-            work._change(work.operation(op.name), no_op, ())
-        return work
-
-    def _join_aliases(self, work: Graph) -> None:
-        """`tf.saved_model.load` gives a listed variable storage that has no name."""
-        identity = Binding(_builtin_ops.get("Identity")._spec, {"T": Resource})
-        for name, first in _contents.aliases(work).items():
-            op, is_filled = work.operation(name), name in work._model.initializers
-            if op.type == "VarHandleOp" and not is_filled and name not in self._stored:
-                work._change(op, identity, [work.operand(first)])
-
-    def _add_startup(self, work: Graph) -> Operation | None:
-        model, scope = work._model, Scope(work)
-        names = [*self._model.initializers.values()]
-        replacements = {}
-        for name in self._values.keys() - self._stored.keys():
-            replacements[model.initializers[name]] = name
-        for position, step in enumerate(model.steps):
-            if name := replacements.get(step, ""):
-                constant = Constant.of(
-                    self._values[name], _contents.declared(work, name).dtype
-                )
-                value = constant.add(scope, f"{name}/saved_value")
-                assign = _builtin_ops.get(work.operation(step).type)
-                inputs = (work.operand(name), value)
-                op = build(assign, scope, inputs, name=f"{name}/restore").op
-                model.steps[position] = model.initializers[name] = op.name
-
-        def add(op: Operation, name: str) -> None:
-            op._name = work._free_name(name)
-            work._operations[op._name] = op
-
-        steps = [*map(work.operation, [*model.steps, *self._last_steps])]
-        if placeholder := _placeholder(work, steps):
-            first = next(x for x in steps if placeholder in needed_by([x]))
-            raise ArgumentError(
-                f"export: '{first.name}' runs when the model loads, but needs the "
-                f"placeholder '{placeholder.name}'. For a variable, pass its value in "
-                "`values`."
-            )
-        if len(steps) == 1 and steps[0].type == "NoOp":
-            return steps[0]
-        startup = Startup(work, add)
-        names += model.initializers.values()
-        initializers = [*filter(None, map(work._operations.get, names))]
-        for phase in phases(work, model.steps):
-            startup.initialize(phase, initializers)
-        startup.run(steps[len(model.steps) :])
-        return startup.finish()
+        tensors = [x for each in self._signatures.values() for x in tensor_names(each)]
+        called = [*map(node_of, tensors), *self._last_steps]
+        return working_copy(self._graph, self._stored, unwanted, called)
 
     def _add_saver(self, work: Graph, meta_graph: MetaGraphDef) -> None:
         model, old = work._model, self._old_checkpoint
@@ -419,8 +326,3 @@ class _Export:
                 copy_checkpoint(writer, old, changes)
             for key, entry in self._saver.entries.items() if self._saver else ():
                 writer.add(key, entry.read(), entry.dtype)
-
-
-def _placeholder(graph: Graph, steps: Iterable[Operation]) -> Operation | None:
-    unfed = (op for op in needed_by(steps) if op.name not in graph._model.assets)
-    return next((op for op in unfed if op.type == "Placeholder"), None)

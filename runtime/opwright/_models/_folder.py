@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,10 +19,8 @@ from opwright._formats import (
 )
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 
-# It marks the exports that a later one may replace.
-WRITER = "opwright"
-# The files of an export that neither its saver nor its assets name.
-FILES_COLLECTION = "opwright_files"
+_WRITER = "opwright"
+_FILES = "opwright_files"
 
 
 @contextmanager
@@ -41,6 +40,15 @@ def exporting_to(folder: Path) -> Iterator[Path]:
                 )
 
 
+def mark_as_ours(meta_graph: MetaGraphDef, draft: Path) -> None:
+    """Lets a later export replace this one, and the files that its draft has so far."""
+    meta_graph.meta_info_def.meta_graph_version = _WRITER
+    meta_graph.collection_def.pop(_FILES, None)
+    for path in sorted(filter(Path.is_file, draft.rglob("*"))):
+        name = os.fsencode(path.relative_to(draft).as_posix())
+        meta_graph.collection_def[_FILES].bytes_list.value.append(name)
+
+
 def _files_of_earlier_export(folder: Path) -> set[str]:
     file = saved_model_file(folder)
     if file is None:
@@ -48,14 +56,14 @@ def _files_of_earlier_export(folder: Path) -> set[str]:
     meta_graphs: tuple[MetaGraphDef, ...] = ()
     with suppress(FileError):
         meta_graphs = read_model(file).meta_graphs
-    if not meta_graphs or meta_graphs[0].meta_info_def.meta_graph_version != WRITER:
+    if not meta_graphs or meta_graphs[0].meta_info_def.meta_graph_version != _WRITER:
         raise FileExistsError(
             f"{folder} holds a SavedModel that opwright did not write. "
             "Export to a new folder, or remove this one first."
         )
     names = {f"assets/{name}" for name in asset_names(meta_graphs[0]).values()}
-    listed = meta_graphs[0].collection_def[FILES_COLLECTION].bytes_list.value
-    names |= {name.decode(errors="surrogateescape") for name in listed}
+    listed = meta_graphs[0].collection_def[_FILES].bytes_list.value
+    names |= {*map(os.fsdecode, listed)}
     paths = [file, *(folder / name for name in names)]
     if meta_graphs[0].HasField("saver_def"):
         paths += folder.glob(f"{WEIGHTS_PREFIX}.index")

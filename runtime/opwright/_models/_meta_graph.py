@@ -19,7 +19,7 @@ from opwright.graph._graph import Graph
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.variable_pb2 import VariableDef
 
-_VARIABLE_COLLECTIONS = {"variables", "global_step", "savers"}
+_VARIABLE_COLLECTIONS = ("variables", "global_step")
 # Their items name nodes, in messages that only TensorFlow's Python reads.
 _NODE_BOUND_COLLECTIONS = ("cond_context", "while_context", "queue_runners")
 
@@ -39,6 +39,8 @@ def drop_stale_collections(
                 for name, each in variable_defs(meta_graph, key).items()
                 if name in variables and _is_whole(each, graph)
             ]
+        elif key == "savers" and not meta_graph.HasField("saver_def"):
+            del meta_graph.collection_def[key]
         elif is_edited and key in _NODE_BOUND_COLLECTIONS:
             del meta_graph.collection_def[key]
             yield f"the collection {key!r}"
@@ -53,16 +55,16 @@ def list_variables(
     """Lists those in the checkpoint, and those that the init op assigns."""
     trainable = [name for name in variable_names(graph) if is_trainable(graph, name)]
     listed = {**local, **stored}
+    local = {**variable_defs(meta_graph, "local_variables"), **local}
     for key, items in {
-        "variables": stored,
-        "local_variables": {**variable_defs(meta_graph, "local_variables"), **local},
-        "trainable_variables": {x: listed[x] for x in trainable if x in listed},
+        "variables": [*stored.values()],
+        "local_variables": [x for name, x in local.items() if name not in stored],
+        "trainable_variables": [listed[name] for name in trainable if name in listed],
     }.items():
         meta_graph.collection_def.pop(key, None)
-        for name, each in items.items():
-            if items is stored or key != "local_variables" or name not in stored:
-                value = meta_graph.collection_def[key].bytes_list.value
-                value.append(each.SerializeToString())
+        for item in items:
+            value = meta_graph.collection_def[key].bytes_list.value
+            value.append(item.SerializeToString())
     if variable_names(graph):
         nodes = meta_graph.collection_def[TRAINABLE_COLLECTION].node_list
         nodes.SetInParent()

@@ -50,6 +50,9 @@ class Saver:
         self.entries: dict[str, Entry] = {}
         self._graph, self._base, self._taken = graph, base, taken
         self._scope = Scope(graph).with_sub_scope("save")
+        if base:
+            first = graph.operation(base.restore_op_name)
+            self._scope = self._scope.with_control_dependencies(first)
         self._values: list[Operand[Any]] = []
         self._restores: dict[str, Operation] = {}
         self._prefix = (
@@ -95,9 +98,8 @@ class Saver:
     def finish(self) -> SaverDef:
         keys, waits = [*self.entries], [*self._restores.values()]
         if self._base:
-            # A second file of the same name would replace the first, so only loading grows.
+            # A second file would replace the first, so it saves no more than it did.
             save = self._base.save_tensor_name
-            waits.append(self._graph.operation(self._base.restore_op_name))
         else:
             specs = [""] * len(keys)
             saved = _add(self._scope, "SaveV2", self._prefix, keys, specs, self._values)

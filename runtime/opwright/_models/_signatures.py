@@ -14,20 +14,21 @@ from opwright._formats import node_of, tensors_by_name
 from opwright._schema import Misfit, _shapes, brief, walk
 from opwright.graph._facts import fact_of
 from opwright.graph._graph import Graph
+from opwright.graph._model import places
 from opwright.graph._nodes import as_read
 from opwright.graph._signature import Signature
 from opwright_proto.meta_graph_pb2 import SignatureDef, TensorInfo
 
 _Side = Mapping[str, Operand[Any]]
+_PLACEHOLDERS = ("Placeholder", "PlaceholderWithDefault")
 
 
 def describe(graph: Graph, signature: Signature) -> SignatureDef:
     """What it has in common with a loaded one is said as that said it."""
     if not isinstance(signature, Signature):
         raise Misfit(f"each must be an opwright.Signature, but got {brief(signature)}")
-    inputs, outputs = _checked(graph, signature.inputs), _checked(
-        graph, signature.outputs
-    )
+    inputs = _checked(graph, signature.inputs)
+    outputs = _checked(graph, signature.outputs)
     loaded = graph._model.signatures.values()
     for each in loaded:
         if _names(each.inputs) == inputs and _names(each.outputs) == outputs:
@@ -43,10 +44,12 @@ def describe(graph: Graph, signature: Signature) -> SignatureDef:
                 f"the outputs {[*outputs]} need the placeholder '{op.name}', which is "
                 "not among the signature's inputs"
             )
+    # What follows from a node need not hold for another value that is fed in its place.
+    infers = all(op.type in _PLACEHOLDERS for op in fed)
     return SignatureDef(
         method_name="tensorflow/serving/predict",
-        inputs=_infos(signature.inputs, [each.inputs for each in loaded]),
-        outputs=_infos(signature.outputs, [each.outputs for each in loaded]),
+        inputs=_infos(signature.inputs, [each.inputs for each in loaded], infers),
+        outputs=_infos(signature.outputs, [each.outputs for each in loaded], infers),
     )
 
 
@@ -67,16 +70,21 @@ def needed_for(graph: Graph, signature: SignatureDef) -> list[Operation]:
     return needed_short_of(fetched, {*fed})
 
 
-def separate(graph: Graph, signature: SignatureDef) -> None:
-    """Gives an `Identity` to each output that is an input, as TensorFlow's C++ needs."""
-    fed = {*_names(signature.inputs).values()}
-    infos = [signature.outputs[key] for key in sorted(signature.outputs)]
-    for info in infos:
-        infos += info.composite_tensor.components
-        if info.name in fed:
-            operand, identity = graph.operand(info.name), _builtin_ops.get("Identity")
-            name = f"{operand.op.name}/output"
-            info.name = build(identity, Scope(graph), (operand,), name=name).name
+def separate(graph: Graph, signature: SignatureDef, is_new: bool) -> None:
+    """Gives an `Identity` to the outputs that a loader cannot fetch.
+
+    The C++ one refuses an output that is an input, and TensorFlow 2's a reference.
+    """
+    fed, identity = {*_names(signature.inputs).values()}, _builtin_ops.get("Identity")
+    for holder, field in places(
+        signature.outputs[k] for k in sorted(signature.outputs)
+    ):
+        name = getattr(holder, field)
+        if name in fed or (is_new and graph.operand(name)._is_ref):
+            inputs, name = (graph.operand(name),), f"{node_of(name)}/output"
+            setattr(
+                holder, field, build(identity, Scope(graph), inputs, name=name).name
+            )
 
 
 def _checked(graph: Graph, operands: _Side) -> dict[str, str]:
@@ -96,7 +104,7 @@ def _names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:
 
 
 def _infos(
-    operands: _Side, loaded: Iterable[Mapping[str, TensorInfo]]
+    operands: _Side, loaded: Iterable[Mapping[str, TensorInfo]], infers: bool
 ) -> dict[str, TensorInfo]:
     """The parts of a loaded sparse or ragged value become that value again."""
     names = {key: operand.name for key, operand in operands.items()}
@@ -108,7 +116,9 @@ def _infos(
             names = {k: name for k, name in names.items() if k not in parts}
     for key, name in names.items():
         infos[key] = TensorInfo(name=name, dtype=operands[key].dtype.enum)
-        _shapes.write(_shape(operands[key]), infos[key].tensor_shape)
+        is_known = infers or operands[key].op.type in _PLACEHOLDERS
+        shape = _shape(operands[key]) if is_known else _shapes.UNKNOWN_RANK
+        _shapes.write(shape, infos[key].tensor_shape)
     return infos
 
 

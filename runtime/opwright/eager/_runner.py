@@ -29,6 +29,7 @@ _T = TypeVar("_T")
 
 # No node of ours has a name under this one in the copy.
 _OWN_SCOPE = "opwright.session"
+_SECONDS_TO_CLOSE = 2
 _MOST_ELEMENTS_IN_AN_OUTLINE = 1024
 _NODE_IN_A_MESSAGE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[([^\]{\s]+)\]\]")
 _TAG = re.compile(r"\{\{(?:function_)?node ([^}\s]+)\}\}")
@@ -56,7 +57,13 @@ class Runner:
         self._session = tf.compat.v1.Session(target, self._copy, self._config)
 
     def close(self) -> None:
-        self._session.close()
+        if not self._target:
+            self._session.close()
+            return
+        # TensorFlow waits for ever for a server that has died.
+        closer = threading.Thread(target=self._session.close, daemon=True)
+        closer.start()
+        closer.join(_SECONDS_TO_CLOSE)
 
     def run(
         self,

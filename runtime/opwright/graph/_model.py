@@ -111,7 +111,7 @@ class Model:
             copy = self.signatures[key] = type(signature)()
             copy.CopyFrom(signature)
             for side, tensors in (copy.inputs, inputs), (copy.outputs, outputs):
-                for holder, name in _places(side.values()):
+                for holder, name in places(side.values()):
                     old = getattr(holder, name)
                     new = tensors.get(old if ":" in old else f"{old}:0", old)
                     setattr(holder, name, new)
@@ -126,12 +126,13 @@ class Model:
 def tensor_names(signature: SignatureDef) -> list[str]:
     """Those of its inputs and outputs, and of their parts."""
     infos = [*signature.inputs.values(), *signature.outputs.values()]
-    return [getattr(holder, name) for holder, name in _places(infos)]
+    return [getattr(holder, name) for holder, name in places(infos)]
 
 
-def _places(
+def places(
     tensors: Iterable[TensorInfo],
 ) -> Iterator[tuple[TensorInfo | TensorInfo.CooSparse, str]]:
+    """Each message that names a tensor, with the field in which it does."""
     infos = [*tensors]
     for info in infos:
         infos += info.composite_tensor.components
