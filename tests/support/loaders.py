@@ -122,7 +122,8 @@ def assert_same(actual, expected):
     assert actual.keys() == expected.keys()
     for key, value in expected.items():
         if value.dtype.kind == "f":
-            np.testing.assert_allclose(actual[key], value, 1e-5, 1e-6, strict=True)
+            assert (actual[key].dtype, actual[key].shape) == (value.dtype, value.shape)
+            np.testing.assert_allclose(actual[key], value, 1e-5, 1e-6)
         else:
             assert actual[key].tolist() == value.tolist()
 

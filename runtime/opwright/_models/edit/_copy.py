@@ -24,6 +24,7 @@ from opwright.graph._copying import copy_node
 from opwright.graph._facts import BACK_EDGES, settle
 from opwright.graph._graph import Graph
 from opwright.graph._undo import all_or_nothing, on_undo
+from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.node_def_pb2 import NodeDef
 
@@ -108,7 +109,7 @@ def _cut_out(
             node.input[:] = inputs
             _draft.put(draft, node)
     for name, new in given.items():
-        attrs: Any = {"dtype": {"type": new.dtype.enum}}
+        attrs = {"dtype": AttrValue(type=new.dtype.enum)}
         _draft.put(draft, NodeDef(name=name, op="Placeholder", attr=attrs))
     _draft.finish(draft)
     if not all(_draft.keeps_shape(old, new) for old, new in pairs.items()):
