@@ -11,6 +11,7 @@ PARTS = (
     "shapes",
     "eager",
     "functions",
+    "gradients",
     "generator",
     "checking",
     "release",

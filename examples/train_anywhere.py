@@ -7,7 +7,7 @@ python examples/train_anywhere.py conv --checkpoint run/conv goes on where it st
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,17 +148,20 @@ class Trainer:
         self._step = ops.function(step, input_shapes=shapes)
         self._ops, self._session, self._done = ops, session, done
         self._state: list[ow.Variable[Any]] = [*weights.values(), done, *adam.state]
-        if session:
-            self._fed = ops.placeholder(ow.Int32), ops.placeholder(ow.Int32)
-            self._loss = ops.call(self._step, *self._fed)
+        self._run = self._fed_to(session) if session else self._called
+
+    def _fed_to(self, session: ow.Session) -> Callable[[Array, Array], Array]:
+        x, y = self._ops.placeholder(ow.Int32), self._ops.placeholder(ow.Int32)
+        loss = self._ops.call(self._step, x, y)
+        return lambda inputs, labels: session.run(loss, {x: inputs, y: labels})
+
+    def _called(self, inputs: Array, labels: Array) -> Array:
+        x, y = (self._ops.constant(array, ow.Int32) for array in (inputs, labels))
+        return self._ops.call(self._step, x, y).numpy()
 
     def step(self, inputs: Array, labels: Array) -> float:
         """Learns from one batch, and gives the loss from before that."""
-        if self._session:
-            feeds = {self._fed[0]: inputs, self._fed[1]: labels}
-            return float(self._session.run(self._loss, feeds))
-        batch = (self._ops.constant(array, ow.Int32) for array in (inputs, labels))
-        return float(self._ops.call(self._step, *batch).numpy())
+        return float(self._run(inputs, labels))
 
     def steps_done(self) -> int:
         done = self._done.read()
@@ -180,7 +183,7 @@ class Trainer:
 
 
 @contextmanager
-def trainer_on(place: str, model: Model) -> Iterator[Trainer]:
+def trainer_on(place: str, model: Model) -> Generator[Trainer]:
     """`place` is "session", "eager" or the address of a server."""
     with ExitStack() as stack:
         if place == "session":
