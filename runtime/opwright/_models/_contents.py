@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from opwright._core._environment import ANONYMOUS
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._formats import (
@@ -138,7 +139,9 @@ def storage(op: Operation) -> tuple[object, ...]:
     container, name = (
         attrs[key].s if key in attrs else b"" for key in ("container", "shared_name")
     )
-    return op.type == "VarHandleOp", container, name or op.name.encode(), op.device
+    if name in (b"", ANONYMOUS.encode()):
+        name = op.name.encode()
+    return op.type == "VarHandleOp", container, name, op.device
 
 
 def aliases(graph: Graph) -> dict[str, str]:
