@@ -305,6 +305,44 @@ def test_waiting_for_an_initializer_keeps_a_given_value(weights, graph, ops, tmp
     assert served(cpp, tmp_path) == {"v": 5, "copy": 5}
 
 
+def test_an_old_style_loop_runs_in_two_phases_of_a_start(tmp_path):
+    with tf.Graph().as_default(), v1.Session() as session:
+        raw, w = tf.raw_ops, v1.Variable(3, name="w")
+        start = raw.Enter(data=1, frame_name="loop")
+        limit, factor = (
+            raw.Enter(data=x, frame_name="loop", is_constant=True) for x in (20, w + 0)
+        )
+        value = raw.Merge(inputs=[start, start]).output
+        done, again = raw.Switch(data=value, pred=raw.LoopCond(input=value < limit))
+        value.op._update_input(1, raw.NextIteration(data=again * factor))
+        raw.Exit(data=done, name="y")
+        session.run(w.initializer)
+        v1.train.Saver().save(session, str(tmp_path / "ck"))
+    ops, y = Ops(graph := load(tmp_path / "ck.meta")), graph.operand("y")
+    a = ops.variable(0)
+    b = ops.variable(y + a.read())
+    on_load = [graph.variables["w"].assign(5), a.assign(y)]
+    graph.export(tmp_path / "out", serving(a=a.read(), b=b.read()), on_load=on_load)
+    assert served(cpp, tmp_path / "out") == {"a": 25, "b": 27}
+
+
+def test_local_variables_and_a_dense_table(tmp_path):
+    with tf.Graph().as_default(), v1.Session() as session:
+        local = v1.Variable(5.0, name="local", collections=["local_variables"])
+        table = tf.lookup.experimental.DenseHashTable(tf.int32, tf.float32, 0.0, -1, -2)
+        session.run(table.insert([1], [7.0]))
+        x = v1.placeholder(tf.int32, [])
+        sides = {"x": x}, {"y": local + table.lookup(x)}
+        v1.saved_model.simple_save(
+            session, str(tmp_path / "in"), *sides, local.initializer
+        )
+    graph = load(tmp_path / "in")
+    assert served(our_session, graph, x=1) == {"y": 12}
+    graph.export(tmp_path / "out", {}, values={"local": 6.0})
+    for loader in LOADERS:
+        assert served(loader, tmp_path / "out", x=np.int32(1)) == {"y": 13}
+
+
 def test_models_that_are_gone_hold_no_files(graph, ops, tmp_path, monkeypatch):
     graph.export(
         folder := tmp_path / "model",

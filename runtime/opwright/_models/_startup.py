@@ -22,7 +22,7 @@ from opwright.graph._body import is_stateful
 from opwright.graph._graph import Graph
 
 _PREFIX = "on_load"
-# An old-style loop is copied whole or not at all.
+# An old-style loop is copied whole, into a frame of its own.
 _ENTRIES = ("Enter", "RefEnter")
 
 
@@ -103,6 +103,7 @@ class Startup:
             self.last = [*steps]
             return
         ordered = _readers(everything, lambda op: _has_effects(op) or waits_in_vain(op))
+        frame = f"after/{self.last[0].name}" if self.last else _PREFIX
         for step in steps:
             needed = walk(new([step]), lambda op: new(op._sources()))
             twins = {op: Operation() for op in needed if op in ordered}
@@ -110,6 +111,9 @@ class Startup:
             for op, twin in twins.items():
                 twin._binding, twin._origin = op._binding, op._origin
                 twin._scope, twin._extra = op._scope, op._extra
+                if op.type in _ENTRIES:
+                    name = f"{frame}/".encode() + op._binding.attrs["frame_name"]
+                    twin._binding = op._binding.changed(frame_name=name)
                 make_outputs(twin, [None] * len(op.outputs))
             for op, twin in twins.items():
                 waits = [copies[x] for x in op.control_inputs if x not in settled]
