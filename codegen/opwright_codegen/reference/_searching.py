@@ -18,7 +18,7 @@ _SECTION = re.compile(r"^(?:Args|Returns|Example):$", re.MULTILINE)
 _VERSION = re.compile(r"_v\d+$")
 
 _NAME, _SUMMARY, _PROSE, _DOCSTRING = 2.5, 0.7, 0.3, 0.3
-_SYNONYM = 0.8
+_SYNONYM = 0.9
 # Of a name's score, what it keeps however many further words it has.
 _PARTIAL_NAME = 0.25
 _OBSCURE, _NO_CPU_KERNEL, _WELL_KNOWN = 0.6, 0.7, 1.1
