@@ -108,6 +108,7 @@ def test_the_wheel_with_the_lowest_dependencies(wheel, tmp_path):
     opwright = install_and_use(tmp_path, "3.11", wheel, *lowest)
     # The registry travels in the wheel.
     assert "nn.top_k" in run(opwright, "show", "TopKV2", cwd=tmp_path)
+    assert "recipes.md#gelu" in run(opwright, "search", "gelu", cwd=tmp_path)
 
 
 @pytest.mark.sweep
