@@ -269,6 +269,12 @@ def test_mistakes_are_named(ops, mistake, message):
 
 
 def test_a_long_loop_over_constants_runs(graph, ops):
-    count = ops.while_loop(lambda _, n: n < 50_000, lambda _, n: n + 1, 1)
+    def count(ops, step=lambda _, n: n + 1):
+        return ops.while_loop(lambda _, n: n < 50_000, step, 1)
+
+    def by_branches(ops, n):
+        return ops.cond(n > 5, lambda _: n + 1, lambda _: n * 2)
+
+    counts = [count(ops), count(ops, by_branches), ops.call(ops.function(count))]
     with ow.Session(graph) as session:
-        assert session.run(count) == 50_000
+        assert session.run(counts) == [50_000] * 3
