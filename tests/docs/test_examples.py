@@ -12,7 +12,7 @@ from tests.support.paths import ROOT
 from tests.support.servers import run_isolated
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PROGRAMS = ["convnet.py", "text.py", "pipeline.py"]
+PROGRAMS = ["convnet.py", "text.py", "pipeline.py", "preprocess.py"]
 TOOL = re.compile(r"^\s*(g\+\+|git|openssl) ", re.MULTILINE)
 # A page that starts or calls a server runs where no other machine can reach it.
 NETWORK = re.compile(r"Server\b|Remote\(|grpc://|opwright devices|localhost|127\.0\.0")
@@ -44,9 +44,11 @@ def test_links_lead_somewhere(page):
         ("convnet.py", "['vertical', 'horizontal', 'vertical']\n"),
         ("text.py", "the: 3\ncat: 2\nsat: 1\n"),
         ("pipeline.py", "[0, 4, 16]\n[36, 64]\n"),
+        ("preprocess.py", "brightness: 0.60\n"),
     ],
 )
-def test_a_program_gives_its_answer(program, output, capsys):
+def test_a_program_gives_its_answer(program, output, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [program])
     runpy.run_path(str(ROOT / "examples" / program), run_name="__main__")
     assert capsys.readouterr().out == output
 
