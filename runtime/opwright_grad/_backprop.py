@@ -120,7 +120,12 @@ def apply_rule(
     inputs, sizes = _nodes.inputs_of(op), _nodes.input_sizes(op)
     arguments = _grouped(arrived, _nodes.output_sizes(op))
     extra = {"wanted": wanted} if rule.takes_wanted else {}
-    view = op.expect(rule.op_class or _op_class(op.type))
+    own_class = rule.op_class or _op_class(op.type)
+    if not _nodes.fits(op, own_class):
+        raise NoFormula(
+            "its package names its arguments otherwise than its rule's does"
+        )
+    view = op.expect(own_class)
     returned = rule.function(ops, view, *arguments, **extra)
 
     results: list[Tensor | None] = []

@@ -8,9 +8,11 @@ from typing import Any, TypeAlias
 from opwright import Function, Operand, Operation, Resource
 from opwright._inference import Fact
 from opwright._schema import _origin
+from opwright._schema._spec import OpSpec
 from opwright.graph._body import FunctionBody
 from opwright.graph._copying import with_functions
 from opwright.graph._facts import fact_of
+from opwright.wrapper import OpClass
 from opwright_proto.node_def_pb2 import NodeDef
 
 _Tensor: TypeAlias = Operand[Any]
@@ -77,6 +79,16 @@ def has_custom_gradient(op: Operation) -> bool:
     if op.type in CALLS or _OVERRIDE.encode() not in op._extra:
         return False
     return _OVERRIDE in NodeDef.FromString(op._extra).attr
+
+
+def fits(op: Operation, op_class: type[OpClass]) -> bool:
+    """Whether its inputs and attrs have the Python names that this class gives them."""
+    spec, other = op._binding.spec, op_class._spec
+    return spec is other or _labels(spec) == _labels(other)
+
+
+def _labels(spec: OpSpec) -> list[str]:
+    return [*(x.label for x in spec.inputs), *(x.label for x in spec.attrs.values())]
 
 
 def take_facts(copy: _Tensor, x: _Tensor) -> None:

@@ -108,3 +108,30 @@ def test_an_endpoint_for_training_draws_and_updates_as_in_tensorflow(tmp_path):
 def test_other_models(name, tmp_path, tmp_path_factory):
     _, inputs = example_call(name)
     assert check_tuning(model_path(name, tmp_path_factory), inputs, tmp_path / "out")
+
+
+def test_a_copied_model_trains_and_then_freezes(ops, graph, tmp_path_factory):
+    path = model_path("keras_recurrent", tmp_path_factory)
+    model = ow.Graph.load(path, opwright_tf)
+    signature, (_, inputs) = model.signatures["serving_default"], example_call(
+        "keras_recurrent"
+    )
+    x = ops.constant(inputs["x"], ow.Float32)
+    (y,) = model.copy_into(
+        ops.with_sub_scope("net"),
+        {signature.inputs["x"]: x},
+        [*signature.outputs.values()],
+    )
+    loss = ops.math.mean(ops.math.square(y - 1), [0, 1])
+    variables = [v for v in graph.variables.values() if v.trainable]
+    step = grad.Adam(ops, variables, 0.05).minimize(ops, loss)
+    (slope,) = grad.gradients(ops, loss, [x])
+    with ow.Session(graph) as session:
+        first, first_slope = session.run([loss, slope])
+        for _ in range(STEPS):
+            session.run(step)
+        assert session.run(loss) < first
+    frozen = graph.prune(slope).freeze()
+    with ow.Session(frozen) as session:
+        found = session.run(frozen.operand(slope.name))
+    np.testing.assert_allclose(found, first_slope, 1e-4, 1e-7)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ import tensorflow as tf
 import opwright as ow
 import opwright_grad as grad
 import opwright_tf
+from opwright.wrapper import OneOutput, OpSpec, build
+from opwright_grad import _registry
 from opwright_tf import Ops
 from tests.grad.flow_cases import repeat
 from tests.grad.oracle import op
@@ -28,9 +31,9 @@ def written(graph):
     return graph.to_graph_def().SerializeToString(deterministic=True)
 
 
-def added_by(graph, build):
+def added_by(graph, work):
     before = len(graph.operations)
-    build()
+    work()
     return Counter(node.type for node in graph.operations[before:])
 
 
@@ -115,6 +118,31 @@ def test_one_error_names_every_obstacle_and_adds_nothing(ops, graph):
         assert f"built at {__file__}:{line + offset}" in found
     assert "not here" in str(caught.value)
     assert "Zeta" in str(caught.value)
+
+
+def test_a_failure_keeps_what_another_thread_added_meanwhile(ops, graph, monkeypatch):
+    def interrupted(*arguments):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(ops.constant, 1, name="theirs").result()
+        raise KeyboardInterrupt
+
+    monkeypatch.setitem(_registry.USERS, "Sin", _registry.Rule(interrupted))
+    y = ops.math.cos(ops.math.sin(x := ops.constant(1.0)))
+    with pytest.raises(KeyboardInterrupt):
+        grad.gradients(ops, y, [x])
+    assert [node.name for node in graph.operations] == ["Const", "Sin", "Cos", "theirs"]
+
+
+def test_a_wrapper_with_other_names_is_refused(ops):
+    class Sine(OneOutput):
+        OP_NAME = "Sin"
+        _spec = OpSpec("""name: "Sin"
+            input_arg { name: "angle" type: DT_FLOAT }
+            output_arg { name: "y" type: DT_FLOAT }""")
+
+    x = ops.constant(1.0)
+    with pytest.raises(ow.ArgumentError, match="names its arguments otherwise"):
+        grad.gradients(ops, build(Sine, ops.scope, (x,)), [x])
 
 
 def test_a_failure_leaves_a_function_as_it_was(ops):
