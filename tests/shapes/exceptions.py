@@ -22,6 +22,7 @@ ON_CASES = {
         DenseCountSparseOutput ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad
         TensorListGetItem""",
     "TensorFlow leaves out that an unknown input may broadcast.": "RandomIndexShuffle",
+    "The kernel also takes a scalar, whatever the length of `dims`.": "Reverse",
     "With no rows at all, the kernel's first output has rank 2.": "RaggedFillEmptyRows",
     "The sizes follow from a list of floats, which a rule cannot read.": """
         FractionalAvgPool FractionalMaxPool""",
