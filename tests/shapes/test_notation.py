@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import re
 from contextlib import suppress
 
 import pytest
@@ -12,6 +13,7 @@ from opwright import _inference
 from opwright._inference import Fact, Mismatch, RuleError, functions
 from opwright._schema import OpSpec
 from tests.shapes.oracle import plain
+from tests.support.paths import ROOT
 
 SPEC = OpSpec("""
     name: "Example"
@@ -190,3 +192,20 @@ def test_any_text_is_a_rule_or_is_refused(pieces):
 
 def test_every_function_says_what_it_gives():
     assert all(map(inspect.getdoc, functions.BY_NAME.values()))
+
+
+def test_the_manual_names_functions_with_their_parameters():
+    table = (ROOT / "docs/shapes.md").read_text().partition("| Function | Gives |")[2]
+    calls = re.findall(r"`(\w+)\((.*?)\)`", table.partition("\n\n")[0])
+    assert len(calls) > 10
+    for name, parameters in calls:
+        real = ", ".join(inspect.signature(functions.BY_NAME[name]).parameters)
+        assert f"{real},".startswith(f"{parameters},"), name
+
+
+def test_the_manuals_examples_of_the_notation_are_rules():
+    table = (ROOT / "docs/shapes.md").read_text().partition("| Meaning | Example |")[2]
+    rules = re.findall(r"`([^`]+)` \|$", table.partition("\n\n")[0], re.MULTILINE)
+    assert len(rules) > 10
+    for rule in rules:
+        _inference.check(rule, SPEC)
