@@ -50,7 +50,7 @@ class Attr:
             if self._minimum is not None and item < self._minimum:
                 raise ValueError(f"{self.name} must be at least {self._minimum}")
             return item
-        if isinstance(value, (str, bytes)) or not hasattr(value, "__iter__"):
+        if isinstance(value, (str, bytes)) or not hasattr(value, "__len__"):
             raise TypeError(f"it must be a list, but got {value!r}")
         items = [self._checked_item(item) for item in value]
         if self._minimum is not None and len(items) < self._minimum:

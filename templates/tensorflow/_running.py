@@ -104,6 +104,9 @@ class Op(Generic[_Result]):
             except Failure as failure:
                 Arguments(parameters, inputs, attrs)  # Names an argument at fault.
                 raise public_error(failure) from None
+            except (TypeError, ValueError):
+                Arguments(parameters, inputs, attrs)
+                raise
         result: _Result = outputs if self._result is None else self._result(*outputs)
         return result
 
@@ -195,6 +198,8 @@ def _add_node(
     with graph.name_scope(name or op_name) as scope:
         call = Arguments(parameters, inputs, attrs)
         tensors = tf.nest.flatten(call.inputs)
+        if not graph.building_function:  # This refuses an eager tensor, and says why.
+            tensors = [tf.convert_to_tensor(tensor) for tensor in tensors]
         node = graph.create_op(op_name, tensors, name=scope, attrs=call.protos())
     if not parameters.outputs:
         return node

@@ -219,6 +219,7 @@ def test_references_work_in_a_graph_and_are_refused_eagerly(raw):
             TypeError,
             "must be a list of tensors",
         ),
+        (lambda raw: raw.math.add(tf.constant(1), 2.5), TypeError, "argument 'y'"),
         (lambda raw: raw.unstack([1], -1), ValueError, "num must be at least 0"),
         (lambda raw: raw.unstack([1], 1.5), TypeError, "argument 'num'"),
         (lambda raw: raw.mirror_pad([1], [[0, 0]], "x"), ValueError, "'REFLECT'"),
@@ -293,6 +294,12 @@ def test_a_tensor_that_left_its_graph_is_explained(raw):
     with tf.Graph().as_default():
         x = tf.constant(1.0)
     with pytest.raises(TypeError, match="has no value outside it"):
+        raw.math.neg(x)
+
+
+def test_an_eager_tensor_in_a_graph_is_explained(raw):
+    x = tf.constant(1.0)
+    with tf.Graph().as_default(), pytest.raises(RuntimeError, match="EagerTensor"):
         raw.math.neg(x)
 
 
