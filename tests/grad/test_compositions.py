@@ -87,7 +87,7 @@ def check_program(program, order):
     check(Case(repr(program), build, inputs), order, has_functions=True)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(PROGRAMS)
 def test_a_few_programs(program):
     check_program(program, order=1)

@@ -110,6 +110,7 @@ def test_other_models(name, tmp_path, tmp_path_factory):
     assert check_tuning(model_path(name, tmp_path_factory), inputs, tmp_path / "out")
 
 
+@pytest.mark.sweep
 def test_a_copied_model_trains_and_then_freezes(ops, graph, tmp_path_factory):
     path = model_path("keras_recurrent", tmp_path_factory)
     model = ow.Graph.load(path, opwright_tf)

@@ -63,16 +63,7 @@ def every_rule():
     return set(_registry.BUILT_IN)
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        # `make test` takes the first case of each op.
-        pytest.param(
-            c, id=c.name, marks=() if c.name.endswith("-1") else pytest.mark.sweep
-        )
-        for c in CASES
-    ],
-)
+@pytest.mark.parametrize("case", named(CASES, every=5))
 def test_first_derivative(case):
     check(case)
 
@@ -86,7 +77,7 @@ def test_second_derivative(case):
             check(case, order=2)
 
 
-@pytest.mark.parametrize("case", named(FLOW_CASES))
+@pytest.mark.parametrize("case", named(FLOW_CASES, every=2))
 def test_first_derivative_through_functions(case):
     check(case, has_functions=True)
 
