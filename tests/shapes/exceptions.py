@@ -19,10 +19,13 @@ ON_CASES = {
     "TensorFlow reads an input whose value is unknown as if it were -1.": """
         MatrixDiagV2 MatrixDiagV3 SplitV""",
     "TensorFlow takes a size from an input from which the kernel does not take it.": """
-        DenseCountSparseOutput ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad
+        DenseCountSparseOutput LSTMBlockCellGrad
+        ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad
         TensorListGetItem""",
     "TensorFlow leaves out that an unknown input may broadcast.": "RandomIndexShuffle",
     "The kernel also takes a scalar, whatever the length of `dims`.": "Reverse",
+    "With no images, the kernel leaves the range as empty vectors.": """
+        QuantizedResizeBilinear""",
     "With no rows at all, the kernel's first output has rank 2.": "RaggedFillEmptyRows",
     "The sizes follow from a list of floats, which a rule cannot read.": """
         FractionalAvgPool FractionalMaxPool""",
@@ -39,7 +42,7 @@ ON_MADE_UP_INPUTS = {
     "TensorFlow says rank 4 or 5 by the layout, and the kernel takes either.": """
         FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3""",
     "They differ only for inputs that are not valid.": """
-        ArgMax EncodeProto MatrixSetDiagV2 MatrixSetDiagV3
+        ArgMax CropAndResizeGradBoxes EncodeProto MatrixSetDiagV2 MatrixSetDiagV3
         ResourceGatherNd SdcaOptimizer SdcaOptimizerV2""",
     "TensorFlow says that the input's shape is kept, which `fft_length` need not do.": """
         FFTND IFFTND IRFFTND RFFTND""",
