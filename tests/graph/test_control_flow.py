@@ -276,5 +276,6 @@ def test_a_long_loop_over_constants_runs(graph, ops):
         return ops.cond(n > 5, lambda _: n + 1, lambda _: n * 2)
 
     counts = [count(ops), count(ops, by_branches), ops.call(ops.function(count))]
+    counts.append(ops.cond(True, count, count))
     with ow.Session(graph) as session:
-        assert session.run(counts) == [50_000] * 3
+        assert session.run(counts) == [50_000] * 4

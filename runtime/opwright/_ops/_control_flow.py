@@ -19,13 +19,8 @@ from opwright._schema._attr_values import CHECKS, is_list
 from opwright._schema._dtypes import Bool, DType, Int32
 from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
-from opwright.graph._body import FunctionBody
 from opwright.graph._graph import Graph
 from opwright.graph._trace import Trace, captures_of
-from opwright_proto.attr_value_pb2 import AttrValue
-from opwright_proto.node_def_pb2 import NodeDef
-
-_LOWERED = NodeDef(attr={"_lower_using_switch_merge": AttrValue(b=True)})
 
 
 def function(
@@ -116,11 +111,6 @@ def while_loop(
     attrs = {"cond": test, "body": step, "output_shapes": shapes}
     op_name, scope = _op_for("While", test, step), ops._scope
     name = scope._name or op_name
-    # TensorFlow folds a stateless loop over constants by recursion, and a long one
-    # overflows its stack. It folds no loop that it inlines, and no stateful op.
-    is_lowered = op_name == "StatelessWhile" and _is_straight(test, step)
-    if not is_lowered and not isinstance(scope._environment, FunctionBody):
-        op_name = "While"
     # TensorFlow's gradient takes the first two values for a counter and its limit.
     inputs: list[Any] = [
         Constant.of(0, Int32, "counter"),
@@ -130,8 +120,6 @@ def while_loop(
     loop = _with_shapes(
         _builtin_ops.get(op_name), scope, (inputs,), attrs, f"{name}/loop"
     )
-    if is_lowered:
-        loop.op._extra = _LOWERED.SerializeToString()
     if len(loop) > 2:
         loop = build(
             _builtin_ops.get("IdentityN"), scope._for_operators, (loop[2:],), name=name
@@ -153,11 +141,6 @@ def _with_shapes(
         shapes = tuple(fact.static_shape for fact in op._facts)
         op._binding = op._binding.changed(output_shapes=shapes)
     return result
-
-
-def _is_straight(*functions: Function) -> bool:
-    """Whether they call no function. Grappler breaks an `If` in a loop that it inlines."""
-    return not any(function._callees() for function in functions)
 
 
 def _op_for(name: str, *functions: Function) -> str:

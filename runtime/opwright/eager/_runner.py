@@ -51,6 +51,11 @@ class Runner:
         self._target, self._config = target, tf.compat.v1.ConfigProto()
         if config is not None:
             self._config.CopyFrom(config)
+        options = self._config.graph_options
+        if not options.HasField("optimizer_options"):
+            # Grappler folds constants too. The older pass crashes on a long loop of them.
+            options.optimizer_options.opt_level = options.optimizer_options.L0
+            options.optimizer_options.do_common_subexpression_elimination = True
         self._config.allow_soft_placement |= graph._model.is_loaded
         # On a server, sessions would otherwise share variables, and reset each other's.
         self._config.isolate_session_state |= bool(target)
