@@ -183,3 +183,20 @@ def test_an_operand_that_left_its_trace_is_an_error():
     for _ in range(2):
         with pytest.raises(ow.ArgumentError, match="belongs to the trace"):
             ops.math.neg(leaked[0])
+
+
+def test_a_loop_in_a_trace_has_a_gradient_inside_and_outside_it():
+    def cubed(x):
+        return ops.while_loop(
+            lambda _, n, y: n < 2, lambda _, n, y: (n + 1, y * x), (0, x)
+        )[1]
+
+    def slope(function, x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = function(x)
+        return tape.gradient(y, x)
+
+    x = ops.constant(2.0)
+    inside = tf.function(lambda x: slope(cubed, x))(x)
+    assert inside.numpy() == slope(tf.function(cubed), x).numpy() == 12
