@@ -33,6 +33,7 @@ def test_a_checker_does_so_on_a_sample(checker, cases, tmp_path):
     assert {case.kind for case in result.caught} == set(STATIC_KINDS)
 
 
+@pytest.mark.filterwarnings("ignore::opwright.ShapeWarning")  # Only dtypes are right.
 def test_right_calls_run_and_wrong_calls_raise(cases):
     namespace = {}
     exec(PRELUDE, namespace)

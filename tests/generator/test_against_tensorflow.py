@@ -102,6 +102,7 @@ def comparable(node):
     return {name: str(value) for name, value in node.attr.items() if name != "_class"}
 
 
+@pytest.mark.filterwarnings("ignore::opwright.ShapeWarning")  # Attrs are made up.
 def test_every_wrapper_builds_tensorflows_node(capsys):
     registry = load_registry([str(_bundled.TENSORFLOW_OPS)], [str(_bundled.API)])
     ops = resolve(registry).ops

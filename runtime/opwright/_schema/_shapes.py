@@ -15,6 +15,8 @@ class UnknownRank(Enum):
     def __repr__(self) -> str:
         return "UNKNOWN_RANK"
 
+    __str__ = __repr__
+
 
 UNKNOWN_RANK: Final = UnknownRank.UNKNOWN_RANK
 
