@@ -175,9 +175,9 @@ def write_nodes(
         if op._inputs and reference:
             node.input.extend(map(reference, op._inputs))
         elif op._inputs:
-            node.input.extend(
-                [x.name if x._index else x.op._name or "" for x in op._inputs]
-            )
+            add_input = node.input.append
+            for x in op._inputs:
+                add_input(x.name if x._index else x.op._name or "")
         scope = op._scope
         if scope._control_inputs:
             node.input.extend([f"^{control.name}" for control in scope._control_inputs])
