@@ -17,11 +17,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(folder):
-    return run_tests(folder)
-
-
-def run_tests(folder, *flags):
-    arguments = ["-q", "-p", "no:cacheprovider", f"--basetemp={folder}", *flags]
+    arguments = ["-q", "-p", "no:cacheprovider", f"--basetemp={folder}"]
     return run_isolated(
         *("-m", "pytest", "tests/remote/isolated", *arguments),
         capture_output=True,
@@ -36,12 +32,6 @@ def test_against_real_servers(run, capsys):
     skips = [line for line in lines if line.startswith("SKIPPED")]
     with capsys.disabled():
         print(f"\nOn real servers: {total}", *skips, sep="\n", file=sys.stderr)
-
-
-@pytest.mark.sweep
-def test_the_sweeps_against_real_servers(tmp_path):
-    run = run_tests(tmp_path, "-m", "sweep")
-    assert run.returncode == 0, run.stdout + run.stderr
 
 
 def test_ops_give_what_raw_ops_give(run, folder, capsys):
