@@ -17,7 +17,6 @@ PARTS = (
     "release",
     "models",
     "weights",
-    "weights",
     "edits",
     "remote",
 )
