@@ -74,6 +74,8 @@ class Context:
             if credentials is None
             else grpc.secure_channel(address, credentials, _CHANNEL_OPTIONS)
         )
+        # Not StreamingEnqueue: the server runs the streams of all clients on one thread,
+        # and runs their ops asynchronously, so an error can name the wrong op.
         self._enqueue = self._method("Enqueue", b"".join)
         try:
             self.devices = self._create()
