@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
@@ -30,9 +31,25 @@ _T = TypeVar("_T")
 # No node of ours has a name under this one in the copy.
 _OWN_SCOPE = "opwright.session"
 _SECONDS_TO_CLOSE = 2
+_SECONDS_TO_UNWIND = 0.1
 _MOST_ELEMENTS_IN_AN_OUTLINE = 1024
 _NODE_IN_A_MESSAGE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[([^\]{\s]+)\]\]")
 _TAG = re.compile(r"\{\{(?:function_)?node ([^}\s]+)\}\}")
+
+
+class _PatientSession(tf.compat.v1.Session):  # type: ignore[misc]
+    """Waits a moment before it frees its kernels, if a run has just failed.
+
+    A call that cannot set up its function ends the run while it holds a lock in its
+    kernel. Freeing that aborts the process, and nothing says when the lock is released.
+    """
+
+    busy_until = 0.0
+
+    def close(self) -> None:
+        """TensorFlow also calls this for a session that is dropped."""
+        time.sleep(max(0.0, self.busy_until - time.monotonic()))
+        super().close()
 
 
 class Runner:
@@ -59,7 +76,7 @@ class Runner:
         self._config.allow_soft_placement |= graph._model.is_loaded
         # On a server, sessions would otherwise share variables, and reset each other's.
         self._config.isolate_session_state |= bool(target)
-        self._session = tf.compat.v1.Session(target, self._copy, self._config)
+        self._session = _PatientSession(target, self._copy, self._config)
 
     def close(self) -> None:
         if not self._target:
@@ -145,6 +162,8 @@ class Runner:
                 self._session, tensors, operations, fed, options
             )
         except tf.errors.OpError as error:
+            if self._functions:
+                self._session.busy_until = time.monotonic() + _SECONDS_TO_UNWIND
             raise _located(type(error), error.message, self._ours) from None
 
     def add(self, wanted: Iterable[Operation], timeout: float | None = None) -> None:
