@@ -68,13 +68,8 @@ def resolve_settings(
 
 
 def api_sources(sources: Sequence[str], folder: Path = Path()) -> tuple[str, ...]:
-    """The word `opwright` means our own ApiDefs, unless the user's have that name."""
-    path = folder / "opwright"
-    is_users = path.is_file() or any(is_registry_file(x.name) for x in path.glob("*"))
-    return tuple(
-        OWN_API if source == "opwright" and not is_users else _path(source, folder)
-        for source in sources
-    )
+    """The word `opwright` means our own ApiDefs, and any other source is a path."""
+    return tuple(OWN_API if x == "opwright" else _path(x, folder) for x in sources)
 
 
 def is_registry_file(name: str) -> bool:

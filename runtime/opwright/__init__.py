@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from opwright import _formats, _pickled_names  # noqa: F401
+from opwright import _formats
 from opwright._core._environment import Environment
 from opwright._core._function import Function, FunctionLike
 from opwright._core._operand import Operand

@@ -38,8 +38,6 @@ def test_each_part_of_a_dotted_name_must_be_importable(project, name):
 
 
 def test_nothing_is_left_beside_the_package_or_hidden_in_it(project):
-    (project.root / "out").mkdir()
-    (project.root / "out/.my_ops.lock").touch()  # As release 0.1.0 left it.
     project.run("generate")
     assert os.listdir("out") == ["my_ops"]
     assert list(project.package.rglob(".*")) == []
@@ -124,11 +122,13 @@ def test_the_word_opwright_gives_our_api_defs_without_warnings(project):
     assert "nn/relu.py" in project.files()
 
 
-def test_a_users_folder_named_opwright_wins(project):
+def test_a_folder_named_opwright_is_given_as_a_path(project):
     Path("opwright").mkdir()
     project.api.rename("opwright/api.pbtxt")
     project.run("generate", "--api", "opwright")
-    project.edit(project.root / "pyproject.toml", "api.pbtxt", "opwright")
+    assert "parts/halves.py" not in project.files()
+    project.run("generate", "--api", "./opwright")
+    project.edit(project.root / "pyproject.toml", "api.pbtxt", "./opwright")
     project.run("generate", "--check")
     assert "parts/halves.py" in project.files()
 

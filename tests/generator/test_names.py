@@ -131,7 +131,7 @@ def test_a_name_too_long_for_a_path_is_refused(project, unit):
     assert project.files() == before
 
 
-def test_an_ops_own_static_shape_wins_over_the_operands(project):
+def test_no_name_of_an_op_hides_the_operands_static_shape(project):
     project.ops.write_text("""
         op { name: "Attr" output_arg { name: "y" type: DT_FLOAT }
              attr { name: "static_shape" type: "bool" default_value { b: false } } }
@@ -142,8 +142,8 @@ def test_an_ops_own_static_shape_wins_over_the_operands(project):
         import opwright, my_ops
         from my_ops.core import Attr, Out
         ops = my_ops.Ops(opwright.Graph())
-        y, out = Attr.create(ops.scope, Attr.static_shape(True)), Out.create(ops.scope)
-        print(y.attrs.static_shape, out.static_shape is out, (y + out).static_shape)"""
+        y, out = Attr.create(ops.scope, Attr.static_shape_(True)), Out.create(ops.scope)
+        print(y.attrs.static_shape, out.static_shape_ is out, y.static_shape)"""
     assert python(program, cwd="out").split() == ["True", "True", "UNKNOWN_RANK"]
     (project.root / "out" / "use.py").write_text("import my_ops.core\n")
     assert not checkers.errors("mypy", project.root / "out")

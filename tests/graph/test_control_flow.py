@@ -279,3 +279,24 @@ def test_a_long_loop_over_constants_runs(graph, ops):
     counts.append(ops.cond(True, count, count))
     with ow.Session(graph) as session:
         assert session.run(counts) == [50_000] * 4
+
+
+def test_a_loop_gives_its_name_to_its_results(ops, graph):
+    limit = ops.constant(3, name="limit")
+
+    def loop(ops):
+        step = lambda _, n, y: (n + 1, y * 2)  # noqa: E731
+        return ops.while_loop(lambda _, n, y: n < limit, step, (0, 1.0))
+
+    named = ops.with_sub_scope("layer").with_name("loop")
+    results = [*loop(named), *loop(named), *loop(ops)]
+    assert [result.name for result in results] == [
+        "layer/loop:0",
+        "layer/loop:1",
+        "layer/loop_1:0",
+        "layer/loop_1:1",
+        "StatelessWhile:0",
+        "StatelessWhile:1",
+    ]
+    with ow.Session(graph) as session:
+        assert session.run(graph.operation("layer/loop").outputs) == [3, 8, 3]

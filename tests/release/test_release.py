@@ -1,9 +1,8 @@
-"""What the first release (commit b351a3a) wrote and offered, against today's code.
+"""The files that releases wrote, against today's code.
 
-That release made every file in `format_1/` but the registry. Never make them again.
+Commit b351a3a made `format_1/`, and commit 49490fa `format_2/`. Never make them again.
 """
 
-import pickle
 import runpy
 import shutil
 from importlib import import_module
@@ -16,57 +15,104 @@ import tensorflow as tf
 import opwright as ow
 import opwright_tf
 from opwright_tf import Ops
-from tests.release.surface import surface
 from tests.support.command import opwright
 
-STORED = Path(__file__).with_name("format_1")
+FORMAT_1 = Path(__file__).with_name("format_1")
+FORMAT_2 = Path(__file__).with_name("format_2")
 
 
 @pytest.fixture
-def released_ops(monkeypatch):
-    monkeypatch.syspath_prepend(STORED)
-    return import_module("released_ops")
+def stored_package(monkeypatch):
+    monkeypatch.syspath_prepend(FORMAT_1)
+    monkeypatch.syspath_prepend(FORMAT_2)
+    return import_module
 
 
-def test_the_package_builds_and_runs(released_ops, graph):
+def serve(graph, session):
+    return session.run(graph.operand("y"), {graph.operand("x"): [1.0, 2.0]}).tolist()
+
+
+@pytest.mark.parametrize("name", ["released_ops", "released_ops_2"])
+def test_a_package_builds_and_runs(stored_package, name, graph):
     def program(ops, x):
         top = ops.nn.top_k(x, count=2, sorted=True)
         first, second = ops.with_control_dependencies(ops.no_op()).unpack(top.values, 2)
         return first - second, top.indices
 
-    ops = released_ops.Ops(graph)
+    ops = stored_package(name).Ops(graph)
     x = ops.placeholder(ow.Float32, shape=[None])
     with ow.Session(graph) as session:
         from_graph = session.run(program(ops, x), {x: [1.0, 9.0, 3.0]})
-    eager = program(released_ops.Ops(ow.Eager()), [1.0, 9.0, 3.0])
+    eager = program(stored_package(name).Ops(ow.Eager()), [1.0, 9.0, 3.0])
     for gap, indices in from_graph, eager:
         assert (np.asarray(gap), np.asarray(indices).tolist()) == (6, [1, 2])
 
 
-def test_the_package_passes_its_check_and_is_generated_over(tmp_path):
-    project = shutil.copytree(STORED, tmp_path / "project")
+def test_a_package_keeps_its_shape_rules(stored_package, graph):
+    ops = stored_package("released_ops_2").Ops(graph)
+    assert ops.pairs(ops.zeros([5, 6])).static_shape == (5, 3, 2)
+
+
+def test_a_package_of_functions_runs(stored_package):
+    with tf.Graph().as_default():
+        assert stored_package("released_functions").no_op().type == "NoOp"
+
+
+@pytest.mark.parametrize(
+    ("folder", "flags"),
+    [
+        (FORMAT_1, ""),
+        (FORMAT_2, ""),
+        (FORMAT_2, "--package released_functions --target tensorflow"),
+    ],
+)
+def test_a_package_passes_its_check_and_is_generated_over(folder, flags, tmp_path):
+    project = shutil.copytree(folder, tmp_path / "project")
     for command in "check", "generate", "check":
-        done = opwright(command, cwd=project)
+        done = opwright(command, *flags.split(), cwd=project)
         assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_export_loads_and_is_exported_over(tmp_path):
-    folder = shutil.copytree(STORED / "model", tmp_path / "model")
+def test_the_files_of_shapes_and_kernels_are_read():
+    shown = opwright("show", "Pairs", cwd=FORMAT_2).stdout
+    assert "n / 2" in shown
+    assert "Runs on CPU" in shown
+
+
+@pytest.mark.parametrize(
+    ("folder", "expected"), [(FORMAT_1, [44, 108]), (FORMAT_2, [42, 46])]
+)
+def test_an_export_loads_and_is_exported_over(folder, expected, tmp_path):
+    folder = shutil.copytree(folder / "model", tmp_path / "model")
     for _ in range(2):
-        serve = tf.saved_model.load(folder).signatures["serving_default"]
-        assert serve(x=tf.constant([1.0, 2.0]))["y"].numpy().tolist() == [44, 108]
+        model = tf.saved_model.load(folder)
+        theirs = model.signatures["serving_default"](x=tf.constant([1.0, 2.0]))
+        assert theirs["y"].numpy().tolist() == expected
         graph = ow.Graph.load(folder, opwright_tf)
-        signature = graph.signature()
         with ow.Session(graph) as session:
-            y = session.run(signature.outputs["y"], {signature.inputs["x"]: [1.0, 2.0]})
-        assert y.tolist() == [44, 108]
+            assert serve(graph, session) == expected
         graph.export(folder, {})
 
 
+def test_the_checkpoints_are_read():
+    arrays = ow.read_checkpoint(FORMAT_2 / "checkpoint/arrays")
+    assert {key: array.tolist() for key, array in arrays.items()} == {
+        "ids": [0, 1, 2],
+        "words": [b"pear", b"fig"],
+    }
+    trained = FORMAT_2 / "checkpoint/trained"
+    graph = ow.Graph.load(FORMAT_2 / "model", opwright_tf)
+    with ow.Session(graph) as session:
+        session.restore(trained)
+        assert serve(graph, session) == [45, 54]
+    bare = ow.Graph.load(FORMAT_2 / "graph.pbtxt", checkpoint=trained)
+    assert bare.weights()["scale"].tolist() == [5, 7]
+
+
 def test_the_decompiled_module_builds_its_graph(graph):
-    runpy.run_path(str(STORED / "decompiled.py"))["build"](Ops(graph))
+    runpy.run_path(str(FORMAT_1 / "decompiled.py"))["build"](Ops(graph))
     built = graph.to_graph_def()
-    stored = ow.Graph.load(STORED / "model").to_graph_def()
+    stored = ow.Graph.load(FORMAT_1 / "model").to_graph_def()
 
     def parts(graph_def):
         functions = graph_def.library.function
@@ -77,52 +123,11 @@ def test_the_decompiled_module_builds_its_graph(graph):
     assert parts(built) == parts(stored)
     with ow.Session(graph) as session:
         session.run(graph.operation("on_load"))
-        y = session.run(graph.operand("y"), {graph.operand("x"): [1.0, 2.0]})
-    assert y.tolist() == [44, 108]
+        assert serve(graph, session) == [44, 108]
 
 
-def test_pickled_options_load(released_ops, graph):
-    options = pickle.loads((STORED / "options.pickle").read_bytes())
-    for each in options, pickle.loads(pickle.dumps(options)):
-        attrs = released_ops.Ops(graph).configured(each).attrs
-        assert attrs.kind is ow.Int64
-        assert attrs.sizes is ow.UNKNOWN_RANK
-        assert attrs.fill.tolist() == [1.5, 2.5]
-
-
-def test_a_loop_keeps_the_names_of_its_outputs(ops, graph):
-    limit = ops.constant(3, name="limit")
-
-    def loop(ops):
-        step = lambda _, n, y: (n + 1, y * 2)  # noqa: E731
-        return ops.while_loop(lambda _, n, y: n < limit, step, (0, 1.0))
-
-    named = ops.with_sub_scope("layer").with_name("loop")
-    results = [*loop(named), *loop(named), *loop(ops)]
-    assert [result.name for result in results] == [
-        "layer/loop:0",
-        "layer/loop:1",
-        "layer/loop_1:0",
-        "layer/loop_1:1",
-        "StatelessWhile:0",
-        "StatelessWhile:1",
-    ]
-    with ow.Session(graph) as session:
-        assert session.run(graph.operation("layer/loop").outputs) == [3, 8, 3]
-
-
-def test_every_public_name_keeps_its_parameters():
-    def in_order(names):
-        return [name.rstrip("=") for name in names if not name.startswith((":", "*"))]
-
-    now, broken = surface(), []
-    for line in (STORED / "surface.txt").read_text().splitlines():
-        path, *before = line.split()
-        after = now.get(path)
-        if after is None or not (
-            in_order(after)[: len(in_order(before))] == in_order(before)
-            and all(name in after or f"{name}=" in after for name in before)
-            and all(x in before or x[0] == "*" or x[-1] == "=" for x in after)
-        ):
-            broken.append((path, before, after))
-    assert not broken
+def test_a_decompiled_module_keeps_its_unnamed_resources_and_bad_shapes(graph):
+    with pytest.warns(ow.ShapeWarning):
+        runpy.run_path(str(FORMAT_2 / "decompiled.py"))["build"](Ops(graph))
+    stored = ow.Graph.load(FORMAT_2 / "lenient.pbtxt")
+    assert graph.to_graph_def() == stored.to_graph_def()

@@ -80,6 +80,13 @@ def test_later_options_win_and_falsy_values_count(ops):
     assert (attrs["precision"], attrs["fill"], attrs["width"]) == (2, "", 3)
 
 
+@pytest.mark.parametrize("value", [ow.Float32, ow.QInt8, ow.UNKNOWN_RANK])
+def test_a_dtype_pickles_under_its_public_name(value):
+    data = pickle.dumps(value)
+    assert pickle.loads(data) is value
+    assert b"_schema" not in data
+
+
 def test_options_are_immutable_values():
     options = AsString.Options(precision=2)
     assert options.fill("0") == AsString.Options(fill="0", precision=2) != options

@@ -58,7 +58,6 @@ def write(
             *((path, text.encode()) for path, text in texts.items()),
         ]
         _apply(folder, steps, removed, new.to_bytes())
-    _remove_lock_file(folder)
     message = "its op is gone, but it was edited, so it stays"
     warnings = tuple(
         Diagnostic(message, Location(str(folder / path)), "delete it", "warning")
@@ -77,13 +76,6 @@ def obsolete(folder: Path, old: Manifest, new: Manifest) -> tuple[list[str], lis
         and read_unedited(folder, path, old.files[path]) is None
     ]
     return [path for path in gone if path not in edited], edited
-
-
-def _remove_lock_file(folder: Path) -> None:
-    """Release 0.1.0 left one beside the package, from where it got into wheels."""
-    lock = folder.with_name(f".{folder.name}.lock")
-    if lock.is_file() and not lock.stat().st_size:
-        lock.unlink()
 
 
 def _apply(

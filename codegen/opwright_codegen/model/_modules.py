@@ -72,12 +72,6 @@ class OpModule:
     outputs: Sequence[Output]
     fields_classes: Sequence[FieldsClass]
 
-    @property
-    def hides_a_member(self) -> bool:
-        """Whether a name of the op wins over one that operands got in a later release."""
-        names = [*(x.shortcut for x in self.options), *(x.name for x in self.outputs)]
-        return self.op.result is Result.OPERAND and "static_shape" in names
-
 
 def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
     class_name = op.home.class_name

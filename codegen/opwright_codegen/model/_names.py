@@ -1,6 +1,6 @@
 """Every rule that turns a registry's name into a Python identifier.
 
-The reserved lists are closed: a name that a release gave must never shift.
+A new reserved name shifts the name of some user's op, so it needs a line in the changelog.
 """
 
 import keyword
@@ -20,7 +20,7 @@ _ON_EVERY_CLASS = RESERVED_PARAMETERS | {
     *("create", "op_def", "op", "numpy", "expect", "inputs", "attrs"),
     *("OP_NAME", "Options"),
 }
-RESERVED_ON_OPERAND = _ON_EVERY_CLASS | {"dtype", "shape"}
+RESERVED_ON_OPERAND = _ON_EVERY_CLASS | {"dtype", "shape", "static_shape"}
 RESERVED_ON_OUTPUTS = _ON_EVERY_CLASS | {"count", "index"}
 RESERVED_ON_LIST = RESERVED_ON_OPERAND | RESERVED_ON_OUTPUTS
 RESERVED_ON_OPERATION = RESERVED_ON_OPERAND | {

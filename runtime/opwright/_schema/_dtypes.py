@@ -42,6 +42,7 @@ class DType(metaclass=_DTypeMeta):
 
     def __init_subclass__(cls, name: str, enum: types_pb2.DataType, kind: Kind) -> None:
         cls.name, cls.enum, cls._kind = name, enum, kind
+        cls.__module__ = "opwright"  # A pickle then holds its public name.
 
     @classmethod
     def _exactly(cls, instance: Self, /) -> Self:

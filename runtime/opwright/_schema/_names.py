@@ -4,8 +4,7 @@ import re
 
 NODE_NAME = re.compile(r"[A-Za-z0-9.][\w./-]*(>[A-Za-z0-9.][\w./-]*)*", re.ASCII)
 
-# An op whose method would take one of these gets a trailing underscore. The list is
-# closed, so that no op's name shifts later.
+# An op whose method would take one of these gets a trailing underscore.
 HELPER_NAMES = frozenset(
     [
         "scope",

@@ -10,6 +10,8 @@ from opwright_proto.tensor_shape_pb2 import TensorShapeProto
 class UnknownRank(Enum):
     """The type of `UNKNOWN_RANK`."""
 
+    __module__ = "opwright"  # A pickle then holds its public name.
+
     UNKNOWN_RANK = "UNKNOWN_RANK"
 
     def __repr__(self) -> str:
