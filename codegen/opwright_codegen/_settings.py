@@ -16,8 +16,6 @@ from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 OWN_API = "<opwright>"
 TENSORFLOW_TARGET = "tensorflow"
 TARGETS = ("opwright", TENSORFLOW_TARGET)
-TEXT_SUFFIXES = (".pbtxt", ".txtpb", ".textproto", ".prototxt")
-BINARY_SUFFIXES = (".pb", ".binpb", ".bin", ".meta")
 
 _STRING_KEYS = ("package", "out", "target", "python", "header")
 _ENCODING_DECLARATION = re.compile(r"coding[:=]")
@@ -70,13 +68,6 @@ def resolve_settings(
 def api_sources(sources: Sequence[str], folder: Path = Path()) -> tuple[str, ...]:
     """The word `opwright` means our own ApiDefs, and any other source is a path."""
     return tuple(OWN_API if x == "opwright" else _path(x, folder) for x in sources)
-
-
-def is_registry_file(name: str) -> bool:
-    # Not libraries: loading one runs its code, so it has to be asked for by name.
-    return not name.startswith(".") and name.lower().endswith(
-        TEXT_SUFFIXES + BINARY_SUFFIXES
-    )
 
 
 def package_name_fault(name: str) -> str | None:

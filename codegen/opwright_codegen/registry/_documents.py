@@ -9,14 +9,13 @@ from typing import Generic, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from opwright_codegen import _settings
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen.registry._faults import Fault, FieldPath
 from opwright_codegen.registry._text import Parsed, parse_text
 
 MAX_BYTES = 64 * 2**20
-TEXT_SUFFIXES = _settings.TEXT_SUFFIXES
-BINARY_SUFFIXES = _settings.BINARY_SUFFIXES
+TEXT_SUFFIXES = (".pbtxt", ".txtpb", ".textproto", ".prototxt")
+BINARY_SUFFIXES = (".pb", ".binpb", ".bin", ".meta")
 
 _SHOWN_WIDTH = 240
 

@@ -9,9 +9,11 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
-from opwright_codegen._settings import OWN_API, is_registry_file
+from opwright_codegen._settings import OWN_API
 from opwright_codegen.registry._conflicts import explain_conflicts
 from opwright_codegen.registry._documents import (
+    BINARY_SUFFIXES,
+    TEXT_SUFFIXES,
     Document,
     file_error,
     read_document,
@@ -116,7 +118,7 @@ def _expand(sources: Sequence[str], errors: list[Diagnostic]) -> list[Path | str
         elif path.is_dir():
             folder = path.resolve()
             for name in sorted(
-                filter(is_registry_file, (f.name for f in path.iterdir()))
+                filter(_is_registry_file, (f.name for f in path.iterdir()))
             ):
                 items.setdefault(folder / name, path / name)
         else:
@@ -169,3 +171,10 @@ def _is_cpp(path: Path) -> bool:
 def _is_other_kind(path: Path, message_type: type[Message]) -> bool:
     other: type[Message] = ApiDefs if message_type is OpList else OpList
     return path.is_file() and not read_document(path, other).syntax_errors()
+
+
+def _is_registry_file(name: str) -> bool:
+    # Not libraries: loading one runs its code, so it has to be asked for by name.
+    return not name.startswith(".") and name.lower().endswith(
+        TEXT_SUFFIXES + BINARY_SUFFIXES
+    )
