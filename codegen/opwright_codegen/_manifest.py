@@ -22,7 +22,7 @@ class FileRecord:
     """One file that we wrote.
 
     Attributes:
-        digest: Of its bytes. Empty while a run that has claimed the path is under way.
+        digest: Of its bytes. Empty for a new file, while its run is under way.
         parts: For each part, the digest of its unformatted text and its length in the
             file. A later run takes unchanged parts from the file.
     """
@@ -41,6 +41,7 @@ class Manifest:
         exclude: The patterns that left ops out.
         target: The kind of package.
         entries: The digest of each op's registry entry.
+        incoming: While a run is under way, the digest of each file that it will write.
     """
 
     inputs: str = ""
@@ -49,15 +50,22 @@ class Manifest:
     target: str = TARGETS[0]
     entries: dict[str, str] = field(default_factory=dict)
     files: dict[str, FileRecord] = field(default_factory=dict)
+    incoming: dict[str, str] = field(default_factory=dict)
 
     def to_bytes(self) -> bytes:
         """JSON with a line for each op and file, so that it merges and diffs well."""
         files = {path: [r.digest, r.parts] for path, r in self.files.items()}
-        head = {"format": FORMAT, "inputs": self.inputs, "only": self.only}
+        head: dict[str, object] = {
+            "format": FORMAT,
+            "inputs": self.inputs,
+            "only": self.only,
+        }
         if self.exclude:
             head["exclude"] = self.exclude
         if self.target != TARGETS[0]:
             head["target"] = self.target
+        if self.incoming:
+            head["incoming"] = self.incoming
         members = [f'"{key}": {json.dumps(value)}' for key, value in head.items()]
         for key, table in (("entries", self.entries), ("files", files)):
             rows = (f"{json.dumps(k)}: {json.dumps(table[k])}" for k in sorted(table))
@@ -89,6 +97,7 @@ def read_manifest(folder: Path) -> Manifest | None:
             target=str(data.get("target", TARGETS[0])),
             entries=dict(data["entries"]),
             files=files,
+            incoming=dict(data.get("incoming", {})),
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         fix = f"move your own files out of {folder}, delete it, and generate again"
@@ -108,10 +117,13 @@ def message_digest(*messages: Message) -> str:
     return digest(*(m.SerializeToString(deterministic=True) for m in messages))
 
 
+def read_source(file: Path) -> str | None:
+    """A file's text, without the BOM or other line ends that git or an editor gave it."""
+    return file.read_text("utf-8-sig", "replace") if file.is_file() else None
+
+
 def read_unedited(folder: Path, path: str, record: FileRecord | None) -> str | None:
-    """A file's text, if it is still what we wrote. Git may have changed its line ends."""
-    file = folder / path
-    if record is None or not file.is_file():
+    """A file's text, if it is still what we wrote."""
+    if record is None or (text := read_source(folder / path)) is None:
         return None
-    content = file.read_bytes().replace(b"\r\n", b"\n")
-    return content.decode() if digest(content) == record.digest else None
+    return text if digest(text.encode()) == record.digest else None

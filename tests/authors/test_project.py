@@ -112,7 +112,7 @@ def test_generate_check_names_what_would_change_and_writes_nothing(
     before = everything_in(generated.root)
     assert named in generated.run("generate", "--check", status=1)
     assert everything_in(generated.root) == before
-    generated.run("generate")
+    generated.run("generate", "--force")
     assert "up to date" in generated.run("generate", "--check")
 
 

@@ -70,12 +70,62 @@ def test_python_sees_a_change_of_the_same_size_at_once(generated):
     assert python(program, cwd="out") == "8\n"
 
 
-def test_an_edited_or_deleted_module_is_restored(generated):
+@pytest.mark.parametrize("path", ["core/scale.py", "_ops.py", "py.typed"])
+@pytest.mark.parametrize("edit", [b"# mine\n", b"# caf\xe9\n"])
+def test_a_hand_edit_is_replaced_only_by_force(generated, path, edit):
     before = generated.files()
-    (generated.package / "core/scale.py").write_text("oops")
+    (generated.package / path).write_bytes(before[path] + edit)
+    edited = generated.files()
+    report = generated.run("generate", status=1)
+    assert f"{path}: error: this was edited" in report
+    assert "--force" in report
+    assert generated.files() == edited
+    generated.run("generate", "--force")
+    assert generated.files() == before
+
+
+def test_force_replaces_no_foreign_file(generated):
+    (generated.package / "core/extra0.py").write_text("mine")
+    add_ops(generated, 1)
+    assert "did not generate" in generated.run("generate", "--force", status=1)
+
+
+@pytest.mark.parametrize(
+    ("start", "line_end"), [(b"", b"\r\n"), (b"", b"\r"), (b"\xef\xbb\xbf", b"\n")]
+)
+def test_other_line_ends_and_a_bom_are_no_edit(generated, start, line_end):
+    for path, content in generated.files().items():
+        (generated.package / path).write_bytes(start + content.replace(b"\n", line_end))
+    generated.edit(generated.ops, "i: 7", "i: 8")
+    generated.run("generate")
+    generated.run("check")
+
+
+def test_a_module_from_a_later_run_is_no_edit(generated):
+    manifest = (generated.package / "_manifest.json").read_bytes()
+    generated.edit(generated.ops, "i: 7", "i: 8")
+    generated.run("generate")
+    (generated.package / "_manifest.json").write_bytes(manifest)  # As a merge may.
+    generated.run("generate")
+    generated.run("check")
+
+
+def test_a_deleted_module_is_restored(generated):
+    before = generated.files()
     (generated.package / "parts/halves.py").unlink()
     generated.run("generate")
     assert generated.files() == before
+
+
+def test_an_edited_page_of_the_reference_is_neither_replaced_nor_removed(project):
+    project.run("docs", "--out", "pages")
+    page = project.root / "pages/ops.parts.md"
+    page.write_bytes(page.read_bytes().replace(b"\n", b"\r\n"))
+    project.run("docs", "--out", "pages")
+    page.write_text("My introduction.\n" + page.read_text())
+    assert "ops.parts.md: error" in project.run("docs", "--out", "pages", status=1)
+    project.run("docs", "--out", "pages", "--only", "Scale")
+    assert page.read_text().startswith("My introduction.")
 
 
 def test_a_removed_op_takes_its_module_and_group_along(generated):
@@ -134,10 +184,7 @@ def test_bad_input_leaves_the_package_whole(generated):
     assert generated.files() == before
 
 
-@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGTERM", "SIGINT"])
-@pytest.mark.parametrize("renames", [0, 2, 5])
-def test_an_interrupted_run_leaves_a_usable_package(generated, signal_name, renames):
-    add_ops(generated, 3)
+def interrupted_run(signal_name, renames):
     program = f"""if True:
         import itertools, os, signal, sys
         from opwright_codegen.cli import main
@@ -149,9 +196,16 @@ def test_an_interrupted_run_leaves_a_usable_package(generated, signal_name, rena
         signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.addaudithook(interrupt)
         main(["generate", "--no-format"])"""
-    done = subprocess.run(
+    return subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True
     )
+
+
+@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGTERM", "SIGINT"])
+@pytest.mark.parametrize("renames", [0, 2, 5])
+def test_an_interrupted_run_leaves_a_usable_package(generated, signal_name, renames):
+    add_ops(generated, 3)
+    done = interrupted_run(signal_name, renames)
     assert done.returncode == (
         1 if signal_name == "SIGINT" else -signal.Signals[signal_name]
     )
@@ -159,6 +213,19 @@ def test_an_interrupted_run_leaves_a_usable_package(generated, signal_name, rena
     assert python(USE, cwd="out") == "Int32\n"
     if signal_name == "SIGKILL":
         generated.run("generate")
+    assert "Checked 5 ops" in generated.run("check")
+
+
+def test_killed_runs_are_no_edit_and_hide_none(generated):
+    add_ops(generated, 3)
+    for old, renames in (7, 6), (8, 2), (9, 1):
+        generated.edit(generated.ops, f"i: {old}", f"i: {old + 1}")
+        assert interrupted_run("SIGKILL", renames).returncode == -signal.SIGKILL
+    (generated.package / "core/extra0.py").write_text("mine")
+    report = generated.run("generate", status=1)
+    assert report.count("error") == report.count("extra0.py") == 1
+    (generated.package / "core/extra0.py").unlink()
+    generated.run("generate")
     assert "Checked 5 ops" in generated.run("check")
 
 

@@ -79,7 +79,8 @@ def _file_faults(
         elif op is None and not is_support:
             yield _fault(file, "extra: the registry has no op for this module")
         elif read_unedited(folder, path, record) is None:
-            yield _fault(file, "edited: it is not what opwright wrote")
+            fix = "to drop the edit, run `opwright generate --force`"
+            yield _fault(file, "edited: it is not what opwright wrote", fix)
         elif op and manifest.entries.get(op.graph_name) != message_digest(
             op.entry.op_def, op.entry.api_def
         ):

@@ -48,11 +48,13 @@ _PATHS_SHOWN = 10
     is_flag=True,
     help="Write nothing, and exit with 1 if a run would change a file.",
 )
+@click.option("--force", is_flag=True, help="Replace modules that were edited by hand.")
 def command(
     models: tuple[Path, ...],
     docs: str | None,
     no_format: bool,
     check: bool,
+    force: bool,
     **flags: Any,
 ) -> None:
     """Write a typed package of op wrappers to DIR/NAME."""
@@ -92,7 +94,7 @@ def command(
         _refuse_pending(folder, output.pending())
         click.echo(f"{folder} is up to date.")
         return
-    changes = output.write()
+    changes = output.write(force=force)
     report(changes.warnings)
     if changes.is_none:
         click.echo(f"{folder} is up to date.")

@@ -31,10 +31,13 @@ class Output:
     formatted: bool = True
     progress: Progress = lambda parts, total: parts
 
-    def write(self) -> _writer.Changes:
-        """Brings the folder up to date."""
+    def write(self, *, force: bool = False) -> _writer.Changes:
+        """Brings the folder up to date. Only with `force` does it replace a hand edit."""
         with _writer.exclusive(self.folder) as old:
-            return _writer.write(self.folder, old, *self._since(old))
+            new, texts = self._since(old)
+            if not force:
+                _writer.refuse_edited_files(self.folder, old, texts)
+            return _writer.write(self.folder, old, new, texts)
 
     def pending(self) -> list[str]:
         """The paths that `write` would change."""

@@ -11,7 +11,12 @@ from pathlib import Path
 from opwright._formats import locked, scratch_folder
 from opwright_codegen import _manifest
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
-from opwright_codegen._manifest import FileRecord, Manifest, read_unedited
+from opwright_codegen._manifest import (
+    FileRecord,
+    Manifest,
+    read_source,
+    read_unedited,
+)
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,44 @@ def last_run(folder: Path) -> Manifest:
     manifest = _manifest.read_manifest(folder)
     if manifest is None and set(folder.glob("*")) - set(folder.glob(".opwright-*")):
         raise _not_ours(folder, "choose another --out or --package, or move it away")
-    return manifest or Manifest()
+    return _after_interruption(folder, manifest) if manifest else Manifest()
+
+
+def _after_interruption(folder: Path, manifest: Manifest) -> Manifest:
+    """The manifest, with records of the files that a killed run had put in place."""
+    arrived = {
+        path: record
+        for path in manifest.incoming.keys() & manifest.files.keys()
+        for record in [FileRecord(manifest.incoming[path])]
+        if not manifest.files[path].digest
+        or read_unedited(folder, path, record) is not None
+    }
+    return replace(manifest, files=manifest.files | arrived, incoming={})
 
 
 def refuse_foreign_files(folder: Path, old: Manifest, paths: list[str]) -> None:
     for path in paths:
         if path not in old.files and os.path.lexists(folder / path):
             raise _not_ours(folder / path, "move it away, since a module belongs there")
+
+
+def refuse_edited_files(folder: Path, old: Manifest, texts: Mapping[str, str]) -> None:
+    """Raises an `InputError` that names each hand edit which `texts` would replace."""
+    message = "this was edited after opwright wrote it, and a run would lose the edit"
+    fix = "move your change out of the package, and run `opwright generate --force`"
+    edited = [
+        Diagnostic(message, Location(str(folder / path)), fix)
+        for path, text in sorted(texts.items())
+        if _is_edited(folder, path, old) and read_source(folder / path) != text
+    ]
+    if edited:
+        raise InputError(*edited)
+
+
+def _is_edited(folder: Path, path: str, old: Manifest) -> bool:
+    record = old.files.get(path, FileRecord())
+    is_present = bool(record.digest) and (folder / path).exists()
+    return is_present and read_unedited(folder, path, record) is None
 
 
 def write(
@@ -53,8 +89,10 @@ def write(
     if texts or new != old:
         # Claiming the new paths first lets a later run mend one that was killed.
         claimed = {**dict.fromkeys(new.files, FileRecord()), **old.files}
+        incoming = {path: new.files[path].digest for path in texts}
+        under_way = replace(old, inputs="", files=claimed, incoming=incoming)
         steps = [
-            (_manifest.NAME, replace(old, inputs="", files=claimed).to_bytes()),
+            (_manifest.NAME, under_way.to_bytes()),
             *((path, text.encode()) for path, text in texts.items()),
         ]
         _apply(folder, steps, removed, new.to_bytes())
@@ -69,12 +107,7 @@ def write(
 def obsolete(folder: Path, old: Manifest, new: Manifest) -> tuple[list[str], list[str]]:
     """The files of gone ops: those to remove, and those that stay as they were edited."""
     gone = [p for p in old.files if p not in new.files and (folder / p).exists()]
-    edited = [
-        path
-        for path in gone
-        if old.files[path].digest
-        and read_unedited(folder, path, old.files[path]) is None
-    ]
+    edited = [path for path in gone if _is_edited(folder, path, old)]
     return [path for path in gone if path not in edited], edited
 
 
