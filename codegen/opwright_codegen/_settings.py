@@ -150,6 +150,8 @@ def _read(path: Path) -> Settings | None:
         if not isinstance(items, list) or not all(isinstance(x, str) for x in items):
             raise refuse(f"[tool.opwright] {key} must be a list of strings")
         values[key] = items
+    if "://" in str(values["out"]):
+        raise refuse("[tool.opwright] out is a URL", "give a local folder")
     settings = Settings(**_anchored(values, path.parent))
     if not settings.ops:
         raise refuse("[tool.opwright] names no ops", 'add ops = ["my_ops.pbtxt"]')

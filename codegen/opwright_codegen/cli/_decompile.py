@@ -6,6 +6,7 @@ import click
 
 from opwright_codegen import _bundled
 from opwright_codegen._settings import TENSORFLOW_TARGET, resolve_settings
+from opwright_codegen.cli._output import local_output
 from opwright_codegen.cli._project import _checked_package
 from opwright_codegen.graphs import read_model
 from opwright_codegen.graphs.decompile import decompile, write_module
@@ -19,6 +20,7 @@ from opwright_codegen.model import package_of
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=local_output,
     help="The module to write. Large constants go to an .npz beside it.",
 )
 @click.option("--force", is_flag=True, help="Replace files that have other content.")

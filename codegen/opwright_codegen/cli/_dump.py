@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from opwright_codegen._diagnostics import Diagnostic, InputError
+from opwright_codegen.cli._output import local_output
 from opwright_codegen.cli._project import python_option
 from opwright_codegen.registry import (
     Entry,
@@ -26,13 +27,18 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option(
-    "-o", "--output", type=_FILE, help="Replace this file instead of printing."
+    "-o",
+    "--output",
+    type=_FILE,
+    callback=local_output,
+    help="Replace this file instead of printing.",
 )
 @click.option("--no-prose", is_flag=True, help="Leave out summaries and descriptions.")
 @click.option("--exclude", type=_FILE, help="Leave out the ops that this file names.")
 @click.option(
     "--retired",
     type=_FILE,
+    callback=local_output,
     help="Move the ops that the output file would lose to this one, as deprecated.",
 )
 @click.option(

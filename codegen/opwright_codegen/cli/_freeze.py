@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from opwright_codegen.cli._output import local_output
 from opwright_codegen.graphs.freezing import freeze
 
 
@@ -14,6 +15,7 @@ from opwright_codegen.graphs.freezing import freeze
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=local_output,
     help="The GraphDef to write: text for a .pbtxt, and otherwise binary.",
 )
 @click.option(

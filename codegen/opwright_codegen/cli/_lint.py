@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from opwright_codegen import _bundled
+from opwright_codegen.cli._output import local_output
 from opwright_codegen.cli._project import python_option, settings_from, shapes_option
 from opwright_codegen.graphs import read_model, write_model
 from opwright_codegen.graphs.lint import (
@@ -33,6 +34,7 @@ from opwright_codegen.registry import DEVICES, load_registry
     "out",
     metavar="OUT",
     type=click.Path(path_type=Path),
+    callback=local_output,
     help="Write the model without its mendable attrs to this new path.",
 )
 @click.option(

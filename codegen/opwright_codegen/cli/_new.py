@@ -7,6 +7,7 @@ import click
 
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen._settings import Settings, project_settings
+from opwright_codegen.cli._output import local_output
 from opwright_codegen.model import snake_case
 from opwright_codegen.registry import TEXT_SUFFIXES, OpDefBuilder, OpDefError, add_op
 
@@ -36,6 +37,7 @@ def _specs(
 @click.option(
     "--file",
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=local_output,
     help="The text file to add it to.  [default: one among the project's ops]",
 )
 def command(

@@ -13,6 +13,7 @@ from opwright_codegen._settings import (
     package_name_fault,
     resolve_settings,
 )
+from opwright_codegen.cli._output import local_output
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
@@ -89,6 +90,7 @@ _out_option = click.option(
     "--out",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
+    callback=local_output,
     help=f"The folder that holds the package.  [default: {Settings.out}]",
 )
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from opwright._formats._devices import DeviceName, is_importable_device, portable_device
 from opwright._formats._errors import FileError, MissingFileError
+from opwright._formats._paths import local_path
 from opwright._formats._references import Reference, node_of
 
 if TYPE_CHECKING:
@@ -114,6 +115,7 @@ __all__ = [
     "index_file",
     "init_op_names",
     "is_importable_device",
+    "local_path",
     "locked",
     "node_of",
     "portable_device",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from opwright._formats._atomic import replacing_files
 from opwright._formats._checkpoints import VERSION, Checkpoint, shard_file
+from opwright._formats._paths import local_path
 from opwright._formats._sorted_table import masked_crc, varint, write_table
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import Misfit, blaming, brief
@@ -31,16 +32,17 @@ def write_checkpoint(
         prefix: Its files' path, short of `.index` and `.data-00000-of-00001`.
         arrays: By key. Each has the dtype that `ops.constant` would give it.
     """
+    path = local_path(prefix)
     with blaming("write_checkpoint", "prefix"):
-        if Path(prefix).is_dir() or str(prefix).endswith("/"):
-            raise Misfit(f"it is a folder; give a prefix, such as {Path(prefix, 'a')}")
-    index = Path(f"{prefix}.index")
+        if path.is_dir() or str(prefix).endswith("/"):
+            raise Misfit(f"it is a folder; give a prefix, such as {path / 'a'}")
+    index = Path(f"{path}.index")
     with blaming("write_checkpoint", "arrays"):
         if not isinstance(arrays, Mapping):
             raise Misfit(f"it must map keys to arrays, but got {brief(arrays)}")
         with (
             replacing_files(index.parent, index.name) as draft,
-            CheckpointWriter(draft / Path(prefix).name) as writer,
+            CheckpointWriter(draft / path.name) as writer,
         ):
             for key in arrays:
                 if isinstance(arrays, Checkpoint):

@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 
 from opwright._formats import _slices
 from opwright._formats._errors import FileError, MissingFileError
+from opwright._formats._paths import local_path
 from opwright._formats._pinned import PinnedFile, make_room
 from opwright._formats._sorted_table import (
     Damaged,
@@ -78,7 +79,7 @@ class Checkpoint(Mapping[str, "NDArray[Any]"]):
 
     def __init__(self, prefix: str | PathLike[str]) -> None:
         make_room()
-        self.index = PinnedFile(_required_index(prefix))
+        self.index = PinnedFile(_required_index(local_path(prefix)))
         self.prefix = Path(str(self.index.path).removesuffix(".index"))
         self.index.refuse_pointer()
         with self._blaming_index():

@@ -8,7 +8,6 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping, 
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, Self, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -19,7 +18,7 @@ from opwright._core._function import Function
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import ControlDependency, Scope
-from opwright._formats import Reference
+from opwright._formats import Reference, local_path
 from opwright._schema import _origin
 from opwright._schema._binding import Binding
 from opwright._schema._errors import ArgumentError, Misfit, brief
@@ -163,7 +162,7 @@ class Graph(Environment):
         """
         from opwright._models._loading import load
 
-        return load(cls, Path(path), packages, tags, checkpoint)
+        return load(cls, local_path(path), packages, tags, checkpoint)
 
     @property
     def operations(self) -> tuple[Operation, ...]:
@@ -279,7 +278,7 @@ class Graph(Environment):
         """Writes the `GraphDef` in one step: as text to a `.pbtxt`, else as binary."""
         from opwright._models._loading import save
 
-        save(self.to_graph_def(), Path(path))
+        save(self.to_graph_def(), local_path(path))
 
     def export(
         self,
@@ -309,7 +308,7 @@ class Graph(Environment):
         """
         from opwright._models._export import export
 
-        export(self, Path(path), signatures, values or {}, on_load, tags, weights)
+        export(self, local_path(path), signatures, values or {}, on_load, tags, weights)
 
     def _write(
         self,
