@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from opwright._formats import PRODUCER
 from opwright_codegen import _bundled
 from opwright_codegen.registry import format_ops
 from tests.support.op_defs import op_from_specs
@@ -79,6 +80,28 @@ def test_what_a_change_of_an_api_def_breaks(opwright, layer, breaks):
     Path("api.pbtxt").write_text(f"op {{ graph_op_name: 'Op' {layer} }}")
     result = opwright("diff old.pbtxt old.pbtxt --old-api none --api api.pbtxt --json")
     assert broken(result) == breaks
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "breaks"),
+    [
+        (None, 2, "graphs python"),
+        (None, 0, "graphs python"),
+        (None, PRODUCER, "graphs python"),
+        (PRODUCER + 1, PRODUCER, "graphs python"),
+        (None, PRODUCER + 1, ""),
+        (20, 10, "graphs"),
+        (10, 20, ""),
+        (10, None, ""),
+    ],
+)
+def test_a_deprecation_breaks_from_the_version_that_we_write(
+    opwright, before, after, breaks
+):
+    for name, version in ("old", before), ("new", after):
+        field = "" if version is None else f"deprecation {{ version: {version} }}"
+        Path(f"{name}.pbtxt").write_text(f"op {{ name: 'Op' {field} }}")
+    assert broken(opwright("diff old.pbtxt new.pbtxt --json")) == breaks
 
 
 def test_prose_and_order_are_no_change(opwright):

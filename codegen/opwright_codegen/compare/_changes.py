@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 # The parts of an op that a change can be about, beside each of its attrs.
+DEPRECATION = "deprecation"
 INPUTS = "inputs"
 OUTPUTS = "outputs"
 WRAPPER = "wrapper"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from opwright_codegen.compare._changes import (
+    DEPRECATION,
     INPUTS,
     OUTPUTS,
     WRAPPER,
@@ -82,7 +83,7 @@ def _parts(entry: Entry, op: Op | None) -> dict[str, str]:
     )
     parts["control outputs"] = ", ".join(op_def.control_output)
     if op_def.HasField("deprecation"):
-        parts["deprecation"] = f"from graph version {op_def.deprecation.version}"
+        parts[DEPRECATION] = f"from graph version {op_def.deprecation.version}"
     if entry.shape_rule:
         parts["shape rule"] = entry.shape_rule
     return parts

@@ -3,8 +3,15 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from opwright._formats import PRODUCER
 from opwright._schema import Misfit, arrays
-from opwright_codegen.compare._changes import INPUTS, OUTPUTS, Break, attr_subject
+from opwright_codegen.compare._changes import (
+    DEPRECATION,
+    INPUTS,
+    OUTPUTS,
+    Break,
+    attr_subject,
+)
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
 from opwright_proto.tensor_pb2 import TensorProto
@@ -36,6 +43,14 @@ def graph_breaks(old: OpDef, new: OpDef) -> Iterator[Break]:
         yield Break(INPUTS, reason)
     for reason in _arg_breaks(old.output_arg, new.output_arg, defaulted, OUTPUTS):
         yield Break(OUTPUTS, reason)
+    if (version := first_refused_version(new)) < first_refused_version(old):
+        yield Break(DEPRECATION, f"TensorFlow refuses those of version {version} on")
+
+
+def first_refused_version(op: OpDef) -> float:
+    """The lowest graph version, up to ours, that cannot hold the op; or infinity."""
+    is_removed = op.HasField("deprecation") and op.deprecation.version <= PRODUCER
+    return op.deprecation.version if is_removed else math.inf
 
 
 def same_value(old: AttrValue, new: AttrValue) -> bool:

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 
+from opwright._formats import PRODUCER
 from opwright_codegen.compare._changes import (
+    DEPRECATION,
     INPUTS,
     OUTPUTS,
     WRAPPER,
     Break,
     attr_subject,
 )
-from opwright_codegen.compare._graphs import narrowings, same_value
+from opwright_codegen.compare._graphs import (
+    first_refused_version,
+    narrowings,
+    same_value,
+)
 from opwright_codegen.model import Arg, Attr, Op, Role
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
@@ -25,6 +31,9 @@ def python_breaks(old: Op | None, new: Op | None) -> Iterator[Break]:
             yield Break(WRAPPER, f"{name} is gone")
     if new is None:
         return
+    was, now = (first_refused_version(op.entry.op_def) for op in (old, new))
+    if now <= PRODUCER < was:
+        yield Break(DEPRECATION, f"calls fail, as new graphs have version {PRODUCER}")
     before, after = _Wrapper(old), _Wrapper(new)
     yield from (Break(INPUTS, reason) for reason in _input_breaks(before, after))
     yield from (Break(OUTPUTS, reason) for reason in _output_breaks(before, after))

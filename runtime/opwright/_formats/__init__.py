@@ -10,6 +10,7 @@ from opwright._formats._devices import DeviceName, is_importable_device, portabl
 from opwright._formats._errors import FileError, MissingFileError
 from opwright._formats._paths import local_path
 from opwright._formats._references import Reference, node_of
+from opwright._formats._versions import PRODUCER
 
 if TYPE_CHECKING:
     from opwright._formats._assignments import (
@@ -89,6 +90,7 @@ __all__ = [
     "INIT_COLLECTIONS",
     "INIT_SIGNATURE",
     "MOST_BYTES",
+    "PRODUCER",
     "SAVED_MODEL_FILE",
     "TRAINABLE_COLLECTION",
     "VARIABLE_OPS",

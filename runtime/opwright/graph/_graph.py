@@ -18,7 +18,7 @@ from opwright._core._function import Function
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import ControlDependency, Scope
-from opwright._formats import Reference, local_path
+from opwright._formats import PRODUCER, Reference, local_path
 from opwright._schema import _origin
 from opwright._schema._binding import Binding
 from opwright._schema._errors import ArgumentError, Misfit, brief
@@ -44,8 +44,6 @@ if TYPE_CHECKING:
     from opwright._schema._literal_types import TensorLike
     from opwright.graph._variable import Variable
 
-# TensorFlow 2.22's GraphDef version. It decides how some old attrs are read.
-PRODUCER = 2474
 _NAMING = threading.Lock()
 _OperandT = TypeVar("_OperandT", bound=Operand[Any])
 _VariableT = TypeVar("_VariableT", bound="Variable[Any] | str")
