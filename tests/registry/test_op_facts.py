@@ -2,6 +2,7 @@
 
 import functools
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -80,7 +81,11 @@ def test_the_docs_and_a_method_lead_to_the_tf_record_dataset_that_works(ops, tmp
         writer.write(b"one")
     working = ops.data.tf_record_dataset_v1(path, "", 0)
     assert elements(ops, working, ow.String) == [b"one"]
-    with pytest.raises(tf.errors.InternalError):
+    assert "tf_record_dataset_v1" in ops.data.tf_record_dataset.__deprecated__
+    with (
+        pytest.raises(tf.errors.InternalError),
+        warnings.catch_warnings(action="ignore"),
+    ):
         elements(ops, ops.data.tf_record_dataset(path, "", 0, 0), ow.String)
 
 
