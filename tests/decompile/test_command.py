@@ -1,5 +1,6 @@
 """`opwright decompile`, as a user calls it."""
 
+import runpy
 import subprocess
 import sys
 from functools import cache
@@ -10,9 +11,11 @@ import pytest
 from click.testing import CliRunner
 
 import opwright as ow
+import opwright_tf
 from opwright_codegen.cli import _decompile, main
 from opwright_proto.saved_model_pb2 import SavedModel
 from opwright_tf import Ops
+from tests.support.models import model_path
 
 CUSTOM_OP = """op {
   name: "Lab>Twice"
@@ -119,3 +122,23 @@ def test_bad_calls(content, arguments, code, message):
     Path("graph.pb").write_bytes(content)
     result = opwright(f"decompile graph.pb {arguments}")
     assert result[0] == code and message in result[1]
+
+
+@pytest.mark.parametrize("name", ["vocabulary_v1", "partitioned", "keras_convolution"])
+def test_the_advice_on_weights_gives_them_to_the_rebuilt_graph(name, tmp_path_factory):
+    model = model_path(name, tmp_path_factory)
+    code, output = opwright(f"decompile {model} -o model.py")
+    assert code == 0 and "weights are not in the module" in output
+    assert ("Nothing starts" in output) == (name == "vocabulary_v1")
+    names = {"graph": ow.Graph(), "opwright": ow, "opwright_tf": opwright_tf}
+    runpy.run_path("model.py")["build"](Ops(names["graph"]))
+    exec("\n".join(x.strip() for x in output.splitlines() if x[0] == " "), names)
+    weights, expected = names["graph"].weights(), ow.Graph.load(model).weights()
+    assert expected
+    np.testing.assert_equal({key: weights[key] for key in expected}, dict(expected))
+
+
+def test_a_graph_without_a_checkpoint_gets_no_advice(graph, ops):
+    ops.variable(1.0)
+    graph.save("graph.pb")
+    assert opwright("decompile graph.pb -o model.py") == (0, "Wrote model.py.\n")

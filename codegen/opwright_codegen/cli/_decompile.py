@@ -9,7 +9,7 @@ from opwright_codegen._settings import TENSORFLOW_TARGET, resolve_settings
 from opwright_codegen.cli._output import local_output
 from opwright_codegen.cli._project import _checked_package
 from opwright_codegen.graphs import read_model
-from opwright_codegen.graphs.decompile import decompile, write_module
+from opwright_codegen.graphs.decompile import decompile, what_stays_behind, write_module
 from opwright_codegen.model import package_of
 
 
@@ -68,3 +68,4 @@ def command(
         decompile(model, packages, tags or None), output, replace=force
     )
     click.echo(f"Wrote {' and '.join(map(str, written))}.")
+    click.echo(what_stays_behind(model, tags or None), nl=False)
