@@ -11,6 +11,7 @@ from click.testing import CliRunner
 import opwright as ow
 from opwright_codegen import _bundled
 from opwright_codegen.cli import main
+from opwright_proto.saved_model_pb2 import SavedModel
 from tests.support.linting import registry, run_lint
 from tests.support.models import MODELS_WITH_WEIGHTS, model_path
 
@@ -105,13 +106,30 @@ def overwrite(pattern, data):
         (overwrite("assets/*", b"version https://git-lfs.x"), "bad-asset", "LFS"),
     ],
 )
-def test_lint_notes_a_bad_file(damage, kind, cause, model):
+def test_lint_fails_on_a_bad_file(damage, kind, cause, model):
+    assert run_lint(model).exit_code == 0
     damage(model)
     result = run_lint(model, "--json")
-    (note,) = (x for x in json.loads(result.stdout)["findings"] if "bad" in x["kind"])
-    assert (result.exit_code, note["severity"], note["kind"]) == (0, "note", kind)
-    assert cause in note["message"]
-    assert run_lint(model, "--strict").exit_code == 1
+    (found,) = (x for x in json.loads(result.stdout)["findings"] if "bad" in x["kind"])
+    assert (result.exit_code, found["severity"], found["kind"]) == (1, "fault", kind)
+    assert cause in found["message"]
+
+
+def test_lint_fails_wherever_a_damaged_checkpoint_stops_tensorflow(model):
+    data = next(model.glob("variables/*.data*"))
+    content = data.read_bytes()
+    data.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))  # In no weight.
+    with pytest.raises(tf.errors.OpError, match="Checksum"):
+        tf.saved_model.load(model)
+    assert "[bad-checkpoint]\n\n1 fault." in run_lint(model).stdout
+
+
+def test_lint_fails_on_a_signature_that_names_no_output_of_its_node(model):
+    saved = SavedModel.FromString((model / "saved_model.pb").read_bytes())
+    info, *_ = saved.meta_graphs[0].signature_def["serving_default"].outputs.values()
+    info.name = f"{info.name.partition(':')[0]}:99"
+    (model / "saved_model.pb").write_bytes(saved.SerializeToString())
+    assert "[dangling-name]\n\n1 fault." in run_lint(model).stdout
 
 
 def test_lint_mends_an_attr_that_changes_no_result(model, tmp_path):

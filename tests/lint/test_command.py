@@ -149,8 +149,8 @@ def test_every_graph_and_signature_is_checked(cast):
     )
     found = findings(read_model(cast))
     assert [(x["kind"], x["graph"], x["line"]) for x in found] == [
-        ("unknown-op", 1, 10),
         ("dangling-name", 0, 1),
+        ("unknown-op", 1, 10),
     ]
 
 

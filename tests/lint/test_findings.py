@@ -144,3 +144,21 @@ def test_a_ring_100_000_deep_needs_no_recursion():
         added.attr["T"].type = DT_FLOAT
     [finding] = findings(graph)
     assert finding["message"] == "the input 'n0' closes a cycle of length 100000"
+
+
+@pytest.mark.parametrize(
+    ("tensor", "cause"),
+    [
+        (
+            'tensor_shape { dim { size: 2 } } tensor_content: "abcd"',
+            "4 bytes do not fill",
+        ),
+        ("tensor_shape { dim { size: -1 } }", "must be fully known"),
+    ],
+)
+def test_a_damaged_constant_is_a_fault_after_a_sound_one(tensor, cause):
+    node = """node { name: "%s" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+        attr { key: "value" value { tensor { dtype: DT_FLOAT %s } } } }"""
+    (found,) = findings(node % ("sound", "") + node % ("damaged", tensor))
+    assert (found["node"], found["kind"]) == ("damaged", "bad-attr")
+    assert cause in found["message"]

@@ -1,6 +1,7 @@
 """`opwright lint` and the nodes that have no kernel."""
 
 import json
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -33,14 +34,38 @@ def lacking(model, device):
 
 
 def test_no_cpu_kernel_is_a_note_unless_a_flag_makes_it_a_fault(graph, ops):
+    ops.math.segment_sum([1.0], [0], 1)
+    graph.save("xla.pb")
+    code, [(severity, *finding)] = lint("xla.pb")
+    assert (code, severity, finding[:2]) == (0, "note", ["no-kernel", "SegmentSumV2"])
+    assert run_lint("xla.pb").stdout.endswith("[no-kernel]\n\nNo faults.\n")
+    for flags in (["--device", "cpu"], ["--device", "CPU"], ["--strict"]):
+        assert lint("xla.pb", *flags) == (1, [("fault", *finding)])
+
+
+def test_a_node_that_no_device_runs_is_a_fault(graph, ops):
     ops.estimator.boosted_trees_bucketize([[1.0]], [[0.5]])
     graph.save("trees.pb")
-    message = "the op has no CPU kernel. Use `bucketize`, one feature at a time."
-    finding = ("no-kernel", "BoostedTreesBucketize", message)
-    assert lint("trees.pb") == (0, [("note", *finding)])
-    assert run_lint("trees.pb").stdout.endswith("[no-kernel]\n\nNo faults.\n")
-    for flags in (["--device", "cpu"], ["--device", "CPU"], ["--strict"]):
-        assert lint("trees.pb", *flags) == (1, [("fault", *finding)])
+    message = (
+        "no device runs it: the op has no CPU kernel. "
+        "Use `bucketize`, one feature at a time."
+    )
+    finding = ("fault", "no-kernel", "BoostedTreesBucketize", message)
+    assert lint("trees.pb") == (1, [finding])
+
+
+def test_a_compiled_node_without_an_xla_kernel_is_a_fault():
+    function = tf.function(
+        tf.strings.length, [tf.TensorSpec([], tf.string)], jit_compile=True
+    )
+    call = tf.function(lambda x: function(x)).get_concrete_function(
+        tf.TensorSpec([], tf.string)
+    )
+    Path("compiled.pb").write_bytes(call.graph.as_graph_def().SerializeToString())
+    code, findings = lint("compiled.pb")
+    assert (code, findings[0][:3]) == (1, ("fault", "no-kernel", "StringLength"))
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        call(tf.constant("a"))
 
 
 def test_a_dtype_without_a_kernel_in_a_function(graph, ops):

@@ -23,7 +23,7 @@ def run(*arguments, status=0):
     return result.output
 
 
-def notes(*arguments, status=0):
+def faults(*arguments, status=1):
     findings = json.loads(run("lint", *arguments, "--json", status=status))["findings"]
     return [finding for finding in findings if finding["kind"] == "bad-shape"]
 
@@ -36,14 +36,13 @@ def misfit(graph, ops):
     return graph
 
 
-def test_a_mistake_is_one_note_and_under_strict_a_fault(misfit):
+def test_a_mistake_is_one_fault(misfit):
     misfit.save("model.pbtxt")
-    (note,) = notes("model.pbtxt")
-    assert (note["severity"], note["node"], note["op"]) == ("note", "y", "MatMul")
-    assert "the inner sizes 3 and 4 must be equal" in note["message"]
-    assert "'a' has the shape [?, 3]. It comes from 'x'" in note["message"]
-    assert note["line"]
-    assert notes("model.pbtxt", "--strict", status=1)[0]["severity"] == "fault"
+    (fault,) = faults("model.pbtxt")
+    assert (fault["severity"], fault["node"], fault["op"]) == ("fault", "y", "MatMul")
+    assert "the inner sizes 3 and 4 must be equal" in fault["message"]
+    assert "'a' has the shape [?, 3]. It comes from 'x'" in fault["message"]
+    assert fault["line"]
 
 
 def test_mistakes_in_a_branch_and_in_a_call_are_found(graph, ops):
@@ -53,7 +52,7 @@ def test_mistakes_in_a_branch_and_in_a_call_are_found(graph, ops):
     with pytest.warns(ow.ShapeWarning):
         ops.cond(True, lambda o: o.zeros([2]) + o.zeros([3]), lambda o: o.zeros([2]))
     graph.save("model.pb")
-    call, branch = notes("model.pb")
+    call, branch = faults("model.pb")
     assert (call["node"], call["function"]) == ("call", None)
     assert "in its function, at 'MatMul'" in call["message"]
     assert branch["op"] == "AddV2"
@@ -68,9 +67,9 @@ def test_a_users_op_is_checked_by_its_rule(tmp_path):
     (tmp_path / "model.pbtxt").write_text(
         'node { name: "a" op: "Row" } node { name: "b" op: "Use" input: "a" }'
     )
-    assert notes("model.pbtxt", "--ops", "ops.pbtxt") == []
-    (note,) = notes("model.pbtxt", "--ops", "ops.pbtxt", "--shapes", "rules")
-    assert note["node"] == "b"
+    assert faults("model.pbtxt", "--ops", "ops.pbtxt", status=0) == []
+    (fault,) = faults("model.pbtxt", "--ops", "ops.pbtxt", "--shapes", "rules")
+    assert fault["node"] == "b"
 
 
 def test_an_unknown_op_does_not_hide_a_mistake_but_a_malformed_node_does(
@@ -79,10 +78,10 @@ def test_an_unknown_op_does_not_hide_a_mistake_but_a_malformed_node_does(
     graph_def = misfit.to_graph_def()
     graph_def.node.add(name="custom", op="Unheard", input=["x"])
     (tmp_path / "model.pb").write_bytes(graph_def.SerializeToString())
-    assert len(notes("model.pb", status=1)) == 1
+    assert len(faults("model.pb")) == 1
     graph_def.node.add(name="x", op="NoOp")
     (tmp_path / "model.pb").write_bytes(graph_def.SerializeToString())
-    assert notes("model.pb", status=1) == []
+    assert faults("model.pb") == []
 
 
 def test_a_huge_number_of_outputs_is_not_followed(graph, ops, tmp_path):
@@ -90,12 +89,12 @@ def test_a_huge_number_of_outputs_is_not_followed(graph, ops, tmp_path):
     graph_def = graph.to_graph_def()
     graph_def.node[-1].attr["num_split"].i = 10**9
     (tmp_path / "model.pb").write_bytes(graph_def.SerializeToString())
-    assert notes("model.pb") == []
+    assert faults("model.pb", status=0) == []
 
 
 @pytest.mark.parametrize("name", models.SOME_MODELS[:4])
-def test_a_real_model_gets_no_note(name, tmp_path_factory):
-    assert notes(models.model_path(name, tmp_path_factory)) == []
+def test_a_real_model_has_no_bad_shape(name, tmp_path_factory):
+    assert faults(models.model_path(name, tmp_path_factory), status=0) == []
 
 
 def shown_without(key, graph, signature):

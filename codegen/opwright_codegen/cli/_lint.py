@@ -42,7 +42,7 @@ from opwright_codegen.registry import DEVICES, load_registry
     type=click.Choice(DEVICES, case_sensitive=False),
     help="Count the nodes that have no kernel there as faults.",
 )
-@click.option("--strict", is_flag=True, help="Count notes as faults.")
+@click.option("--strict", is_flag=True, help="Count a missing CPU kernel as a fault.")
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 @shapes_option
 @python_option

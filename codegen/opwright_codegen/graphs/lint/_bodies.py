@@ -111,6 +111,14 @@ class GraphBody(_Body):
 
     _NAME = re.compile(rf"{_SEGMENT}(?:>{_SEGMENT})*")
 
+    def why_no_tensor(self, reference: str) -> str:
+        """Why a reference names no tensor of the graph, or "" if it names one."""
+        try:
+            self._resolve(reference)
+        except _DanglingError as error:
+            return str(error)
+        return ""
+
     def _resolve(self, reference: str) -> Tensors:
         name, colon, digits = reference.rpartition(":")
         if not colon or not _INDEX.fullmatch(digits):

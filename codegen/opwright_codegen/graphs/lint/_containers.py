@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from opwright._formats import node_of, tensors_by_name
+from opwright_codegen.graphs.lint._bodies import GraphBody
 from opwright_codegen.graphs.lint._findings import Problem
 from opwright_proto.function_pb2 import FunctionDef, FunctionDefLibrary
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
@@ -44,12 +45,14 @@ def library_problems(
             yield None, Problem("bad-function", f"{about} is given twice")
 
 
-def meta_graph_problems(meta_graph: MetaGraphDef) -> Iterator[Problem]:
+def meta_graph_problems(meta_graph: MetaGraphDef, body: GraphBody) -> Iterator[Problem]:
     nodes = {node.name for node in meta_graph.graph_def.node}
     for holder, name in _names_in(meta_graph):
         if name and node_of(name) not in nodes:
             message = f"{holder} names {name!r}, but there is no such node"
             yield Problem("dangling-name", message)
+        elif ":" in name and (reason := body.why_no_tensor(name)):
+            yield Problem("dangling-name", f"{holder} names {name!r}, but {reason}")
 
 
 def _names_in(meta_graph: MetaGraphDef) -> Iterator[tuple[str, str]]:

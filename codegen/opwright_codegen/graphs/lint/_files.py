@@ -1,8 +1,16 @@
 """Checks the files that lie with a model: its checkpoint and its assets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from opwright._formats import FileError, MisfitWeightError, State
+from opwright._formats import (
+    Checkpoint,
+    FileError,
+    Key,
+    MisfitWeightError,
+    State,
+    Stored,
+)
 from opwright_codegen.graphs._model import Model
 from opwright_codegen.graphs.lint._findings import Finding, Kind, Problem
 
@@ -22,23 +30,34 @@ def _problems(state: State) -> Iterator[tuple[str, Problem]]:
         try:
             asset.check()
         except FileError as error:
-            yield name, _note("bad-asset", error)
+            yield name, _problem("bad-asset", error)
     if isinstance(state.checkpoint, FileError):
-        yield "", _note("bad-checkpoint", state.checkpoint)
+        yield "", _problem("bad-checkpoint", state.checkpoint)
         return
     tables = [(name, x) for name, pair in state.tables.items() for x in pair]
+    values = sorted([*state.weights.items(), *tables], key=lambda x: x[0])
+    reads: list[tuple[str, Callable[[], object]]] = [(k, x.read) for k, x in values]
+    if (checkpoint := state.checkpoint) is not None:
+        others = {*checkpoint, *state.opaque_keys} - {x.key.name for _, x in values}
+        reads += [("", partial(_read, checkpoint, key)) for key in sorted(others)]
     broken: set[str] = set()
-    for name, stored in sorted([*state.weights.items(), *tables], key=lambda x: x[0]):
+    for name, read in reads:
         try:
-            stored.read()
+            read()
         except MisfitWeightError as error:
-            yield name, _note("bad-weight", error)
+            yield name, _problem("bad-weight", error)
         except FileError as error:
             # A shard that is missing or cut short fails for many weights alike.
             if error.path.endswith(".index") or error.path not in broken:
-                yield name, _note("bad-checkpoint", error)
+                yield name, _problem("bad-checkpoint", error)
             broken.add(error.path)
 
 
-def _note(kind: Kind, error: FileError) -> Problem:
-    return Problem(kind, f"{error.path}: {error.problem}", severity="note")
+def _read(checkpoint: Checkpoint, key: str) -> object:
+    """Reads what is no weight, such as an iterator or a model's list of objects."""
+    is_opaque = Stored(checkpoint, Key(key)).opened().entry(key).dtype._kind == "opaque"
+    return checkpoint.opaque_bytes(key) if is_opaque else checkpoint[key]
+
+
+def _problem(kind: Kind, error: FileError) -> Problem:
+    return Problem(kind, f"{error.path}: {error.problem}")

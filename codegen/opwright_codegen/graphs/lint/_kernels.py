@@ -7,9 +7,10 @@ from opwright._schema import one_of
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen.graphs._model import Model
-from opwright_codegen.graphs.lint._findings import Finding, Problem, Severity
+from opwright_codegen.graphs.lint._findings import Finding, Problem
 from opwright_codegen.graphs.lint._placement import placed_nodes
 from opwright_codegen.registry import (
+    DEVICES,
     Entry,
     Kernels,
     Registry,
@@ -25,7 +26,7 @@ from opwright_proto.op_def_pb2 import OpDef
 def kernel_findings(
     model: Model, registry: Registry, device: str | None = None
 ) -> Iterator[Finding]:
-    """Faults for the device that is named. With none, notes for the CPU."""
+    """Checks the device that is named. With none, a node may run on any."""
     entries = registry.entries
     if device and not any(_knows(entry, device) for entry in entries.values()):
         raise InputError(
@@ -35,7 +36,6 @@ def kernel_findings(
                 "or leave --ops out; only the wheel `tensorflow` lists the GPU's",
             )
         )
-    severity: Severity = "fault" if device else "note"
     for index, graph in enumerate(model.graphs):
         meta_graph = model.meta_graphs[index] if model.meta_graphs else None
         functions = {function.signature.name for function in graph.library.function}
@@ -47,12 +47,26 @@ def kernel_findings(
                 if _is_removed(entry.op_def, graph.versions.producer):
                     continue
                 if lack := _lack(node, entry.op_def, entry.kernels, runs_on):
-                    problem = Problem("no-kernel", lack, severity=severity)
+                    problem = Problem("no-kernel", lack)
+                    if not device and runs_on == "cpu":
+                        problem = _off_the_cpu(
+                            problem, node, entry.op_def, entry.kernels
+                        )
                     yield Finding(problem, index, *place)
             elif device:
                 message = f"not checked: no source gives its {runs_on.upper()} kernels"
                 problem = Problem("unknown-kernel", message, severity="note")
                 yield Finding(problem, index, *place)
+
+
+def _off_the_cpu(
+    problem: Problem, node: NodeDef, op: OpDef, kernels: Kernels
+) -> Problem:
+    """Makes a note of a missing CPU kernel, unless no other device has one either."""
+    given = {attr.name: _dtypes(node, attr) for attr in type_attrs(op)}
+    if all(kernels.lacks(device, given) for device in DEVICES):
+        return problem._replace(message=f"no device runs it: {problem.message}")
+    return problem._replace(severity="note")
 
 
 def _knows(entry: Entry, device: str) -> bool:

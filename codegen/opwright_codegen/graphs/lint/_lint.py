@@ -21,9 +21,15 @@ def lint(model: Model, registry: Registry) -> list[Finding]:
     runtime = Runtime(registry)
     findings: list[Finding] = []
     for index, graph in enumerate(model.graphs):
-        findings += _graph_findings(graph, index, runtime)
-    for index, meta_graph in enumerate(model.meta_graphs):
-        findings += (Finding(each, index) for each in meta_graph_problems(meta_graph))
+        checker = NodeChecker(graph, runtime)
+        body = GraphBody(graph.node, checker)
+        findings += _graph_findings(graph, index, body, checker)
+        problems = library_problems(graph.library, runtime.ops)
+        findings += (Finding(each, index, culprit) for culprit, each in problems)
+        for meta_graph in model.meta_graphs[index : index + 1]:
+            findings += (
+                Finding(x, index) for x in meta_graph_problems(meta_graph, body)
+            )
     return findings
 
 
@@ -36,11 +42,12 @@ def mend(model: Model, findings: Iterable[Finding]) -> None:
             del node.attr[finding.problem.attr]
 
 
-def _graph_findings(graph: GraphDef, index: int, runtime: Runtime) -> Iterator[Finding]:
-    checker = NodeChecker(graph, runtime)
+def _graph_findings(
+    graph: GraphDef, index: int, top: GraphBody, checker: NodeChecker
+) -> Iterator[Finding]:
     for problem in version_problems(graph.versions):
         yield Finding(problem, index)
-    for node, problem in GraphBody(graph.node, checker).node_problems():
+    for node, problem in top.node_problems():
         yield Finding(problem, index, node=node)
     for function, function_def in enumerate(graph.library.function):
         body = FunctionBody(function_def, checker)
@@ -48,5 +55,3 @@ def _graph_findings(graph: GraphDef, index: int, runtime: Runtime) -> Iterator[F
             yield Finding(problem, index, function, node)
         for problem in body.result_problems():
             yield Finding(problem, index, function)
-    for culprit, problem in library_problems(graph.library, runtime.ops):
-        yield Finding(problem, index, culprit)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
 from opwright._formats import is_importable_device
+from opwright._schema import Misfit, arrays, header
 from opwright_codegen.graphs.lint._findings import Problem
 from opwright_codegen.graphs.lint._runtime import Runtime, removal_problems
 from opwright_codegen.graphs.lint._signatures import Args, tensors_of
@@ -47,6 +48,9 @@ class NodeChecker:
         checked = self._verdicts.get(key) or self._check(node, placeholders)
         if not checked.problems:
             self._verdicts[key] = checked
+        for name, identity in values:
+            if identity is None and (problem := _tensor_problem(node, name)):
+                checked = checked._replace(problems=(*checked.problems, problem))
         return checked
 
     def _check(self, node: NodeDef, placeholders: Collection[str]) -> CheckedNode:
@@ -120,8 +124,19 @@ class NodeChecker:
 
 
 def _identity(value: AttrValue) -> bytes | None:
-    """What the checks can tell of a value. They never look into a tensor."""
+    """What decides a value's shared verdict. Each tensor is checked by itself."""
     return None if value.HasField("tensor") else value.SerializeToString()
+
+
+def _tensor_problem(node: NodeDef, name: str) -> Problem | None:
+    tensor = node.attr[name].tensor
+    try:
+        header(tensor)
+        if tensor.tensor_content:
+            arrays.decode(tensor)
+    except Misfit as misfit:
+        return Problem("bad-attr", f"in the attr {quoted(name)}, {misfit}", name)
+    return None
 
 
 def _value_problems(value: AttrValue, attr: OpDef.AttrDef) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""Notes the nodes whose shapes cannot fit."""
+"""Finds the nodes whose shapes cannot fit."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,8 +28,8 @@ def surveys(
 def shape_findings(
     model: Model, registry: Registry, findings: Sequence[Finding]
 ) -> list[Finding]:
-    """The notes to add to those findings of `lint`."""
-    notes = []
+    """The faults to add to the `findings` of `lint`."""
+    faults = []
     for index, shapes in enumerate(surveys(model, registry, findings)):
         if not (mismatches := [*shapes.mismatches()] if shapes else []):
             continue
@@ -41,6 +41,6 @@ def shape_findings(
             for n, node in enumerate(function.node_def):
                 places[function.signature.name, node.name] = f, n
         for owner, name, text in mismatches:
-            problem = Problem("bad-shape", text.removesuffix("."), severity="note")
-            notes.append(Finding(problem, index, *places[owner, name]))
-    return notes
+            problem = Problem("bad-shape", text.removesuffix("."))
+            faults.append(Finding(problem, index, *places[owner, name]))
+    return faults
