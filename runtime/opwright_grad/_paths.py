@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -27,7 +27,7 @@ class Path:
         operations: Each comes before those that it reads.
     """
 
-    tensors: Collection[Tensor]
+    tensors: Set[Tensor]
     operations: Sequence[Operation]
 
 

@@ -137,7 +137,7 @@ def _broadcast_axes(
     """The result's axes that `x` lacks, and those where it has 1; None if unknown."""
     own, shapes = fact_of(x).shape, []
     for other in others:
-        if other != x:
+        if other is not x:
             if (shape := fact_of(other).shape) is None:
                 return None
             shapes.append(shape)

@@ -63,6 +63,11 @@ def constants() -> None:
 def operators() -> None:
     assert_type(-(1 - x) @ x[0, 1:, ..., None] / 2, Operand[Float32])
     assert_type(~(x < 1) & (i % 2 >= i), Operand[Bool])
+    assert_type(i % 2 == 0, Operand[Bool])
+    assert_type((x != x) | (text == "a") | (i == [1, 2]), Operand[Bool])
+    assert_type(float(x) + int(i), float)
+    assert_type({x: text}[x], Operand[String])
+    print(x == i)  # wrong, but for ty
     print(x + i)  # wrong
     print(text + text)  # wrong
     print(i / i)  # wrong

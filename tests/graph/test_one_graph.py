@@ -35,7 +35,8 @@ def test_a_tensor_and_its_views_are_one_key_capture_and_feed(graph, ops, form):
     graph = form(graph)
     ops, op = Ops(graph), graph.operation("Neg")
     y, first, second = graph.operand("Neg"), op.expect(Neg), op.expect(Neg)
-    assert y == first == second != graph.operand("x")
+    assert y is first is second
+    assert isinstance(y, Neg) and y.inputs.x is graph.operand("x")
     assert len({y, first, second}) == 1
     total = ops.function(lambda _: y + first + second)
     assert total.captures == (y,)

@@ -43,7 +43,7 @@ def _row(item: Any) -> tuple[tuple[Any, Any, Any], list[str]]:
         return (position, position, 1), ["shrink_axis_mask"]
     begin, end = (0 if x is None else _integer(x) for x in (item.start, item.stop))
     stride = 1 if item.step is None else _integer(item.step)
-    if stride == 0:
+    if isinstance(stride, int) and not stride:
         raise ArgumentError("A slice's step cannot be zero.")
     open_ends = {"begin_mask": item.start is None, "end_mask": item.stop is None}
     return (begin, end, stride), [mask for mask, is_set in open_ends.items() if is_set]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opwright._calls._apply import Constant
+from opwright._core._equality import SameVariable, are_same
 from opwright._core._operand import Operand
 from opwright._core._scope import Scope
 from opwright._schema import _attr_values
@@ -102,9 +103,7 @@ def _check_captures(binding: Binding, inputs: Sequence[Any]) -> None:
             start = len(function.input_dtypes)
             place = "after the function's arguments in"
         found = (each[start:][: len(captures)] for each in lists.values())
-        if captures and captures not in (
-            [x for x in each if isinstance(x, Operand)] for each in found
-        ):
+        if captures and not any(are_same(tuple(x), function.captures) for x in found):
             names = ", ".join(f"'{x.name}'" for x in captures)
             remedy = (
                 f"Pass its `captures` {place} {one_of(map(repr, lists))}"
@@ -128,6 +127,8 @@ def _own_operand(value: object, scope: Scope) -> Operand[Any] | None:
 def _literal(value: object) -> Literal:
     if isinstance(getattr(value, "handle", None), Operand):
         raise Misfit(f"{value!r} is no operand. Pass its `read()` or its `handle`")
+    if isinstance(value, SameVariable):
+        raise Misfit("`==` of two variables compares no values. Compare their `read()`")
     return shared_literal(value) or Literal(value)
 
 

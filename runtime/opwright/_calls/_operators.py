@@ -5,6 +5,7 @@ from typing import Any
 from opwright._calls import _builtin_ops
 from opwright._calls._build import build
 from opwright._calls._indexing import subscript
+from opwright._core._equality import refuse_comparison
 from opwright._core._operand import Operand
 from opwright._core._scope import Scope
 from opwright._schema._dtypes import Bool
@@ -20,6 +21,8 @@ _OPS = {
     "**": "Pow",
     "@": "BatchMatMulV2",
     "-x": "Neg",
+    "==": "Equal",
+    "!=": "NotEqual",
     "<": "Less",
     "<=": "LessEqual",
     ">": "Greater",
@@ -41,6 +44,8 @@ def operate(symbol: str, *arguments: Any) -> Operand[Any]:
             f"`/` takes floats or complex numbers, but got {operand.dtype}. "
             "Use `//`, or convert with `ops.dtypes.cast`."
         )
+    if symbol in ("==", "!=") and operand._dtype._kind == "opaque":
+        refuse_comparison(f"{operand!r}, which has no elements", "Use `is`, or a set")
     name = (_BOOL_OPS if operand.dtype is Bool else _OPS)[symbol]
     result: Operand[Any] = build(_builtin_ops.get(name), scope_of(operand), arguments)
     return result

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import cache
 from typing import Any, ClassVar, Self, TypeVar, cast
 
+from opwright._core._equality import are_same, is_tensor_like, refuse_comparison
 from opwright._core._operand import Operand
 from opwright._core._operation import Fields, Operation
 from opwright._schema._binding import group
@@ -73,9 +75,6 @@ class NoOutput(OpClass, Operation):
         for name in "inputs", "attrs":
             setattr(cls, name, getattr(Operation, name))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Operation) and vars(self) is vars(other)
-
     def __hash__(self) -> int:
         return object.__hash__(vars(self).get("_viewed", self))
 
@@ -119,13 +118,20 @@ class OneOutput(OpClass, _ReadBack, Operand[_T]):
 
     @classmethod
     def _view(cls, op: Operation) -> Self:
+        # A tensor has one object, so that object takes on this class.
         (output,) = op.outputs
-        if isinstance(output, cls):
-            return output
-        view = _new(cls)
-        for slot in Operand.__slots__:
-            setattr(view, slot, getattr(output, slot))
-        return view
+        if not isinstance(output, cls):
+            classes: Any = cls, type(output)
+            output.__class__ = _with_base(*classes)
+        return cast(Self, output)
+
+
+@cache
+def _with_base(op_class: Any, old: type) -> Any:
+    """The op class, joined with the one that another package has for the same op."""
+    if old is Operand:
+        return op_class
+    return type(op_class.__name__, (op_class, old), {"__slots__": ()})
 
 
 class Outputs(OpClass, _ReadBack):
@@ -152,6 +158,20 @@ class Outputs(OpClass, _ReadBack):
         result.op = op
         return result
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, tuple) and _holds_operands(other):
+            return are_same(self, other)
+        if is_tensor_like(other):
+            subject = f"the tuple that {self.op.type} gives"
+            refuse_comparison(subject, "Compare one of its operands")
+        return NotImplemented
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return tuple.__hash__(cast(Any, self))
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         op = deepcopy(self.op, memo)
         return self if op is self.op else self._view(op)
@@ -159,6 +179,10 @@ class Outputs(OpClass, _ReadBack):
     @staticmethod
     def _items(op: Operation, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
         return group(operands, op._binding.output_sizes)
+
+
+def _holds_operands(items: tuple[object, ...]) -> bool:
+    return all(isinstance(item, Operand | tuple) for item in items)
 
 
 class ListOutput(Outputs):
@@ -187,7 +211,14 @@ def op_class_for(spec: OpSpec) -> Any:
 
 
 def make_outputs(op: Operation, values: Sequence[Any]) -> tuple[Operand[Any], ...]:
-    """A plain operand for each output tensor of a new operation."""
+    """Gives a new operation a plain operand for each output tensor."""
+    outputs = new_operands(op, values)
+    if op._scope._environment._keeps_operands:
+        op._outputs = outputs
+    return outputs
+
+
+def new_operands(op: Operation, values: Sequence[Any]) -> tuple[Operand[Any], ...]:
     environment = op._scope._environment
     operands = []
     for index, dtype in enumerate(op._binding.output_dtypes):
@@ -198,7 +229,4 @@ def make_outputs(op: Operation, values: Sequence[Any]) -> tuple[Operand[Any], ..
         operand._value = values[index]
         operand._environment = environment
         operands.append(operand)
-    outputs = tuple(operands)
-    if environment._keeps_operands:
-        op._outputs = outputs
-    return outputs
+    return tuple(operands)

@@ -84,8 +84,9 @@ class Environment(ABC, Unpicklable):
             )
         return shape
 
-    def _truth(self, operand: Operand[Any]) -> bool:
-        return bool(self._numpy(operand))
+    def _why_no_value(self, operand: Operand[Any]) -> str:
+        """Such as "is in a graph", for an operand that is not computed; or else empty."""
+        return ""
 
     def _describe(self, operand: Operand[Any]) -> str:
         """What an operand's `repr` adds to its name. It must not wait or fail."""

@@ -7,6 +7,7 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypeVar, cast
 
 from opwright._core._environment import Unpicklable
+from opwright._core._equality import is_tensor_like
 from opwright._schema._dtypes import (
     Bool,
     ComplexFloating,
@@ -31,7 +32,12 @@ if TYPE_CHECKING:
 
     from opwright._core._environment import Environment
     from opwright._core._operation import Operation
-    from opwright._schema._literal_types import ComplexLike, FloatLike, IntLike
+    from opwright._schema._literal_types import (
+        ComplexLike,
+        FloatLike,
+        IntLike,
+        TensorLike,
+    )
 
 # What the ops behind the operators take.
 Arithmetic: TypeAlias = RealNumber | ComplexFloating
@@ -60,8 +66,8 @@ class _Of(Protocol[_T_co]):
 class Operand(Unpicklable, Generic[_T]):
     """A tensor of dtype `T`: an output of an op.
 
-    Two operands are equal if they are the same output of the same operation, since
-    operands are the keys of feeds. To compare elements, use `ops.math.equal`.
+    `==` and `!=` compare elements, as `<` does. A tensor has one operand object, so `is`
+    tells whether two operands are the same, and operands are keys of dicts and sets.
 
     Attributes:
         dtype: The class `T`.
@@ -127,13 +133,14 @@ class Operand(Unpicklable, Generic[_T]):
 
         def _element(self) -> _T: ...
 
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Operand):
-            return NotImplemented
-        return self.op is other.op and self._index == other._index
+    def __eq__(self, other: Operand[_T] | TensorLike) -> Operand[Bool]:  # type: ignore[override]
+        return _operate("==", self, other) if is_tensor_like(other) else NotImplemented
 
-    def __hash__(self) -> int:
-        return id(self.op) // 16 + self._index
+    def __ne__(self, other: Operand[_T] | TensorLike) -> Operand[Bool]:  # type: ignore[override]
+        return _operate("!=", self, other) if is_tensor_like(other) else NotImplemented
+
+    # No two live objects share this hash, so a look-up never comes to `__eq__`.
+    __hash__ = object.__hash__
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         op = deepcopy(self.op, memo)
@@ -147,7 +154,37 @@ class Operand(Unpicklable, Generic[_T]):
         return f"<Operand[{self.dtype}] '{self.name}' from {self.op.type}{details}>"
 
     def __bool__(self) -> bool:
-        return self._environment._truth(self)
+        if reason := self._environment._why_no_value(self):
+            advice = (
+                "Use `ops.cond` or `ops.select` for `if`, and & | ~ for `and`, `or`, "
+                "`not`."
+            )
+            if self.op.type in ("Equal", "NotEqual"):
+                advice += " To find an operand among others, use `is` or a set."
+            raise TypeError(
+                f"{self!r} {reason}, so Python cannot tell whether it is true. {advice}"
+            )
+        return bool(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def __float__(self) -> float:
+        return float(self._item())
+
+    def __complex__(self) -> complex:
+        return complex(self._item())
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self._item(), format_spec) if format_spec else str(self)
+
+    def _item(self) -> Any:
+        """The value of a computed scalar, as a Python number."""
+        if reason := self._environment._why_no_value(self):
+            raise TypeError(f"{self!r} {reason}, so it has no value for Python yet.")
+        if self._dtype._kind in ("string", "opaque") or (array := self.numpy()).ndim:
+            raise TypeError(f"{self!r} is no single number. `numpy()` gives its array.")
+        return array[self._dtype.name].item() if array.dtype.names else array.item()
 
     if not TYPE_CHECKING:
         # Hidden, or checkers would take an operand of any dtype for a literal.

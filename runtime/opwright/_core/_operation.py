@@ -8,6 +8,7 @@ from copy import deepcopy
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright._core._environment import Unpicklable
+from opwright._core._equality import is_tensor_like, refuse_comparison
 from opwright._schema import _origin
 from opwright._schema._binding import group
 from opwright._schema._errors import ArgumentError
@@ -112,6 +113,15 @@ class Operation(Unpicklable):
             f.name for f in binding.values_of("func") if f not in binding.functions
         ]
         return [*binding.functions, *filter(None, map(find, [self.type, *names]))]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Operation):
+            return vars(self) is vars(other)  # A view shares its node's fields.
+        if is_tensor_like(other):
+            refuse_comparison(f"{self!r}, which is no tensor", "Compare an operand")
+        return NotImplemented
+
+    __hash__ = object.__hash__
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Operation:
         environment: Any = self._scope._environment

@@ -110,7 +110,7 @@ def _loop(binding: Binding, scope: Scope, tensors: _Tensors) -> _Tensors:
     cond, body = binding.attrs["cond"], binding.attrs["body"]
     # What the body hands on untouched stays outside, and so keeps its shape.
     pairs = enumerate(zip(body._body.parameters, body._body.results, strict=True))
-    moving = [index for index, (before, after) in pairs if before != after]
+    moving = [index for index, (before, after) in pairs if before is not after]
 
     def merged(values: _Tensors) -> _Tensors:
         by_index = dict(zip(moving, values, strict=True))

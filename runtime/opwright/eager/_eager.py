@@ -62,8 +62,8 @@ class Eager(Environment):
         shape = operand._value.shape
         return UNKNOWN_RANK if shape.rank is None else tuple(shape)
 
-    def _truth(self, operand: Operand[Any]) -> bool:
-        return _operands.truth_of(operand)
+    def _why_no_value(self, operand: Operand[Any]) -> str:
+        return "is part of a trace" if _operands.is_traced(operand) else ""
 
     def _describe(self, operand: Operand[Any]) -> str:
         return _operands.describe(operand)

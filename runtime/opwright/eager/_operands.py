@@ -102,7 +102,7 @@ def as_array(value: object, dtype: type[DType]) -> NDArray[Any]:
 
 def to_array(operand: Operand[Any]) -> NDArray[Any]:
     operand._require_elements()
-    if tf.is_symbolic_tensor(operand._value):
+    if is_traced(operand):
         raise RuntimeError(
             f"{operand!r} is part of a trace, and has no value until the `tf.function` "
             "runs. Return it from the function."
@@ -110,14 +110,8 @@ def to_array(operand: Operand[Any]) -> NDArray[Any]:
     return as_array(operand._value.numpy(), operand._dtype)
 
 
-def truth_of(operand: Operand[Any]) -> bool:
-    if tf.is_symbolic_tensor(operand._value):
-        raise TypeError(
-            f"{operand!r} is part of a trace, so Python cannot tell whether it is "
-            "true. Use `ops.cond` or `ops.select` for `if`, and & | ~ for `and`, "
-            "`or`, `not`."
-        )
-    return bool(to_array(operand))
+def is_traced(operand: Operand[Any]) -> bool:
+    return bool(tf.is_symbolic_tensor(operand._value))
 
 
 def describe(operand: Operand[Any]) -> str:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, Self, TypeVa
 
 from google.protobuf.message import DecodeError, Message
 
-from opwright._calls._results import OpClass, make_outputs
+from opwright._calls._results import OpClass, new_operands
 from opwright._core._environment import Environment
 from opwright._core._function import Function
 from opwright._core._operand import Operand
@@ -358,7 +358,7 @@ class Graph(Environment):
         if len(binding.output_dtypes) > len(outputs):
             op._extra = without_attrs(op._extra, "_output_shapes")
         op._binding, op._inputs, op._facts = binding, inputs, None
-        added = make_outputs(op, [None] * len(binding.output_dtypes))[len(outputs) :]
+        added = new_operands(op, [None] * len(binding.output_dtypes))[len(outputs) :]
         op._outputs = outputs + added
         if isinstance(op, LoadedOperation):
             op._is_changed = True
@@ -462,11 +462,8 @@ class Graph(Environment):
 
         return fact_of(operand).static_shape
 
-    def _truth(self, operand: Operand[Any]) -> NoReturn:
-        raise TypeError(
-            f"{operand!r} is in a graph, so Python cannot tell whether it is true. "
-            "Use `ops.cond` or `ops.select` for `if`, and & | ~ for `and`, `or`, `not`."
-        )
+    def _why_no_value(self, operand: Operand[Any]) -> str:
+        return "is in a graph"
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self._operations)} nodes>"

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from opwright._calls._results import make_outputs
+from opwright._calls._results import new_operands
 from opwright._core._function import Function
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
@@ -82,7 +82,10 @@ class LoadedOperation(Operation):
 
     @cached_property
     def _outputs(self) -> tuple[Operand[Any], ...]:  # type: ignore[override]
-        return make_outputs(self, [None] * len(self._binding.output_dtypes))
+        made = new_operands(self, [None] * len(self._binding.output_dtypes))
+        # A tensor has one object, even if two threads decode its node at once.
+        outputs: tuple[Operand[Any], ...] = vars(self).setdefault("_outputs", made)
+        return outputs
 
     @cached_property
     def _extra(self) -> bytes:  # type: ignore[override]

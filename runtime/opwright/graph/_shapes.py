@@ -124,5 +124,5 @@ def _describe_inputs(
 def _source(operand: Any) -> Any:
     """The operand itself, or the outer one that it stands for in a function."""
     stand_ins = getattr(operand._environment, "stand_ins", {})
-    outer = next((x for x, stand_in in stand_ins.items() if stand_in == operand), None)
+    outer = next((x for x, stand_in in stand_ins.items() if stand_in is operand), None)
     return operand if outer is None else _source(outer)

@@ -9,9 +9,20 @@ from typing import Any
 from opwright._core._operand import Operand
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Signature:
     """The operands that a caller feeds and gets, by the names that the caller uses."""
 
     inputs: Mapping[str, Operand[Any]]
     outputs: Mapping[str, Operand[Any]]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Signature):
+            return NotImplemented
+        return self._ids() == other._ids()
+
+    def _ids(self) -> list[dict[str, int]]:
+        """Stands for its operands, whose own `==` would compare elements."""
+        return [
+            {k: id(x) for k, x in side.items()} for side in (self.inputs, self.outputs)
+        ]

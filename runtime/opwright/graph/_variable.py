@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from opwright._calls import _builtin_ops, _inputs
 from opwright._calls._apply import Constant
 from opwright._calls._build import build
 from opwright._calls._operators import scope_of
 from opwright._core._environment import Unpicklable
+from opwright._core._equality import SameVariable, is_tensor_like, refuse_comparison
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._core._scope import ControlDependency, Scope
@@ -118,7 +119,23 @@ class Variable(Unpicklable, Generic[_T]):
 
     def _scope(self, after: ControlDependency) -> Scope:
         scope = scope_of(self.handle)
-        return scope if after == () else scope.with_control_dependencies(after)
+        is_empty = isinstance(after, tuple) and not after
+        return scope if is_empty else scope.with_control_dependencies(after)
+
+    def __eq__(self, other: object) -> SameVariable:  # type: ignore[override]
+        if isinstance(other, Variable):
+            return SameVariable(self is other)
+        if is_tensor_like(other):
+            refuse_comparison(f"{self!r}, which is no operand", "Compare its `read()`")
+        return NotImplemented
+
+    def __ne__(self, other: object) -> SameVariable:  # type: ignore[override]
+        return SameVariable(not self == other)
+
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self!r} is neither true nor false. Test its `read()`.")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Variable[_T]:
         op = self.handle.op

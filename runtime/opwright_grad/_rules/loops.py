@@ -120,7 +120,7 @@ def _(
     op, inputs = loop.op, _nodes.inputs_of(loop.op)
     cond, body = functions_of(op)
     pairs = enumerate(zip(*_nodes.ends(body), strict=True))
-    varying = {index for index, (x, y) in pairs if source(y) != x}
+    varying = {index for index, (x, y) in pairs if source(y) is not x}
     path = _on_path(op, gs, wanted)
     if any(inputs[index].dtype is Resource for index in varying.intersection(path)):
         raise NoFormula("a variable's handle changes from one turn to the next")

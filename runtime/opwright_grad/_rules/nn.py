@@ -76,7 +76,7 @@ def _(ops: Ops, op: Any, g: Tensor | None, *rest: Tensor | None) -> Gradient:
     x, moments, reserves = op.inputs, rest[:2], rest[2:]
     if any(reserve is not None for reserve in reserves):
         raise NoFormula("what its reserve spaces hold differs between devices")
-    if g is None or not op.attrs.is_training or moments != (None, None):
+    if g is None or not op.attrs.is_training or any(m is not None for m in moments):
         inputs = list(vars(x).values())
         return through(
             ops, lambda *xs: _batch_norm(ops, op, *xs), inputs, [g, *moments]

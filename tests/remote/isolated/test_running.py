@@ -322,3 +322,10 @@ def test_wrong_calls_fail_at_once(ops, server):
         ops.with_control_dependencies(Ops(ow.Graph()).no_op()).no_op()
     with ow.Remote(server.address) as other, pytest.raises(ow.ArgumentError):
         ops.identity(Ops(other).identity(1))
+
+
+def test_operands_compare_elements_and_become_numbers(ops):
+    n = ops.constant(2) * 2
+    assert int(ops.cond(n % 2 == 0, lambda _: n // 2, lambda _: 3 * n + 1)) == 2
+    assert (ops.math.neg([0, 1]) != 0).numpy().tolist() == [False, True]
+    assert f"{ops.math.sqrt(2.0):.3f}" == "1.414"

@@ -60,7 +60,7 @@ def _checked(graph: Graph, replacements: _Pairs) -> _Pairs:
     for old, new in replacements.items():
         if own(graph, old).dtype is not own(graph, new).dtype:
             raise Misfit(f"{new!r} does not have the dtype of {old!r}")
-    return {old: new for old, new in replacements.items() if old != new}
+    return {old: new for old, new in replacements.items() if old is not new}
 
 
 def _forward(op: Operation) -> list[Operation]:
