@@ -12,7 +12,7 @@ def our_chain(nodes: int) -> bytes:
     import opwright as ow
     from opwright_tf import Ops
 
-    ops = Ops(graph := ow.Graph(strict=True))
+    ops = Ops(graph := ow.Graph())
     x = y = ops.placeholder(ow.Float32, shape=[None, WIDTH])
     for _ in range(nodes - 1):
         y = ops.math.add(y, x)
@@ -34,7 +34,7 @@ def our_encoder(layers: int) -> bytes:
     import opwright as ow
     from opwright_tf import Ops
 
-    ops = Ops(graph := ow.Graph(strict=True))
+    ops = Ops(graph := ow.Graph())
 
     def weight(*shape: int) -> Any:
         return ops.read_variable_op(ops.var_handle_op(ow.Float32, shape), ow.Float32)

@@ -24,7 +24,7 @@ def network(ops: Ops, images: Floats) -> Floats:
 
 
 def main() -> None:
-    graph = ow.Graph(strict=True)
+    graph = ow.Graph()
     ops = Ops(graph)
     images = ops.placeholder(ow.Float32, shape=[None, 8, 8], name="images")
     best = ops.math.arg_max(network(ops.with_sub_scope("network"), images), 1)

@@ -26,7 +26,7 @@ def add_decoding(source: Path, target: Path) -> None:
         case shape:
             raise SystemExit(f"Expected images of a fixed size, but got {shape}.")
 
-    ops = Ops(graph := ow.Graph(strict=True))
+    ops = Ops(graph := ow.Graph())
     png = ops.placeholder(ow.String, shape=[], name="png")
     pixels = ops.image.decode_png(png, channels=channels)
     scaled = ops.image.resize_bilinear(pixels[None], [height, width]) / 255
@@ -39,7 +39,7 @@ def add_decoding(source: Path, target: Path) -> None:
 
 def write_model(path: Path) -> None:
     """A model that tells how bright 4x4 colour images are."""
-    ops = Ops(graph := ow.Graph(strict=True))
+    ops = Ops(graph := ow.Graph())
     images = ops.placeholder(ow.Float32, shape=[None, 4, 4, 3], name="images")
     luma = ops.variable([[0.3], [0.6], [0.1]], name="luma")
     brightness = ops.math.mean(images, [1, 2]) @ luma.read()

@@ -187,7 +187,7 @@ def trainer_on(place: str, model: Model) -> Generator[Trainer]:
     """`place` is "session", "eager" or the address of a server."""
     with ExitStack() as stack:
         if place == "session":
-            graph = ow.Graph(strict=True)
+            graph = ow.Graph()
             yield Trainer(model, Ops(graph), stack.enter_context(ow.Session(graph)))
         elif place == "eager":
             yield Trainer(model, Ops(ow.Eager()), None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from google.protobuf import text_format
 
 from opwright._calls._builtin_ops import EXTRACT
-from opwright.wrapper import OpSpec
+from opwright._schema import OpSpec
 from opwright_tf import op_class
 
 

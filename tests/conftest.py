@@ -24,8 +24,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def graph():
-    return ow.Graph()
+def graph(request):
+    is_lenient = request.node.get_closest_marker("lenient")
+    return ow.Graph(strict=False) if is_lenient else ow.Graph()
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ PRELUDE = "\n".join(
         "import opwright_tf as tf",
         "from opwright import Operand",
         "from opwright_proto.attr_value_pb2 import NameAttrList",
-        "ops = tf.Ops(ow.Graph())",
+        "ops = tf.Ops(ow.Graph(strict=False))",
         "fn = NameAttrList(name='f')",
         # A variable's output is a ref, and so can feed any input.
         *(

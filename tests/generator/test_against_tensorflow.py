@@ -9,6 +9,8 @@ from tensorflow.python.framework import op_def_library, op_def_registry
 
 import opwright as ow
 import opwright_tf
+from opwright import exact
+from opwright._formats import PRODUCER
 from opwright_codegen import _bundled
 from opwright_codegen.check import _samples
 from opwright_codegen.check._signatures import Parameters
@@ -21,7 +23,8 @@ from tests.support.paths import ROOT
 def build_ours(op, sample):
     """The node, in TensorFlow's own message class, and its output dtypes."""
     graph = ow.Graph()
-    scope = ow.Scope(graph)
+    exact.begin(ops := opwright_tf.Ops(graph), producer=PRODUCER)
+    scope = ops.scope
     op_class, parameters = opwright_tf.op_class(op.graph_name), Parameters(op)
     inputs = grouped(op, sample, lambda dtype, _: _samples.operand(scope, dtype))
     given = {parameters.names[name]: value for name, value in sample.arguments.items()}

@@ -65,6 +65,7 @@ def test_eager_operands_and_traces_have_static_shapes():
     assert seen == [(None, 3), ow.UNKNOWN_RANK, (2, 3), (2, 5)]
 
 
+@pytest.mark.lenient
 def test_a_mismatch_warns_at_the_call_and_gives_unknown_shapes(graph, ops):
     a, built = ops.placeholder(ow.Float32, shape=[2, 3], name="a"), here()
     with pytest.warns(ow.ShapeWarning) as caught:
@@ -96,7 +97,7 @@ MISTAKES = {
 
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_strict_graph_refuses_and_adds_nothing(name):
-    ops = Ops(graph := ow.Graph(strict=True))
+    ops = Ops(graph := ow.Graph())
     x = floats(ops, 2, 3)
     before = graph.to_graph_def()
     with pytest.raises(ow.ArgumentError, match=r"has the shape \[2, 3\]"):
@@ -107,6 +108,7 @@ def test_a_strict_graph_refuses_and_adds_nothing(name):
 
 
 @pytest.mark.parametrize("name", MISTAKES)
+@pytest.mark.lenient
 def test_a_mistake_warns_once_and_does_fail_when_it_runs(name, graph, ops):
     x = floats(ops, 2, 3)
     with pytest.warns(ow.ShapeWarning) as caught:
@@ -116,6 +118,7 @@ def test_a_mistake_warns_once_and_does_fail_when_it_runs(name, graph, ops):
         session.run(y, {x: np.zeros((2, 3), np.float32)})
 
 
+@pytest.mark.lenient
 def test_errors_in_a_helper_show_who_called_it(graph, ops):
     def square(x):
         return x @ x
@@ -289,7 +292,7 @@ def interpret(ops, program, x):
 
 @given(PROGRAMS, st.sampled_from([(2, 3), (None, 3), (None, None)]))
 def test_a_static_shape_holds_when_it_runs(program, declared):
-    ops = Ops(graph := ow.Graph(strict=True))
+    ops = Ops(graph := ow.Graph())
     x = floats(ops, *declared)
     y = interpret(ops, program, x)
     with ow.Session(graph) as session:

@@ -91,7 +91,7 @@ def test_a_frozen_model_gives_tensorflows_outputs(case, tmp_path):
 
 def test_a_model_is_copied_twice_behind_preprocessing(case, tmp_path):
     model, key, inputs, expected = case
-    ops, old = Ops(graph := ow.Graph(strict=True)), model.signatures[key]
+    ops, old = Ops(graph := ow.Graph()), model.signatures[key]
     fed = {k: ops.placeholder(x.dtype, name=f"in_{k}") for k, x in old.inputs.items()}
     # The inputs come with an axis too many.
     given = {old.inputs[k]: x[0] for k, x in fed.items()}
@@ -381,7 +381,7 @@ def test_a_model_is_copied_into_a_loop_and_run_eagerly(graph, ops, tmp_path):
 
 def test_a_copy_that_does_not_fit_adds_nothing(tmp_path_factory):
     model = load(model_path("keras_convolution", tmp_path_factory))
-    signature, ops = model.signature(), Ops(graph := ow.Graph(strict=True))
+    signature, ops = model.signature(), Ops(graph := ow.Graph())
     (x,), outputs = signature.inputs.values(), signature.outputs.values()
     flat = ops.placeholder(ow.Float32, shape=[None, 64])
     before = graph.to_graph_def()

@@ -31,10 +31,15 @@ ON_CASES = {
         FractionalAvgPool FractionalMaxPool""",
 }
 
-# The same for made-up inputs to every op, beyond those above.
-ON_MADE_UP_INPUTS = {
+# For made-up inputs to every op, beyond those above: TensorFlow says otherwise than we do.
+CONTRADICTED = {
     "The kernel gives another shape than TensorFlow says.": """
-        DenseBincount QueueSizeV2 TensorListGather""",
+        DenseBincount EncodeProto QueueSizeV2 TensorListGather""",
+    "They differ only for inputs that are not valid.": "CropAndResizeGradBoxes",
+}
+
+# For those inputs TensorFlow only says more. None of these excuses a contradiction.
+ON_MADE_UP_INPUTS = {
     "TensorFlow says [2] for a resource, as it does for the TensorArrayV3.": """
         TensorArrayGradV3 TensorArrayGradWithShape""",
     "TensorFlow leaves out that an unknown input may broadcast.": """
@@ -42,7 +47,7 @@ ON_MADE_UP_INPUTS = {
     "TensorFlow says rank 4 or 5 by the layout, and the kernel takes either.": """
         FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3""",
     "They differ only for inputs that are not valid.": """
-        ArgMax CropAndResizeGradBoxes EncodeProto MatrixSetDiagV2 MatrixSetDiagV3
+        ArgMax MatrixSetDiagV2 MatrixSetDiagV3
         ResourceGatherNd SdcaOptimizer SdcaOptimizerV2""",
     "TensorFlow says that the input's shape is kept, which `fft_length` need not do.": """
         FFTND IFFTND IRFFTND RFFTND""",
@@ -52,7 +57,7 @@ ON_MADE_UP_INPUTS = {
         GetMinibatchesInCsrWithPhysicalReplica QuantizedConv2DAndRelu
         QuantizedConv2DWithBias QuantizedConv2DWithBiasAndRelu
         QuantizedConv2DWithBiasSumAndRelu RaggedCountSparseOutput RaggedCross SpaceToDepth
-        TPUPartitionedInput TPUPartitionedOutput XlaEinsum XlaSparseActivationsUnstack
+        TPUPartitionedInput TPUPartitionedOutput XlaSparseActivationsUnstack
         XlaSparseDenseMatmulCustomCombinerOnTcWithCsrInput
         XlaSparseDenseMatmulPositionalWeightedGradWithAdagradAndCsrInput
         XlaSparseGradientsStack XlaSpmdFullToShardShape""",

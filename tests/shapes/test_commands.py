@@ -36,6 +36,7 @@ def misfit(graph, ops):
     return graph
 
 
+@pytest.mark.lenient
 def test_a_mistake_is_one_fault(misfit):
     misfit.save("model.pbtxt")
     (fault,) = faults("model.pbtxt")
@@ -45,6 +46,7 @@ def test_a_mistake_is_one_fault(misfit):
     assert fault["line"]
 
 
+@pytest.mark.lenient
 def test_mistakes_in_a_branch_and_in_a_call_are_found(graph, ops):
     square = ops.function(lambda o, x: o.linalg.mat_mul(x, x), [ow.Float32])
     with pytest.warns(ow.ShapeWarning):
@@ -72,6 +74,7 @@ def test_a_users_op_is_checked_by_its_rule(tmp_path):
     assert fault["node"] == "b"
 
 
+@pytest.mark.lenient
 def test_an_unknown_op_does_not_hide_a_mistake_but_a_malformed_node_does(
     misfit, tmp_path
 ):

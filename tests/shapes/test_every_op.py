@@ -4,7 +4,9 @@ import random
 from collections import Counter
 
 import pytest
+import tensorflow as tf
 
+import opwright as ow
 import opwright_tf
 from opwright_codegen import _bundled
 from opwright_codegen.registry import OWN_SHAPES, excluded_names
@@ -101,7 +103,9 @@ def test_made_up_inputs_to_every_op():
     assert_only(found, {"error"}, set())
     on_cases = ops_of(exceptions.ON_CASES)
     others = {key: row for key, row in found.items() if key[0] not in on_cases}
-    assert_only(others, DIFFERENT, ops_of(exceptions.ON_MADE_UP_INPUTS))
+    contradicted = ops_of(exceptions.CONTRADICTED)
+    assert_only(others, {"contradicts"}, contradicted)
+    assert_only(others, DIFFERENT, ops_of(exceptions.ON_MADE_UP_INPUTS) | contradicted)
     assert totals(found)["equal"] > 30_000
 
     # Of the ops without a rule, few are known better to TensorFlow, and no usual one.
@@ -114,5 +118,63 @@ def test_made_up_inputs_to_every_op():
 def test_each_exception_is_an_op_that_its_sweep_tries():
     listed = ops_of(exceptions.BELIEVED) | ops_of(exceptions.ON_CASES)
     assert listed <= {case.op for case in cases()}
-    made_up = ops_of(exceptions.ON_MADE_UP_INPUTS)
+    made_up = ops_of(exceptions.ON_MADE_UP_INPUTS) | ops_of(exceptions.CONTRADICTED)
     assert made_up <= _bundled.op_names() - ops_of(exceptions.ON_CASES)
+
+
+def einsum(equation, *shapes):
+    return lambda ops: ops.xla.einsum(*map(ops.zeros, shapes), equation)
+
+
+def encoded(ops):
+    sizes, values = ops.ones([2, 3, 1], ow.Int32), ops.zeros([2, 3, 1], ow.Int64)
+    return ops.encode_proto(
+        sizes, [values], ["size"], "tensorflow.TensorShapeProto.Dim"
+    )
+
+
+def gathered(ops):
+    items = ops.tensor_list_from_tensor(ops.zeros([3, 2]), [2])
+    return ops.tensor_list_gather(items, [0], [2], ow.Float32)
+
+
+DISPUTED = {
+    "sum of rows": einsum("ij,ij->i", [2, 3], [2, 3]),
+    "batch": einsum("bij,bjk->bik", [5, 2, 3], [5, 3, 4]),
+    "ellipsis": einsum("...ij,jk->...ik", [5, 2, 3], [3, 4]),
+    "DenseBincount": lambda ops: ops.math.dense_bincount(1, 3, ops.zeros([0])),
+    "EncodeProto": encoded,
+    "QueueSizeV2": lambda ops: ops.io.queue_size(ops.io.fifo_queue([ow.Int32])),
+    "TensorListGather": gathered,
+}
+
+
+@pytest.mark.parametrize("name", DISPUTED)
+def test_where_tensorflows_inference_is_no_oracle_a_run_is(ops, name):
+    def run():
+        return DISPUTED[name](opwright_tf.Ops(ow.Eager()))
+
+    result = DISPUTED[name](ops)
+    is_xla = result.op.type.startswith("Xla")
+    assert (
+        result.static_shape
+        == (tf.function(run, jit_compile=True) if is_xla else run)().shape
+    )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda ops: ops.broadcast_to([1.0, 2.0], [-1]),
+        lambda ops: ops.broadcast_to([1.0, 2.0], [3, -1]),
+        lambda ops: ops.random.uniform([-1], ow.Float32),
+        lambda ops: ops.random.stateless_random_normal([2, -1], [0, 0]),
+        lambda ops: ops.random.random_gamma([-1], 1.0),
+        lambda ops: ops.sparse.sparse_to_dense([0], [-1], [1], 0),
+    ],
+)
+def test_a_negative_size_is_refused_as_its_kernel_would(ops, call):
+    with pytest.raises(ow.ArgumentError, match="a size cannot be -1"):
+        call(ops)
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        call(opwright_tf.Ops(ow.Eager()))

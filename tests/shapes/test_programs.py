@@ -35,7 +35,7 @@ def assert_hold(operands, truth, seed):
 
 def try_built(seed):
     steps, arrays, shapes, truth = drawn(seed)
-    ops = Ops(graph := ow.Graph(strict=True))
+    ops = Ops(graph := ow.Graph())
     one = ops.placeholder(ow.Int32, shape=[])
     inputs = [ops.placeholder(ow.Float32, shape=shape) for shape in shapes]
     built = interpret(ops, steps, inputs, lambda number: one * number)

@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import opwright as ow
 from opwright_tf import Ops
-
-
-@pytest.fixture
-def graph():
-    return ow.Graph(strict=True)
+from tests.support.environments import LOCAL
 
 
 def test_a_value_must_fit_a_variables_declared_shape(graph, ops):
@@ -25,16 +22,46 @@ def test_a_value_must_fit_a_variables_declared_shape(graph, ops):
         rows.assign_add(ops.zeros([3]))
 
 
-def test_the_two_ways_round_a_static_shape_stay_legal(graph, ops):
-    sizes = ops.constant([2, 3])
-    zeros = ops.zeros(sizes)
-    variable = ops.variable([1.0, 2.0])
+@pytest.mark.parametrize("run", LOCAL)
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda ops, v, value: v.assign(value),
+        lambda ops, v, value: ops.assign_variable_op(v.handle, value),
+    ],
+    ids=["method", "raw"],
+)
+def test_no_assignment_goes_round_a_declared_shape(run, write):
+    def program(value):
+        def build(ops):
+            outer = Ops(getattr(ops.scope.environment, "_outer", ops.scope))
+            v = outer.variable([[1.0, 2.0]], shape=[None, 2])
+            unknown = ops.placeholder_with_default(value, ow.UNKNOWN_RANK)
+            return [v.read(after=write(ops, v, unknown))]
+
+        return build
+
+    assert run(program([[3.0, 4.0], [5.0, 6.0]])) == [[[3, 4], [5, 6]]]
+    with pytest.raises(
+        (tf.errors.InvalidArgumentError, ow.ArgumentError), match="hape"
+    ):
+        run(program([1.0, 2.0, 3.0]))
+
+
+def test_a_raw_assignment_of_a_known_shape_is_checked_at_the_call(graph, ops):
+    variable = ops.variable([1.0, 2.0], name="v")
+    before = len(graph.operations)
+    with pytest.raises(ow.ArgumentError, match=r"'v'.* shape \[2\], but .* has \[3\]"):
+        ops.assign_variable_op(variable.handle, [1.0, 2.0, 3.0])
+    ops.assign_variable_op(variable.handle, [3.0, 4.0], name="write")
+    assert [op.name for op in graph.operations[before:]] == ["write/value", "write"]
+
+
+def test_an_initial_value_is_held_to_the_declared_shape(graph, ops):
     anything = ops.placeholder(ow.Float32)
-    value = variable.read(after=ops.assign_variable_op(variable.handle, anything))
-    assert (zeros.static_shape, value.static_shape) == ((2, 3), (2,))
-    with ow.Session(graph) as session:
-        assert session.run(zeros, {sizes: [1, 1]}).shape == (1, 1)
-        assert session.run(value, {anything: [1.0, 2.0, 3.0]}).shape == (3,)
+    value = ops.variable(anything, shape=[2]).read()
+    with ow.Session(graph) as session, pytest.raises(tf.errors.InvalidArgumentError):
+        session.run(value, {anything: [1.0, 2.0, 3.0]})
 
 
 def test_an_iterator_gives_its_declared_shapes(ops):

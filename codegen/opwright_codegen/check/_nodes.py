@@ -7,6 +7,8 @@ from typing import Any
 from google.protobuf import text_format
 
 import opwright as ow
+from opwright import exact
+from opwright._formats import PRODUCER
 from opwright_codegen.check import _samples
 from opwright_codegen.check._samples import Sample
 from opwright_codegen.check._signatures import Parameters
@@ -87,7 +89,9 @@ class Trial:
 
     def _try(self, sample: Sample, call: Callable[..., Any]) -> Iterator[str]:
         graph = ow.Graph()
-        scope = ow.Scope(graph)
+        # A sample call makes no sense as a program, and must give just the op's node.
+        exact.begin(ops := self._ops_class(graph), producer=PRODUCER)
+        scope = ops.scope
         operands = {
             name: [_samples.operand(scope, dtype) for dtype in dtypes]
             for name, dtypes in sample.input_dtypes.items()

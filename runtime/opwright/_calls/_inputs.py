@@ -79,12 +79,12 @@ def resolve(
 
 
 def to_input(
-    scope: Scope, value: object, dtype: type[DType] | None
+    scope: Scope, value: object, dtype: type[DType] | None, label: str | None = None
 ) -> Operand[Any] | Constant:
     """One value as `build` takes it, with its dtype settled, or a `Misfit`."""
     operand = _own_operand(value, scope)
     if operand is None:
-        return Constant.of(_literal(value), dtype)
+        return Constant.of(_literal(value), dtype, label)
     if dtype not in (None, operand.dtype):
         raise Misfit(f"it must be {dtype}, but got {operand.dtype}")
     return operand

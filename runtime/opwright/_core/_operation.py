@@ -42,6 +42,9 @@ class Operation(Unpicklable):
     # In a graph: what is known of its outputs, once asked, and what did not fit.
     _facts: tuple[Fact, ...] | None = None
     _mismatch: Mismatch | None = None
+    # Whether a gradient took its value for granted, and what stands for it in functions.
+    _is_value_used = False
+    _stand_ins: tuple[Operand[Any], ...] = ()
 
     @property
     def name(self) -> str:
@@ -93,6 +96,13 @@ class Operation(Unpicklable):
                 f"Expected the op {op_class.OP_NAME}, but '{self.name}' is {self.type}."
             )
         return op_class._view(self)
+
+    def _take_history(self, original: Operation) -> None:
+        """Makes a copy of a node know where that was built, and who used its value."""
+        self._origin = original._origin
+        if original._is_value_used or original._stand_ins:
+            self._is_value_used = original._is_value_used
+            self._stand_ins = original._stand_ins
 
     def _where(self) -> str:
         """The node, for a message."""

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Protocol, TypeAlias
 
 from opwright._core._environment import Environment
+from opwright._core._names import UniqueNames
 from opwright._core._operation import Operation
 from opwright._formats import portable_device
 from opwright._schema._errors import ArgumentError, brief
@@ -30,6 +31,8 @@ class Scope:
     # that stand in for those of the models before it.
     _model_prefix = ""
     _shared_names: Mapping[bytes, bytes] = MappingProxyType({})
+    # Whether each call gives its node as TensorFlow means it, however its shapes fit.
+    _is_exact = False
 
     def __init__(self, environment: Environment) -> None:
         if not isinstance(environment, Environment):
@@ -42,6 +45,8 @@ class Scope:
         self._name: str | None = None
         self._device = ""
         self._control_inputs: tuple[Operation, ...] = ()
+        if not environment._keeps_operands:
+            self._given_names = UniqueNames()
 
     @property
     def environment(self) -> Environment:
@@ -78,7 +83,7 @@ class Scope:
 
     @cached_property
     def _for_operators(self) -> Scope:
-        return self._replace(_name=None, _control_inputs=())
+        return self._replace(_name=None, _control_inputs=(), _is_exact=False)
 
     def _checked_name(self, name: str) -> str:
         if isinstance(name, str) and name and NODE_NAME.fullmatch(self._prefix + name):

@@ -55,13 +55,7 @@ class Declared(NamedTuple):
         return cls(DTYPES_BY_ENUM.get(attrs["dtype"].type), shape)
 
     def holds(self, dtype: type[DType], shape: tuple[int, ...]) -> bool:
-        if isinstance(self.shape, _shapes.UnknownRank):
-            return dtype is self.dtype
-        pairs = zip(self.shape, shape, strict=False)
-        same_rank = len(self.shape) == len(shape)
-        return (
-            dtype is self.dtype and same_rank and all(a in (None, b) for a, b in pairs)
-        )
+        return dtype is self.dtype and _shapes.fits(shape, self.shape)
 
     def __str__(self) -> str:
         return f"{self.dtype} of shape {self.shape}"

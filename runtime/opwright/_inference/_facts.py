@@ -26,7 +26,7 @@ class Fact(NamedTuple):
 
     Attributes:
         value: The elements of a small Int32 or Int64 tensor, row by row. Its shape is
-            then fully known.
+            then fully known. A Bool scalar has 0 or 1.
         real: The value of a constant Float32 or Float64 scalar.
     """
 
@@ -67,6 +67,10 @@ class Fact(NamedTuple):
         count = _sizes.product(self.shape)
         is_small = isinstance(count, int) and count <= MOST_ELEMENTS
         return (None,) * count if is_small and isinstance(count, int) else None
+
+    @property
+    def has_value(self) -> bool:
+        return self.value is not None or self.real is not None
 
     @property
     def number(self) -> Size:

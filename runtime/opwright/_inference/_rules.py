@@ -101,7 +101,10 @@ def _fit(fact: Fact, is_ref: bool, dtype: str) -> Fact:
     if is_ref:
         # A ref's tensor may be replaced between any two reads.
         return anonymous(Fact(shape))
-    if value is not None:
+    if value is not None and dtype == "bool":
+        # Only a condition is worth following. A cast may have brought any number.
+        value = value if shape == () and value in ((0,), (1,)) else None
+    elif value is not None:
         limit = _VALUE_LIMITS.get(dtype)
         is_kept = is_small(shape) and len(value) == _sizes.product(shape)
         value = _within(value, -limit, limit) if limit and is_kept else None

@@ -65,10 +65,11 @@ def cond(
 ) -> Any:
     with blaming("cond", "pred"):
         pred = to_input(ops._scope, pred, Bool)
+    known = _known_truth(ops._scope, pred)
     with blaming("cond", "if_true"):
-        true_trace = _trace(ops, if_true, ())
+        true_trace = _trace(ops, if_true, (), may_run=known != 0)
     with blaming("cond", "if_false"):
-        false_trace = _trace(ops, if_false, ())
+        false_trace = _trace(ops, if_false, (), may_run=known != 1)
         _check_nesting(false_trace, true_trace.nesting, ", as 'if_true' does")
     captures = captures_of(true_trace, false_trace)
     then, other = true_trace.to_function(captures), false_trace.to_function(captures)
@@ -76,6 +77,13 @@ def cond(
     branch = _builtin_ops.get(_op_for("If", then, other))
     result = _with_shapes(branch, ops._scope, (pred, captures), attrs)
     return _nesting.put_together(true_trace.nesting, result, result.op)
+
+
+def _known_truth(scope: Scope, pred: object) -> object:
+    """1 or 0 for a condition that a graph's constants and shapes decide, or else None."""
+    from opwright.graph._shapes import input_fact
+
+    return input_fact(pred).number if isinstance(scope._environment, Graph) else None
 
 
 def while_loop(
@@ -155,6 +163,7 @@ def _trace(
     shapes: Sequence[Shape] | None = None,
     *,
     is_loop: bool = False,
+    may_run: bool = True,
 ) -> Trace:
     """Traces a function, with `shapes`, or else a branch or a part of a loop."""
     if not callable(fn):
@@ -166,7 +175,9 @@ def _trace(
         raise Misfit(f"it must take an `Ops`{operands}") from None
     own = (Int32, Int32) if is_loop else ()
     trace = Trace(ops._scope, getattr(fn, "__name__", ""), (*own, *dtypes))
-    if shapes is None and not isinstance(ops._scope._environment, Graph):
+    if not may_run or (
+        shapes is None and not isinstance(ops._scope._environment, Graph)
+    ):
         # The shapes are those of this one call, which may be why it skips this body.
         trace._check = None
     arguments = trace.parameters[len(own) :]

@@ -26,6 +26,15 @@ ShapeLike: TypeAlias = Sequence[int | None] | UnknownRank
 Shape: TypeAlias = tuple[int | None, ...] | UnknownRank
 
 
+def fits(shape: Shape, declared: Shape) -> bool:
+    """Whether every tensor of this shape has the declared one."""
+    if isinstance(declared, UnknownRank):
+        return True
+    if isinstance(shape, UnknownRank) or len(shape) != len(declared):
+        return False
+    return all(b in (None, a) for a, b in zip(shape, declared, strict=True))
+
+
 def write(shape: Shape, proto: TensorShapeProto) -> None:
     proto.SetInParent()
     if isinstance(shape, UnknownRank):

@@ -149,6 +149,9 @@ def begin(
 ) -> None:
     """Sets a graph's version, and adds functions to its library, called or not.
 
+    From here on `ops` builds each node just as it is called: shapes that cannot fit only
+    warn, and a resource with no `shared_name` gets none.
+
     Args:
         ops: Builds in the graph.
         producer: The GraphDef version, which decides how some old attrs are read.
@@ -161,11 +164,12 @@ def begin(
     header = text_format.Parse(rest, GraphDef())
     if header.node:
         raise ArgumentError("begin, argument 'rest': it cannot hold nodes.")
+    _change_scope(ops, _is_exact=True)
     traced = [each._trace(ops) for each in functions]
     if graph._model.is_loaded or graph._has_decompiled_model:
         producer = _join(ops, graph, producer, traced)
     if ops.scope._prefix:
-        ops._scope = ops.scope._replace(_model_prefix=ops.scope._prefix)
+        _change_scope(ops, _model_prefix=ops.scope._prefix)
     graph._has_decompiled_model = True
     graph._shared_names |= shared_names(
         x for f in traced for x in f._definition.node_def
@@ -178,6 +182,13 @@ def begin(
     graph._header.versions.producer = producer
     for each in traced:
         graph._add_function(each)
+
+
+def _change_scope(ops: BaseOps, **changes: object) -> None:
+    """Changes an `Ops` in place, since a decompiled module goes on with the one it has."""
+    scope = ops.scope._replace(**changes)
+    vars(ops).clear()  # Its groups, such as `ops.math`, hold the old scope.
+    ops._scope = scope
 
 
 def _join(ops: BaseOps, graph: Graph, producer: int, functions: list[Function]) -> int:
@@ -196,7 +207,7 @@ def _join(ops: BaseOps, graph: Graph, producer: int, functions: list[Function]) 
         )
     prefix = ops.scope._prefix.encode()
     names = {name: graph._claim_shared_name(prefix + name) for name in sorted(taken)}
-    ops._scope = ops.scope._replace(_shared_names=names)
+    _change_scope(ops, _shared_names=names)
     return min(ours, producer)
 
 

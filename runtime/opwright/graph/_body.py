@@ -51,7 +51,7 @@ class FunctionBody(Graph):
 
     def __init__(self, outer: Scope) -> None:
         super().__init__()
-        self.scope = Scope(self)
+        self.scope = Scope(self)._replace(_is_exact=outer._is_exact)
         self.parameters: list[Operand[Any]] = []
         self.stand_ins: dict[Operand[Any], Operand[Any]] = {}
         self.results: list[Operand[Any]] = []
@@ -133,7 +133,7 @@ class FunctionBody(Graph):
         return super()._run(op, inputs)
 
     def _capture(self, operand: Operand[Any]) -> Operand[Any]:
-        from opwright.graph._facts import fact_of
+        from opwright.graph._facts import hand_on_fact
 
         outer = self._outer._environment
         if operand._environment is not outer:
@@ -141,7 +141,7 @@ class FunctionBody(Graph):
         if operand not in self.stand_ins:
             name = f"captured_{len(self.stand_ins)}"
             self.stand_ins[operand] = self._placeholder(operand._dtype, name)
-            self.stand_ins[operand].op._facts = (fact_of(operand),)
+            hand_on_fact(operand, self.stand_ins[operand])
             on_undo(self.stand_ins.pop, operand)
         return self.stand_ins[operand]
 

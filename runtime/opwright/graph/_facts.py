@@ -28,6 +28,7 @@ from opwright._inference import (
 )
 from opwright._schema._binding import Binding, keep
 from opwright._schema._walk import walk
+from opwright.graph._undo import on_undo
 from opwright.graph._versions import SCALAR_PLACEHOLDERS_SINCE
 
 Facts: TypeAlias = tuple[Fact, ...]
@@ -51,6 +52,22 @@ def fact_of(operand: Operand[Any]) -> Fact:
     if op.type in ("Const", "VarHandleOp"):
         return rule_of(op._binding)(())[0]
     return named(Fact.of(environment._known_shape(operand)))
+
+
+def hand_on_fact(operand: Operand[Any], stand_in: Operand[Any]) -> None:
+    """Gives an operand's fact to what stands for it in a function."""
+    fact = fact_of(operand)
+    set_fact(stand_in, fact)
+    if fact.has_value and operand._environment._keeps_operands:
+        on_undo(setattr, operand.op, "_stand_ins", operand.op._stand_ins)
+        operand.op._stand_ins += (stand_in,)
+
+
+def set_fact(operand: Operand[Any], fact: Fact) -> None:
+    """Records what inference cannot see."""
+    fact_of(operand)
+    facts, index = operand.op._facts or (), operand._index
+    operand.op._facts = (*facts[:index], fact, *facts[index + 1 :])
 
 
 def settle(operations: Iterable[Operation]) -> None:
@@ -111,7 +128,7 @@ class _Query:
         entries: dict[Operation, Operand[Any]] = {}
 
         def sources(op: Operation) -> list[Operation]:
-            inputs = _inputs(op)
+            inputs = inputs_of(op)
             ops = [x.op for x in inputs if given(x.op) is None]
             for edge in (source for source in ops if source.type in BACK_EDGES):
                 pending.append(edge)
@@ -138,7 +155,7 @@ class _Query:
             if not rounds_left:
                 assumed.update(dict.fromkeys(assumed, UNKNOWN))
             for op in order:
-                inputs = tuple(map(fact, _inputs(op)))
+                inputs = tuple(map(fact, inputs_of(op)))
                 if seen.get(op) != inputs:
                     seen[op], found[op] = inputs, self._outcome(op, inputs)
             widened = {
@@ -208,7 +225,7 @@ class _Query:
             if len(results) != len(inputs):
                 break
             widened = tuple(map(join, facts, results))
-            if not step and not self._depth:
+            if not step and not self._depth and not self._is_false(cond, inputs):
                 # Deeper down, the loop may be one that these inputs never enter.
                 first = tuple(
                     a if a == b else _moving(a)
@@ -220,6 +237,9 @@ class _Query:
                 return facts, mismatch
             facts = widened
         return (), mismatch
+
+    def _is_false(self, cond: Function, arguments: Facts) -> bool:
+        return any(fact.number == 0 for fact in self._results(cond, arguments)[0])
 
 
 _FORMS: Mapping[str, Callable[[_Query, Sequence[Function], Facts], Outcome]] = {
@@ -237,7 +257,8 @@ def _functions(graph: Environment, binding: Binding) -> list[Function]:
     return [f for f in found if f] if all(found) else []
 
 
-def _inputs(op: Operation) -> Sequence[Operand[Any]]:
+def inputs_of(op: Operation) -> Sequence[Operand[Any]]:
+    """A node's input tensors, or none if they cannot be decoded."""
     try:
         return op._inputs or ()
     except (KeyError, ValueError):

@@ -67,13 +67,14 @@ class Graph(Environment):
         producer: The GraphDef version to claim. TensorFlow refuses an op that was
             removed at or before it.
         strict: Whether shapes that cannot fit raise an `ArgumentError`, and add
-            nothing. Otherwise they give a `ShapeWarning`.
+            nothing. With False they give a `ShapeWarning`, which is for rebuilding
+            someone else's graph.
     """
 
     _keeps_operands = True
     _is_elsewhere = "is not in this graph"
 
-    def __init__(self, *, producer: int = PRODUCER, strict: bool = False) -> None:
+    def __init__(self, *, producer: int = PRODUCER, strict: bool = True) -> None:
         self._is_strict = strict
         self._check = _check_shapes
         # All of its `GraphDef` but the nodes and the functions.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from opwright._calls._apply import Constant
 from opwright._core._operation import Operation
+from opwright._core._scope import Scope
 from opwright._inference import Fact, Mismatch, narrowed, spell
 from opwright._schema import _origin
 from opwright._schema._binding import Binding
@@ -32,7 +33,7 @@ def check(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
     found = []
     for x in inputs:
         known = x.op and x.op._facts
-        found.append(known[x._index] if known else _fact(x))
+        found.append(known[x._index] if known else input_fact(x))
     facts = tuple(found)
     if binding.spec.name not in _NOT_BY_RULE_ALONE:
         try:
@@ -42,25 +43,22 @@ def check(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
             pass  # The general way finds it again, and gives unknown outputs.
     op._facts, op._mismatch = infer(graph, binding, facts)
     if op._mismatch:
-        report(graph, op, inputs)
+        report(op._scope, op, inputs)
 
 
-def report(graph: Graph, op: Operation, inputs: Sequence[Any]) -> None:
-    """Warns of a node's mismatch, or in a strict graph raises it."""
+def report(scope: Scope, op: Operation, inputs: Sequence[Any]) -> None:
+    """Raises a node's mismatch, or warns of it where the scope is lenient."""
     assert op._mismatch
     lines = [
         f"{op._binding.spec}: {op._mismatch.problem}.",
         *_describe_inputs(op._binding, inputs, op._mismatch),
     ]
-    _complain(graph, lines)
+    _complain(scope, lines)
 
 
-def check_assigned(graph: Graph, variable: str, shape: Shape, value: Any) -> None:
-    """Reports a value that cannot have a variable's declared shape.
-
-    Its op does not, since a raw assignment may ignore that shape.
-    """
-    fact = _fact(value)
+def check_assigned(scope: Scope, variable: str, shape: Shape, value: Any) -> bool:
+    """Reports a value that cannot have a variable's shape, and says whether it may."""
+    fact = input_fact(value)
     try:
         narrowed(fact, shape)
     except Mismatch:
@@ -69,14 +67,17 @@ def check_assigned(graph: Graph, variable: str, shape: Shape, value: Any) -> Non
             f"{spell(Fact.of(shape).shape)}, but the value has {spell(fact.shape)}."
         )
         source = [f"It comes from {_source(value).op._where()}."] if value.op else []
-        _complain(graph, [problem, *source])
+        _complain(scope, [problem, *source])
+        return False
+    return True
 
 
-def _complain(graph: Graph, lines: list[str]) -> None:
+def _complain(scope: Scope, lines: list[str]) -> None:
+    graph: Any = scope._environment
     origin = _origin.capture()
     if callers := _origin.callers(origin):
         lines.append(f"This call is at {_origin.place(origin)}{callers}.")
-    if graph._is_strict:
+    if graph._is_strict and not scope._is_exact:
         raise ArgumentError("\n  ".join(lines))
     _origin.warn("\n  ".join(lines), ShapeWarning)
 
@@ -92,7 +93,8 @@ def mismatches(graph: Graph) -> list[tuple[Operation, str]]:
     ]
 
 
-def _fact(value: Any) -> Fact:
+def input_fact(value: Any) -> Fact:
+    """What is known of an operand, or of a `Constant` that has no node yet."""
     return rule_of(value.binding)(())[0] if type(value) is Constant else fact_of(value)
 
 
@@ -108,7 +110,7 @@ def _describe_inputs(
     ]
     lines = []
     for index in (mismatch.inputs or range(len(inputs)))[:_MOST_INPUTS_SHOWN]:
-        value, fact = inputs[index], _fact(inputs[index])
+        value, fact = inputs[index], input_fact(inputs[index])
         line = f"'{labels[index]}' has the shape {spell(fact.shape)}"
         if fact.held is not None:
             line = f"'{labels[index]}' holds a value of the shape {spell(fact.held)}"

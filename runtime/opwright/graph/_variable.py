@@ -9,7 +9,7 @@ from opwright._calls import _builtin_ops, _inputs
 from opwright._calls._apply import Constant
 from opwright._calls._build import build
 from opwright._calls._operators import scope_of
-from opwright._core._environment import Unpicklable
+from opwright._core._environment import VARIABLE, Unpicklable
 from opwright._core._equality import SameVariable, is_tensor_like, refuse_comparison
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
@@ -17,7 +17,7 @@ from opwright._core._scope import ControlDependency, Scope
 from opwright._schema._attr_values import CHECKS
 from opwright._schema._dtypes import DType, DTypeOf, Resource
 from opwright._schema._errors import ArgumentError, blaming
-from opwright._schema._shapes import UNKNOWN_RANK, Shape
+from opwright._schema._shapes import UNKNOWN_RANK, Shape, fits
 from opwright.graph._body import FunctionBody
 from opwright.graph._graph import Graph
 
@@ -109,12 +109,13 @@ class Variable(Unpicklable, Generic[_T]):
     ) -> Operation:
         scope, dtype = self._scope(after), self.handle.op._binding.attrs["dtype"]
         with blaming(f"Variable '{self.name}'", "value"):
-            inputs = (self.handle, _inputs.to_input(scope, value, dtype))
+            new = _inputs.to_input(scope, value, dtype)
         if attrs.get("validate_shape") is False:
-            _check_shape(
-                scope, self.name, self.handle.op._binding.attrs["shape"], inputs[1]
-            )
-        op: Operation = build(_builtin_ops.get(op_name), scope, inputs, attrs)
+            shape = self.handle.op._binding.attrs["shape"]
+            new = held_to_shape(scope, self.name, shape, new)
+        op: Operation = build(
+            _builtin_ops.get(op_name), scope, (self.handle, new), attrs
+        )
         return op
 
     def _scope(self, after: ControlDependency) -> Scope:
@@ -175,13 +176,13 @@ def create(
         shape = None if shape is None else CHECKS["shape"](shape)
     with blaming("variable", "trainable"):
         is_trainable = None if trainable is None else CHECKS["bool"](trainable)
-    name = scope._checked_name(name or scope._name or "Variable")
+    name = scope._checked_name(name or scope._name or VARIABLE)
     # A variable starts with its value whatever else runs, so it waits for nothing.
     scope = scope._for_operators
     with blaming("variable", "initial"):
         value = _inputs.to_input(scope, initial, wanted)
     if shape is not None:
-        _check_shape(scope, name, shape, value)
+        value = held_to_shape(scope, name, shape, value)
     if isinstance(value, Constant):
         value = value.add(scope, f"{name}/initial_value")
 
@@ -203,12 +204,22 @@ def create(
     return variable
 
 
-def _check_shape(scope: Scope, name: str, shape: Any, value: object) -> None:
-    environment = scope._environment
-    if isinstance(environment, Graph) and environment._check is not None:
-        from opwright.graph._shapes import check_assigned
+def held_to_shape(
+    scope: Scope, name: str, shape: Any, value: Operand[Any] | Constant
+) -> Operand[Any] | Constant:
+    """The value for a variable of a declared shape, which inference goes on to believe.
 
-        check_assigned(environment, name, shape, value)
+    Where the value is not known to have that shape, an `EnsureShape` checks it.
+    """
+    from opwright.graph._shapes import check_assigned, input_fact
+
+    if fits(input_fact(value).static_shape, shape):
+        return value
+    if scope._environment._check and not check_assigned(scope, name, shape, value):
+        return value
+    ensure, attrs = _builtin_ops.get("EnsureShape"), {"shape": shape}
+    checked: Operand[Any] = build(ensure, scope._replace(_name=None), (value,), attrs)
+    return checked
 
 
 def _known_shape(value: Operand[Any]) -> Shape:

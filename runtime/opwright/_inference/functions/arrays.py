@@ -19,6 +19,7 @@ from opwright._inference._sizes import (
     spell,
     unknown,
 )
+from opwright._inference.functions.values import exactly
 
 
 def reshape(x: Fact, shape: Ints) -> Fact:
@@ -261,7 +262,7 @@ def pad(shape: Dims, paddings: Ints, sign: int = 1) -> Dims:
 
 def broadcast_to(shape: Dims, target: Ints) -> Dims:
     """The target, to which the shape must broadcast."""
-    result = _sizes.as_dims(target)
+    result = exactly(target)
     if shape is None or result is None:
         return result
     _sizes.need_rank(result, len(shape), "the target shape")

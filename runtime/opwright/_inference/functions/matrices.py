@@ -60,6 +60,11 @@ def einsum(shapes: Shapes, equation: str) -> Dims:
     return (*map(sizes.get, before), *(batch or ()), *map(sizes.get, after))
 
 
+def einsum_of_two(a: Dims, b: Dims, equation: str) -> Dims:
+    """As `einsum`, for two inputs that are no list."""
+    return einsum([a, b], equation)
+
+
 def _band(diagonals: Ints) -> tuple[int, int] | None:
     numbers = known(diagonals)
     if diagonals is not None and len(diagonals) not in (1, 2):

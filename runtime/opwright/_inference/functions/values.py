@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,8 @@ def constant(tensor: Tensor) -> Fact:
     try:
         if dtype in ("int32", "int64") and (not shape or is_small(shape)):
             return Fact(shape, tuple(tensor.elements()))
+        if not shape and dtype == "bool":
+            return Fact((), tuple(map(int, tensor.elements())))
         if not shape and dtype in ("float32", "float64"):
             (real,) = tensor.elements()
             return Fact((), None, None, real) if math.isfinite(real) else _SCALAR
@@ -195,6 +198,15 @@ def _remainder(a: Size, b: Size) -> Size:
     return a % b if isinstance(a, int) and isinstance(b, int) and b else None
 
 
+def _test(holds: Callable[[int, int], int]) -> Callable[[Size, Size], Size]:
+    """An operation that gives 1 for true and 0 for false."""
+
+    def test(a: Size, b: Size) -> Size:
+        return int(holds(a, b)) if isinstance(a, int) and isinstance(b, int) else None
+
+    return test
+
+
 _OPERATIONS: Mapping[str, Callable[[Size, Size], Size]] = {
     "add": _sizes.add,
     "subtract": _sizes.subtract,
@@ -203,6 +215,14 @@ _OPERATIONS: Mapping[str, Callable[[Size, Size], Size]] = {
     "floor_mod": _remainder,
     "maximum": most,
     "minimum": least,
+    "equal": _test(operator.eq),
+    "not_equal": _test(operator.ne),
+    "less": _test(operator.lt),
+    "less_equal": _test(operator.le),
+    "greater": _test(operator.gt),
+    "greater_equal": _test(operator.ge),
+    "and": _sizes.multiply,
+    "or": lambda a, b: 1 if 1 in (a, b) else most(a, b),
 }
 
 
