@@ -14,10 +14,10 @@ from opwright._calls._options import OpOptions
 from opwright._calls._results import ListOutput, NoOutput, OneOutput, OpClass, Outputs
 from opwright._core._operation import Fields
 from opwright._ops._base import BaseOps, OpGroup
+from opwright._ops._guards import GuardedSpec as OpSpec
 from opwright._schema import _origin
 from opwright._schema._literal_types import TensorLike
 from opwright._schema._shapes import Shape
-from opwright._schema._spec import OpSpec
 from opwright._schema.libraries import Library
 from opwright_proto.tensor_pb2 import TensorProto
 

@@ -63,8 +63,10 @@ def build(
             scope._checked_name(name)
         except ArgumentError as error:
             raise spec.error("name", str(error).rstrip(".")) from None
-    environment = scope._environment
     given = _given_attrs(spec, attrs, options) if attrs or options else None
+    if spec.guard is not None and not scope._is_exact:
+        scope, inputs, given, name = spec.guard(spec, scope, inputs, given or {}, name)
+    environment = scope._environment
 
     # Most calls pass one or two operands. Beside a small op, each step shows in the time.
     tensors = inputs

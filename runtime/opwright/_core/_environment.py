@@ -5,8 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
+from opwright._core._names import UniqueNames
 from opwright._schema._errors import Misfit
 
 if TYPE_CHECKING:
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from opwright.graph._body import FunctionBody
 
 ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+# The name of a variable that was given none.
+VARIABLE = "Variable"
 
 # The innermost function that this thread is tracing.
 TRACING: ContextVar[FunctionBody | None] = ContextVar("tracing", default=None)
@@ -110,9 +114,19 @@ class Environment(ABC, Unpicklable):
         return None
 
     def _shared_name(self, scope: Scope, name: str) -> tuple[str, str]:
-        """The name of a new variable's handle, and the name of its storage."""
+        """The name of a new variable's handle, and the name of its storage.
+
+        A name that the user gave is unique under one `Ops` and those made from it, so a
+        model that is built again has the same names. The default is unique among all.
+        """
+        names = self._default_names if name == VARIABLE else scope._given_names
+        unique = names.take(scope._prefix + name).removeprefix(scope._prefix)
         # Under this one TensorFlow makes an anonymous variable, and counts its handles.
-        return name, ANONYMOUS
+        return unique, ANONYMOUS
+
+    @cached_property
+    def _default_names(self) -> UniqueNames:
+        return UniqueNames()
 
     def _function(self, name: str) -> Function | None:
         """The function that a node of ours would call by this name."""

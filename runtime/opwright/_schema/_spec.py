@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -140,6 +140,9 @@ class OpSpec:
         without_kernel: What to do instead, if there is no CPU kernel at all.
     """
 
+    # Changes a user's call where TensorFlow's meaning of it would be a trap.
+    guard: Callable[..., Any] | None = None
+
     def __init__(
         self,
         op_def: str | OpDef,
@@ -189,6 +192,9 @@ class OpSpec:
         )
         self.has_plain_inputs = not any(a.is_list or a.is_ref for a in self.inputs)
         self.has_refs = any(arg.is_ref for arg in (*self.inputs, *self.outputs))
+        self.makes_resource = "shared_name" in self.attrs and any(
+            arg.dtype is _dtypes.Resource for arg in self.outputs
+        )
         self.attr_kinds = frozenset(attr.kind for attr in self.attrs.values())
         self.has_heavy_attrs = not self.attr_kinds.isdisjoint(("tensor", "func"))
         # What calls with the same dtypes and attrs share, and those that are yet more alike.

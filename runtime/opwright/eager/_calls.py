@@ -8,16 +8,18 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from opwright._calls import _builtin_ops
+from opwright._calls._apply import apply
 from opwright._calls._build import Plan
-from opwright._core._environment import Environment
+from opwright._calls._resources import for_running, needs_name, passes_handles
+from opwright._calls._results import FlatOutputs
+from opwright._core._environment import ANONYMOUS, Environment
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._schema._binding import Binding, group
 from opwright._schema._errors import ArgumentError
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
 from opwright._schema._spec import AttrSpec
-from opwright.eager import _adapter, _control_flow, _registration
+from opwright.eager import _adapter, _control_flow, _registration, _resources
 from opwright.eager._errors import advising
 from opwright_proto.node_def_pb2 import NodeDef
 
@@ -28,8 +30,12 @@ def prepare(binding: Binding) -> Run:
     """What `Eager` calls for each use of the binding that takes no shortcut."""
     if binding.spec.name == "Const":
         return _constant(binding)
-    if binding.spec is _builtin_ops.get("VarHandleOp")._spec:
-        return _new_variable
+    if binding.spec.makes_resource:
+        name = binding.attrs["shared_name"]
+        if binding.spec.name == "VarHandleOp" and name in (b"", ANONYMOUS.encode()):
+            return _new_variable
+        if not name:
+            return _new_resource
     return _run_control_flow if _control_flow.applies_to(binding) else _Call(binding)
 
 
@@ -45,7 +51,10 @@ def shortcut(plan: Plan, call: Run, eager: Environment) -> Callable[..., Any]:
             )
             for index, c in plan.constants
         }
-    return _adapter.shortcut(plan, constants, call.stated, eager)
+    run = _adapter.shortcut(plan, constants, call.stated, eager)
+    if passes_handles(plan.binding):
+        return lambda *arguments: None if _resources.OWNERS else run(*arguments)
+    return run
 
 
 def _run_control_flow(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
@@ -76,14 +85,24 @@ def _constant(binding: Binding) -> Run:
 
 
 def _new_variable(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-    """The handle of an `ops.variable`, which is freed with the handle's last use.
-
-    It drops the unique shared name, since TensorFlow keeps a kernel for each for ever.
-    """
+    """The handle of a variable with no shared name, which is freed with its last handle."""
     attrs = op._binding.attrs
     dtype, shape = tf.as_dtype(attrs["dtype"].enum), _shape(attrs["shape"])
     with _device(op):
         return (_adapter.counted_variable_handle(dtype, shape, op.name),)
+
+
+def _new_resource(op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
+    binding, is_ours_to_free = for_running(op)
+    if is_ours_to_free and tf.executing_eagerly():
+        _registration.load_library(binding.spec)
+        with _device(op), advising(op):
+            return _resources.make(op, binding, _eager_tensors(op, inputs))
+    if is_ours_to_free and not needs_name(binding.spec):
+        return _Call(op._binding)(op, inputs)  # A traced node has its own kernel.
+    made = apply(FlatOutputs, binding, op._scope, inputs, op._name)
+    vars(op)["_traced"] = vars(made.op).get("_traced")
+    return [output._value for output in made]
 
 
 class _Call:

@@ -13,8 +13,6 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from opwright._calls._apply import apply
-from opwright._calls._results import FlatOutputs
 from opwright._core._function import Function
 from opwright._core._operation import Operation
 from opwright._core._scope import Scope
@@ -22,7 +20,6 @@ from opwright._schema._binding import Binding
 from opwright.eager import _adapter, _functions, _operands
 from opwright.eager._errors import advising
 from opwright.graph._copying import inline
-from opwright.graph._trace import Trace
 
 _Tensors: TypeAlias = list[Any]
 # Only TensorFlow's executor knows what to do with a branch that was not taken.
@@ -47,11 +44,8 @@ def run(op: Operation, tensors: _Tensors) -> _Tensors:
     if form is _call and not any(binding.values_of("string")):
         with advising(op):
             return _functions.call(binding.attrs["f"], tensors)
-    dtypes = [dtype for arg in binding.spec.inputs for dtype in binding.dtypes(arg)]
-    caller = Trace(scope, op.type, dtypes)
-    caller.returns([*apply(FlatOutputs, binding, caller.scope, [*caller.parameters])])
     with advising(op):
-        return _functions.call(caller.to_function(()), tensors)
+        return _functions.call(_functions.of_op(op, binding), tensors)
 
 
 def needs_tensorflows_form(binding: Binding) -> bool:

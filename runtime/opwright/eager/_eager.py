@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, final
 
 from opwright._calls._build import Plan
+from opwright._calls._resources import share_owners
 from opwright._core._environment import Environment
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
@@ -44,7 +45,10 @@ class Eager(Environment):
                 _tape.register(*_FOR_THE_TAPE.pop(), Scope(self))
 
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
-        return self._prepared(op._binding)(op, inputs)
+        values = self._prepared(op._binding)(op, inputs)
+        if _resources.OWNERS:
+            share_owners(op._binding, inputs, values)
+        return values
 
     def _shortcut(self, plan: Plan) -> Callable[..., Any]:
         return _calls.shortcut(plan, self._prepared(plan.binding), self)
@@ -90,13 +94,13 @@ def teach_tape(spec: OpSpec, differentiate: _tape.Differentiate) -> None:
 @cache
 def _load() -> None:
     # An import inside each method would cost more than the rest of a call.
-    global _calls, _operands, _tape
+    global _calls, _operands, _resources, _tape
     require_tensorflow("Eager")
-    from opwright.eager import _adapter, _calls, _operands, _tape
+    from opwright.eager import _adapter, _calls, _operands, _resources, _tape
 
     vars(_EAGER)["_kind_of"] = _adapter.data_type_of
     _operands.introduce_to_tensorflow(Scope(_EAGER))
 
 
 if TYPE_CHECKING:
-    from opwright.eager import _calls, _operands, _tape
+    from opwright.eager import _calls, _operands, _resources, _tape

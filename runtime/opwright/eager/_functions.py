@@ -8,9 +8,15 @@ import weakref
 from collections import OrderedDict
 from typing import Any
 
+from opwright._calls._apply import apply
+from opwright._calls._results import FlatOutputs
 from opwright._core._function import Function
+from opwright._core._operation import Operation
+from opwright._core._scope import Scope
+from opwright._schema._binding import Binding
 from opwright.eager import _adapter, _registration
 from opwright.graph._nodes import rename_calls
+from opwright.graph._trace import Trace
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.types_pb2 import DT_BOOL
@@ -21,7 +27,7 @@ _LOWERABLE = frozenset(
 )
 
 
-class _Registered:
+class Registered:
     """A function and its callees, under names that nothing else in TensorFlow uses."""
 
     def __init__(self, function: Function) -> None:
@@ -43,8 +49,16 @@ class _Registered:
 _numbers = itertools.count()
 _lock = threading.Lock()
 # Code that traces the same function again and again finds it here.
-_recent: OrderedDict[str, _Registered] = OrderedDict()
-_in_use: weakref.WeakKeyDictionary[Function, _Registered] = weakref.WeakKeyDictionary()
+_recent: OrderedDict[str, Registered] = OrderedDict()
+_in_use: weakref.WeakKeyDictionary[Function, Registered] = weakref.WeakKeyDictionary()
+
+
+def of_op(op: Operation, binding: Binding) -> Function:
+    """A function that only applies a binding, to its own parameters."""
+    dtypes = [dtype for arg in binding.spec.inputs for dtype in binding.dtypes(arg)]
+    caller = Trace(Scope(op._scope._environment), op.type, dtypes)
+    caller.returns([*apply(FlatOutputs, binding, caller.scope, [*caller.parameters])])
+    return caller.to_function(())
 
 
 def call(function: Function, tensors: list[Any]) -> list[Any]:
@@ -53,7 +67,7 @@ def call(function: Function, tensors: list[Any]) -> list[Any]:
         if registered is None:
             registered = _recent.pop(function.name, None)
             if registered is None or registered.definition != function._definition:
-                registered = _Registered(function)
+                registered = Registered(function)
             _in_use[function] = _recent[function.name] = registered
             if len(_recent) > _MOST_IDLE_FUNCTIONS:
                 _recent.popitem(last=False)

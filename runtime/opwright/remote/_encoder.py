@@ -56,6 +56,12 @@ class Encoder:
         template = Operation(name="Rank").SerializeToString()
         return self._operation(template, _INLINE, "", (op_id, 0))
 
+    def destruction(self, op_id: int, index: int) -> bytes:
+        operation = Operation(name="DestroyResourceOp")
+        operation.attrs["ignore_lookup_error"].b = True
+        template = operation.SerializeToString()
+        return self._operation(template, _INLINE, "", (op_id, index))
+
     def upload(self, op_id: int, write: Callable[[TensorProto], None]) -> bytes:
         request = EnqueueRequest(context_id=self._context_id)
         upload = request.queue.add().send_tensor

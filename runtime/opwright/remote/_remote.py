@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from opwright._calls import _resources
 from opwright._core._environment import Environment
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
@@ -22,7 +23,7 @@ from opwright.remote import _devices
 from opwright.remote._devices import Device
 from opwright.remote._errors import RemoteError
 from opwright.remote._steps import Call
-from opwright.remote._values import Constant, Handle
+from opwright.remote._values import Constant, Handle, OwnedHandle
 
 if TYPE_CHECKING:
     from grpc import ChannelCredentials
@@ -149,6 +150,7 @@ class Remote(Environment):
             return (Constant.of(binding),)
         if Remote not in binding.prepared:
             _check_runnable(binding)
+            binding.prepared[Remote] = _resources.passes_handles(binding)
         worker, device = self._place(op, inputs)
         if scope._control_inputs:
             # One server runs its ops in order anyway.
@@ -158,12 +160,25 @@ class Remote(Environment):
         for function in binding.functions:
             worker.register(function)
         op._origin = _origin.capture(3)
-        call = Call(op, [x._value.input_on(worker, x) for x in inputs], device)
+        is_ours_to_free = False
+        if binding.spec.makes_resource:
+            binding, is_ours_to_free = _resources.for_running(op)
+        sources = [x._value.input_on(worker, x) for x in inputs]
+        call = Call(op, binding, sources, device)
         count = call.outputs
         worker.submit(call)
+        if is_ours_to_free:
+            return [
+                (OwnedHandle if dtype is Resource else Handle)(worker, call, index)
+                for index, dtype in enumerate(binding.output_dtypes)
+            ]
         if count == 1:
-            return (Handle(worker, call, 0),)
-        return [Handle(worker, call, index) for index in range(count)]
+            handles = [Handle(worker, call, 0)]
+        else:
+            handles = [Handle(worker, call, index) for index in range(count)]
+        if op._binding.prepared[Remote]:
+            _resources.share_owners(binding, inputs, handles)
+        return handles
 
     def _place(
         self, op: Operation, inputs: Sequence[Operand[Any]]
@@ -246,7 +261,6 @@ def _check_runnable(binding: Binding) -> None:
                 f"{spec} cannot run on a Remote, since '{arg.label}' is a reference. "
                 "Build it in an opwright.Graph, or use the op that takes a resource."
             )
-    binding.prepared[Remote] = True
 
 
 def _home_of_resources(op: Operation, inputs: Sequence[Operand[Any]]) -> Worker | None:

@@ -11,6 +11,7 @@ from opwright._schema import _origin
 if TYPE_CHECKING:
     from opwright._core._operand import Operand
     from opwright._core._operation import Operation
+    from opwright._schema._binding import Binding
     from opwright.remote._encoder import Encoder
     from opwright.remote._errors import RemoteError
     from opwright_proto.function_pb2 import FunctionDef
@@ -74,15 +75,18 @@ class Step:
 class Call(Step):
     """Runs a user's op."""
 
-    def __init__(self, op: Operation, inputs: Sequence[Input], device: str) -> None:
+    def __init__(
+        self, op: Operation, binding: Binding, inputs: Sequence[Input], device: str
+    ) -> None:
         self.inputs = inputs
-        self.outputs = len(op._binding.output_dtypes)
+        self.outputs = len(binding.output_dtypes)
         self._op = op
+        self._binding = binding
         self._device = device
 
     def encode(self, encoder: Encoder) -> bytes:
         sources = [x if isinstance(x, bytes) else (x[0].id, x[1]) for x in self.inputs]
-        return encoder.call(self._op._binding, self.id, self._device, sources)
+        return encoder.call(self._binding, self.id, self._device, sources)
 
     def describe(self) -> str:
         op = self._op
@@ -93,6 +97,23 @@ class Call(Step):
     def explain(self, message: str, code: str) -> str:
         may_lack_kernel = code in ("NOT_FOUND", "INVALID_ARGUMENT")
         return with_kernel_advice(self._op, message) if may_lack_kernel else message
+
+
+class Destruction(Step):
+    """Frees a resource. Nobody waits for it, so it has a lane of its own."""
+
+    inputs: Sequence[Output]
+
+    def __init__(self, handle: Output) -> None:
+        self.inputs = (handle,)
+        self.lane = Lane()
+
+    def encode(self, encoder: Encoder) -> bytes:
+        step, index = self.inputs[0]
+        return encoder.destruction(step.id, index)
+
+    def describe(self) -> str:
+        return "Freeing a resource"
 
 
 class Query(Step):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from opwright._core._operand import Operand
@@ -101,6 +102,27 @@ class Handle(Value):
             # As on the branch of `Switch` that was not taken.
             raise RemoteError(f"The op gave no value for {operand!r}.", "NOT_FOUND")
         return proto
+
+
+class OwnedHandle(Handle):
+    """The handle of a resource, which lives as long as any value that may hold it."""
+
+    def __init__(self, worker: Worker, step: Step, index: int) -> None:
+        super().__init__(worker, step, index)
+        self._owners = {_Owner(worker, self.output)}
+
+    def __del__(self) -> None:
+        """Its owner releases the tensor, which it needs to free the resource."""
+
+
+@dataclass(eq=False)
+class _Owner:
+    worker: Worker
+    handle: Output
+
+    def __del__(self) -> None:
+        self.worker.free(self.handle)
+        self.worker.release(self.handle)
 
 
 class Constant(Value):

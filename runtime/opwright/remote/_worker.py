@@ -19,7 +19,7 @@ from opwright.remote._batch import Batch, OpIds
 from opwright.remote._context import Context
 from opwright.remote._devices import task_of
 from opwright.remote._errors import ContextLostError, RemoteError
-from opwright.remote._steps import Lane, Query, Registration, Step
+from opwright.remote._steps import Destruction, Lane, Output, Query, Registration, Step
 from opwright_proto.tensor_pb2 import TensorProto
 
 # How long a batch that nobody waits for stays open for more steps.
@@ -69,6 +69,10 @@ class Worker:
             self.wait()
         lane.backlog += _WEIGHT_OF_A_STEP + step.size
         self._queue.put(step)
+
+    def free(self, handle: Output) -> None:
+        """Destroys a resource after the steps queued so far. It never waits."""
+        self._queue.put(Destruction(handle))
 
     def register(self, function: Function) -> None:
         for name, definition in function._definitions.items():
@@ -151,7 +155,7 @@ class Worker:
             self._send()
             step.failure = step.lane.failure or failure
             step.let_go()
-            self._fail(step.lane, step.failure)
+            self._fail(step, step.failure)
         else:
             self._batch.add(step)
 
@@ -160,16 +164,17 @@ class Worker:
             batch, self._batch = self._batch, Batch(self.context, self._ids)
             failed, releases = batch.send()
             if failed and failed[0].failure:
-                self._fail(failed[0].lane, failed[0].failure)
+                self._fail(failed[0], failed[0].failure)
             if not releases or self.context.loss:
                 return
             for output in releases:
                 self._batch.release(output)
 
-    def _fail(self, lane: Lane, failure: RemoteError) -> None:
+    def _fail(self, step: Step, failure: RemoteError) -> None:
         self._has_failed = True
-        if not lane.failure:
-            lane.failure = self._unreported[lane] = failure
+        # A resource that cannot be freed was never made, or went with its context.
+        if not step.lane.failure and not isinstance(step, Destruction):
+            step.lane.failure = self._unreported[step.lane] = failure
 
 
 def _reason_to_skip(step: Step) -> RemoteError | None:

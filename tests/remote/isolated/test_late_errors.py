@@ -154,7 +154,7 @@ def test_no_text_of_an_error_loses_the_context(remote, ops, text):
 
 
 def test_a_failure_inside_a_function(ops):
-    broken = ops.function(lambda ops: _fail(ops, "inner"), [])
+    broken = ops.function(lambda ops: ops.math.floor_div(1, 0, name="inner"), [])
     with pytest.raises(RemoteError, match=r"(?s)PartitionedCall.*inner"):
         ops.call(broken).numpy()
     assert ops.call(ops.function(lambda ops: ops.constant(1), [])).numpy() == 1

@@ -19,6 +19,7 @@ from opwright.remote import ContextLostError, _context
 from opwright_codegen.cli import main
 from opwright_proto.eager_service_pb2 import EnqueueRequest
 from opwright_tf import Ops, op_class
+from tests.support.resources import filled_queue, large_table
 from tests.support.servers import Servers
 
 NUMBERS = [d for d in _dtypes.ALL if d._kind not in ("opaque", "string", "bool")]
@@ -286,6 +287,20 @@ def test_the_server_gets_its_memory_back(
     else:
         del held
     eventually(lambda: own_server.memory() < before + 50 * MIB)
+
+
+@pytest.mark.parametrize("make", [large_table, filled_queue])
+def test_the_server_frees_a_resource(servers_that_give_memory_back, eventually, make):
+    own_server = servers_that_give_memory_back.start()
+    with ow.Remote(own_server.address) as remote:
+        make(ops := Ops(remote), 1)
+        remote.sync()
+        before = own_server.memory()
+        held = make(ops, 32 * MIB)
+        remote.sync()
+        assert own_server.memory() > before + 100 * MIB
+        del held
+        eventually(lambda: own_server.memory() < before + 50 * MIB)
 
 
 def test_a_closed_remote_says_so_and_leaves_no_thread(server, eventually):

@@ -1,0 +1,91 @@
+"""Gives each table, queue or other resource that has no name one of its own.
+
+TensorFlow keeps a resource under its `shared_name`, or else in the kernel that made it.
+Ops that run one at a time share that kernel if their attrs are equal.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opwright._calls import _builtin_ops
+from opwright._core._environment import ANONYMOUS
+from opwright._core._operand import Operand
+from opwright._core._operation import Operation
+from opwright._schema._binding import Binding
+from opwright._schema._dtypes import Resource, Variant
+from opwright._schema._spec import OpSpec
+
+# For each table, the op that makes one which TensorFlow frees with its last handle.
+_COUNTED_TABLES = {
+    "HashTableV2": "AnonymousHashTable",
+    "MutableDenseHashTableV2": "AnonymousMutableDenseHashTable",
+    "MutableHashTableOfTensorsV2": "AnonymousMutableHashTableOfTensors",
+    "MutableHashTableV2": "AnonymousMutableHashTable",
+}
+
+
+def is_unnamed(attrs: Mapping[str, Any]) -> bool:
+    """Whether the caller of an op that makes a resource has asked for no sharing."""
+    return not attrs["shared_name"] and not attrs.get("use_node_name_sharing")
+
+
+def needs_name(spec: OpSpec) -> bool:
+    """Whether the op may only spell a handle, so that even its nodes share one name.
+
+    Such an op has no attrs to make the resource from.
+    """
+    others = spec.attrs.keys() - {"container", "shared_name"}
+    return spec.name == "VarHandleOp" or not others
+
+
+def with_unique_name(binding: Binding) -> Binding:
+    return binding.changed(shared_name=b"opwright-%s" % os.urandom(16).hex().encode())
+
+
+def for_running(op: Operation) -> tuple[Binding, bool]:
+    """The binding to run in place of a resource op's, and whether we must free it."""
+    binding = op._binding
+    if binding.attrs["shared_name"]:
+        return binding, False
+    if not is_unnamed(binding.attrs):
+        # An op that runs by itself has no node whose name TensorFlow could take.
+        return binding.changed(shared_name=op.name.encode()), False
+    if op.type == "VarHandleOp":
+        return binding.changed(shared_name=ANONYMOUS.encode()), False
+    if op.type in _COUNTED_TABLES:
+        spec = _builtin_ops.get(_COUNTED_TABLES[op.type])._spec
+        return Binding(spec, {name: binding.attrs[name] for name in spec.attrs}), False
+    return with_unique_name(binding), True
+
+
+def passes_handles(binding: Binding) -> bool:
+    """Whether an op may leave a copy of a handle in an output or in another resource."""
+    taken = {dtype for arg in binding.spec.inputs for dtype in binding.dtypes(arg)}
+    gives = not {Resource, Variant}.isdisjoint(binding.output_dtypes)
+    return bool(gives and taken & {Resource, Variant}) or taken >= {Resource, Variant}
+
+
+def share_owners(
+    binding: Binding, inputs: Sequence[Operand[Any]], values: Sequence[Any]
+) -> None:
+    """Makes whatever may now hold a handle keep the object that frees its resource.
+
+    That is each handle or variant that the op gives. It is also each resource that it
+    takes beside a variant, as an iterator does beside its dataset.
+    """
+    dtypes = binding.output_dtypes
+    given = [x for x, d in zip(values, dtypes, strict=True) if d._kind == "opaque"]
+    _keep(given, [x._value for x in inputs if x._dtype._kind == "opaque"])
+    _keep(
+        [x._value for x in inputs if x.dtype is Resource],
+        [x._value for x in inputs if x.dtype is Variant],
+    )
+
+
+def _keep(holders: Sequence[Any], sources: Sequence[Any]) -> None:
+    if owners := {x for source in sources for x in getattr(source, "_owners", ())}:
+        for holder in holders:
+            holder._owners = {*owners, *getattr(holder, "_owners", ())}

@@ -1,0 +1,85 @@
+"""Changes the calls whose plain node would give a wrong result in silence.
+
+A wrapper's call passes through its op's guard, unless `exact.begin` made its scope.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from opwright._calls import _resources
+from opwright._calls._apply import Constant
+from opwright._calls._inputs import to_input
+from opwright._core._operand import Operand
+from opwright._core._scope import Scope
+from opwright._schema._errors import Misfit
+from opwright._schema._spec import OpSpec
+from opwright.graph._body import FunctionBody
+from opwright.graph._graph import Graph
+from opwright.graph._variable import held_to_shape
+
+
+class _Call(NamedTuple):
+    scope: Scope
+    inputs: Sequence[Any]
+    attrs: Mapping[str, Any]
+    name: str | None
+
+
+class GuardedSpec(OpSpec):
+    """The `OpSpec` of a generated wrapper."""
+
+    def __init__(self, op_def: Any, **facts: Any) -> None:
+        super().__init__(op_def, **facts)
+        if self.makes_resource:
+            self.guard = _resource_of_its_own
+        elif self.name == "AssignVariableOp":
+            self.guard = _assignment_of_the_declared_shape
+
+
+def _resource_of_its_own(spec: OpSpec, *call: Any) -> _Call:
+    """Makes one resource for one call, even in a function that runs many times."""
+    scope, inputs, attrs, name = _Call(*call)
+    defaults = {key: attr.default for key, attr in spec.attrs.items()}
+    if not _resources.is_unnamed(defaults | {**attrs}):
+        return _Call(*call)
+    while isinstance(body := scope._environment, FunctionBody) and body._is_open:
+        inputs = [
+            _outside(spec, body, *x) for x in zip(spec.inputs, inputs, strict=True)
+        ]
+        scope = body._outer._for_operators._replace(
+            _prefix=body._outer._prefix + scope._prefix,
+            _name=scope._name,
+            _device=scope._device or body._outer._device,
+        )
+    if isinstance(graph := scope._environment, Graph) and _resources.needs_name(spec):
+        name, shared = graph._shared_name(scope, name or scope._name or spec.name)
+        attrs = {**attrs, "shared_name": shared.encode()}
+    return _Call(scope, inputs, attrs, name)
+
+
+def _outside(spec: OpSpec, body: FunctionBody, arg: Any, value: object) -> object:
+    """An input of a resource that is made around a function's body."""
+    if not isinstance(value, Operand) or value._environment is not body:
+        return value
+    if value.op.type == "Const":
+        return Constant(value.op._binding)
+    raise spec.error(
+        arg.label,
+        "a resource is made once, outside its function, so it cannot take a value that "
+        "the function computes. Make it outside, or give it a `shared_name`",
+    )
+
+
+def _assignment_of_the_declared_shape(spec: OpSpec, *call: Any) -> _Call:
+    from opwright.graph._facts import fact_of
+
+    scope, (handle, value), attrs, name = _Call(*call)
+    if isinstance(handle, Operand) and not attrs.get("validate_shape"):
+        try:
+            value = to_input(scope, value, None, spec.inputs[1].name)
+        except Misfit as misfit:
+            raise spec.error(spec.inputs[1].label, misfit) from None
+        value = held_to_shape(scope, handle.op.name, fact_of(handle).held_shape, value)
+    return _Call(scope, (handle, value), attrs, name)
