@@ -140,6 +140,7 @@ FAULTS = {
 @pytest.mark.parametrize("has_run", [False, True])
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.filterwarnings("ignore::opwright.ShapeWarning")  # It is to fail later.
+@pytest.mark.lenient
 def test_an_error_names_the_node_and_its_line(ops, session, fault, has_run):
     good = ops.constant(1)
     if has_run:

@@ -20,6 +20,9 @@ from opwright.graph._signature import Signature
 from opwright_proto.meta_graph_pb2 import SignatureDef, TensorInfo
 
 _Side = Mapping[str, Operand[Any]]
+# Grappler cancels two of these around an inlined call. If the second is fetched, it takes
+# out only the first, and the result is transposed. An `Identity` after it is safe.
+WRONG_WHEN_FETCHED = ("Transpose", "ConjugateTranspose")
 _PLACEHOLDERS = ("Placeholder", "PlaceholderWithDefault")
 
 
@@ -74,17 +77,22 @@ def separate(graph: Graph, signature: SignatureDef, is_new: bool) -> None:
     """Gives an `Identity` to the outputs that a loader cannot fetch.
 
     The C++ one refuses an output that is an input, and TensorFlow 2's a reference.
+    Others come out wrong.
     """
     fed, identity = {*_names(signature.inputs).values()}, _builtin_ops.get("Identity")
     for holder, field in places(
         signature.outputs[k] for k in sorted(signature.outputs)
     ):
         name = getattr(holder, field)
-        if name in fed or (is_new and graph.operand(name)._is_ref):
+        if name in fed or (is_new and _needs_identity(graph.operand(name))):
             inputs, name = (graph.operand(name),), f"{node_of(name)}/output"
             setattr(
                 holder, field, build(identity, Scope(graph), inputs, name=name).name
             )
+
+
+def _needs_identity(operand: Operand[Any]) -> bool:
+    return operand._is_ref or operand.op.type in WRONG_WHEN_FETCHED
 
 
 def _checked(graph: Graph, operands: _Side) -> dict[str, str]:

@@ -315,6 +315,15 @@ def make_composite(
     nested_structure_coder.register_codec(Codec())
 
 
+def process_config() -> Any:
+    """The `ConfigProto` that `tf.config` has set, for a session that is given none."""
+    current = context.context()
+    proto = current.config
+    # Unless it was asked for, an op on a device that is not there stays an error.
+    proto.allow_soft_placement = bool(current._soft_device_placement)
+    return proto
+
+
 def place_nodes(session: Any) -> None:
     """Hands a session the new nodes of its graph, which it places at once."""
     session._extend_graph()

@@ -15,7 +15,8 @@ PRIVATE_NAMES = {
         TF_ImportGraphDefOptionsRemapControlDependency
         TF_ImportGraphDefOptionsSetValidateColocationConstraints""",
     "eager.context": """
-        _context context Context.add_function_def Context.ensure_initialized
+        _context context Context.add_function_def Context.config
+        Context.ensure_initialized
         Context.function_call_options Context.has_function Context.remove_function""",
     "eager.core": "_FallbackException _NotOkStatusException _status_to_exception",
     "eager.execute": "execute must_record_gradient record_gradient",

@@ -6,7 +6,7 @@ import math
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from opwright._core._kernels import with_kernel_advice
 from opwright._core._operand import Operand
 from opwright._core._operation import Operation
 from opwright._formats import Reference, all_nodes
+from opwright._models._signatures import WRONG_WHEN_FETCHED
 from opwright._schema._errors import ArgumentError
 from opwright._schema._walk import walk
 from opwright.eager import _adapter, _operands, _registration
@@ -30,6 +31,8 @@ _T = TypeVar("_T")
 
 # No node of ours has a name under this one in the copy.
 _OWN_SCOPE = "opwright.session"
+_ALIGNMENT = 64
+_LEAST_BYTES_TO_ALIGN = 2**16
 _SECONDS_TO_CLOSE = 2
 _SECONDS_TO_UNWIND = 0.1
 _MOST_ELEMENTS_IN_AN_OUTLINE = 1024
@@ -59,6 +62,7 @@ class Runner:
         # TensorFlow's operation for each of ours, and ours for each of its names.
         self._nodes: dict[Operation, Any] = {}
         self._ours: dict[str, Operation] = {}
+        self._identities: dict[Any, Any] = {}
         self._prefixes = {_OWN_SCOPE}
         self._functions: set[str] = set()
         self._changes = 0
@@ -66,10 +70,9 @@ class Runner:
         # The copy's nodes once more, but for the values of large constants.
         self._outline = b""
         self._target, self._config = target, tf.compat.v1.ConfigProto()
-        if config is not None:
-            self._config.CopyFrom(config)
+        self._config.CopyFrom(_adapter.process_config() if config is None else config)
         options = self._config.graph_options
-        if not options.HasField("optimizer_options"):
+        if config is None or not options.HasField("optimizer_options"):
             # Grappler folds constants too. The older pass crashes on a long loop of them.
             options.optimizer_options.opt_level = options.optimizer_options.L0
             options.optimizer_options.do_common_subexpression_elimination = True
@@ -103,10 +106,9 @@ class Runner:
             }
             fed = {node.outputs[0]: x for node, x in nodes.items() if node is not None}
             fed |= {
-                self._feedable(x, array): np.asarray(array, order="C")
-                for x, array in feeds.items()
+                self._feedable(x, array): _owned(array) for x, array in feeds.items()
             }
-            tensors = [*map(self._tensor, fetches)]
+            tensors = [self._fetchable(x, fed) for x in fetches]
             operations = [self._nodes[op] for op in targets]
         # TensorFlow refuses to fetch what is fed.
         values = iter(
@@ -118,7 +120,7 @@ class Runner:
         ]
         # TensorFlow hands a fed array back as it is, or as a view.
         return [
-            a.copy() if any(np.may_share_memory(a, b) for b in feeds.values()) else a
+            a.copy() if any(np.may_share_memory(a, b) for b in fed.values()) else a
             for a in arrays
         ]
 
@@ -133,6 +135,17 @@ class Runner:
 
     def _tensor(self, operand: Operand[Any]) -> Any:
         return self._nodes[operand.op].outputs[operand._index]
+
+    def _fetchable(self, operand: Operand[Any], fed: Container[Any]) -> Any:
+        tensor = self._tensor(operand)
+        if operand.op.type not in WRONG_WHEN_FETCHED or tensor in fed:
+            return tensor
+        if tensor not in self._identities:
+            with self._copy.device(tensor.device):
+                self._identities[tensor] = self.beside(
+                    operand.op, lambda _: tf.raw_ops.Identity(input=tensor)
+                )
+        return self._identities[tensor]
 
     def _feedable(self, operand: Operand[Any], array: NDArray[Any]) -> Any:
         tensor = self._tensor(operand)
@@ -265,6 +278,22 @@ class Runner:
         return bool(
             0 < op_def.deprecation.version <= self._graph._header.versions.producer
         )
+
+
+def _owned(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy to feed, since TensorFlow may keep a fed array's memory in a variable.
+
+    It does so with one that is aligned, and copies any other. This copy is aligned, so
+    that there is no second.
+    """
+    if array.dtype.hasobject or array.nbytes < _LEAST_BYTES_TO_ALIGN:
+        return np.array(array, order="C")
+    buffer = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    owned = np.ndarray(
+        array.shape, array.dtype, buffer, -buffer.ctypes.data % _ALIGNMENT
+    )
+    owned[...] = array
+    return owned
 
 
 def _located(

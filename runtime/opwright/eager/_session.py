@@ -35,7 +35,8 @@ class Session:
     The graph may grow between runs. Threads may share a session.
 
     Args:
-        config: A `tf.compat.v1.ConfigProto`. A loaded graph gets soft placement too.
+        config: A `tf.compat.v1.ConfigProto`; by default what `tf.config` has set. A
+            loaded graph gets soft placement too.
         target: The address of a TensorFlow server to run on, as "grpc://host:2222".
 
     Raises:
@@ -61,8 +62,9 @@ class Session:
         require_tensorflow("Session")
         from opwright.eager._runner import Runner
         from opwright.eager._state import State
+        from opwright.graph._feeds import FeedCheck
 
-        self._graph = graph
+        self._graph, self._check_feeds = graph, FeedCheck(graph)
         self._runner = Runner(graph, config, target)
         self._state: State | None = State(graph, self._runner)
 
@@ -119,7 +121,8 @@ class Session:
             fetches: An operand gives an array, an operation None, and a list or tuple
                 a list.
             feeds: Values that replace operands, such as placeholders. Each must fit
-                its operand's dtype, as for `ops.constant`.
+                its operand's dtype, as for `ops.constant`, and is copied. A constant
+                whose value decided a shape or a gradient cannot be fed.
             targets: Operations, or results of ops, to run for their effects.
             timeout: Seconds until `tf.errors.DeadlineExceededError`.
 
@@ -195,6 +198,10 @@ class Session:
                 arrays[operand] = Literal(value).to_array(operand._dtype)
             except Misfit as misfit:
                 raise _error("feeds", f"for {operand!r}, {misfit}") from None
+        try:
+            self._check_feeds({operand: x.shape for operand, x in arrays.items()})
+        except Misfit as misfit:
+            raise _error("feeds", str(misfit)) from None
         return arrays
 
 

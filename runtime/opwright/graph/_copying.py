@@ -95,7 +95,8 @@ def copy_graph(graph: _GraphT, operations: Sequence[Operation]) -> _GraphT:
         node = as_read(op) or _written(op)
         twin = copy._operations[op.name] = LoadedOperation(node, copy)
         if as_read(op) is None:
-            twin._binding, twin._origin = op._binding, op._origin
+            twin._binding = op._binding
+        twin._take_history(op)
     copy._model = graph._model.kept(copy._operations)
     return copy
 

@@ -242,12 +242,12 @@ def _join(
             node.input.extend(waits)
         _draft.rename_colocations(node, names.get)
         _draft.put(home, node)
-        home._operations[node.name]._origin = op._origin
+        home._operations[node.name]._take_history(op)
         on_undo(home._operations.pop, node.name)
     copies = [*map(home.operation, names.values())]
     settle(copies)
     if first := next((op for op in copies if op._mismatch), None):
-        _shapes.report(home, first, first._inputs or ())
+        _shapes.report(scope, first, first._inputs or ())
     for key in "gradient", "registered_gradients":
         for entry in getattr(draft._header.library, key):
             if entry not in getattr(home._header.library, key):

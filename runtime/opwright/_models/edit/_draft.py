@@ -38,7 +38,7 @@ def put(draft: Graph, node: NodeDef) -> None:
     """Adds a node, or puts it in the place of the one with its name."""
     op = LoadedOperation(node, draft)
     if old := draft._operations.get(node.name):
-        op._origin = old._origin
+        op._take_history(old)
     draft._operations[node.name] = op
 
 
