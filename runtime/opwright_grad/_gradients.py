@@ -8,10 +8,12 @@ from typing import Any, Literal, TypeAlias, TypeVar, overload
 import opwright as ow
 from opwright import ArgumentError, Operand, Variable
 from opwright._calls._apply import Constant
+from opwright._schema import walk
 from opwright._schema._errors import blaming
 from opwright.graph._undo import all_or_nothing
 from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate
+from opwright_grad._detours import detours
 from opwright_grad._tensors import (
     Tensor,
     dims,
@@ -63,8 +65,8 @@ def gradients(
         unconnected: What an `x` gives if no gradient reaches it.
 
     Raises:
-        ArgumentError: If ops on the way have no rule; it names them all. Whatever the
-            error, nothing is added to the graph.
+        ArgumentError: If ops on the way have no rule, or store a value that `y` reads
+            again; it names them all. Whatever the error, nothing is added to the graph.
     """
     if not isinstance(ops, Ops):
         raise _error("ops", f"it must be an `opwright_tf.Ops`, but got {ops!r}")
@@ -103,11 +105,19 @@ def _differentiate(
     tensors: Sequence[Tensor],
     unconnected: str,
 ) -> tuple[Tensor, ...]:
+    needed = walk((y.op for y in ys), _nodes.sources)
+    groups = _with_other_handles(tensors, needed)
+    sources = [x for group in groups for x in group]
+    earlier = _nodes.earlier_effects(ops.scope.environment)
+    reasons = detours(sources, ys, earlier, needed)
     seeds = [_seed(ops, *pair) for pair in zip(ys, weights, strict=True)]
     try:
-        results = backpropagate(ops, ys, seeds, tensors)
+        found = iter(backpropagate(ops, ys, seeds, sources))
     except Obstacles as obstacles:
-        raise ArgumentError(_explain(obstacles)) from None
+        reasons |= obstacles.reasons
+    if reasons:
+        raise ArgumentError(_explain(reasons))
+    results = [_total(ops, [next(found) for _ in group]) for group in groups]
     missing = [x for x, g in zip(xs, results, strict=True) if g is None]
     if missing and unconnected == "error":
         raise _error(
@@ -118,6 +128,22 @@ def _differentiate(
         )
     pairs = zip(xs, results, strict=True)
     return tuple(_zeros(ops, x) if g is None else g for x, g in pairs)
+
+
+def _with_other_handles(
+    xs: Sequence[Tensor], operations: Sequence[ow.Operation]
+) -> list[list[Tensor]]:
+    """Each x, and for a variable the other handles that its `shared_name` gives it."""
+    handles: dict[object, list[Tensor]] = {}
+    for op in operations:
+        if (handle := _nodes.variable_handle(op)) is not None:
+            handles.setdefault(_nodes.storage(handle.op), []).append(handle)
+    return [[*dict.fromkeys([x, *handles.get(_nodes.storage(x.op), ())])] for x in xs]
+
+
+def _total(ops: Ops, gradients: Sequence[Tensor | None]) -> Tensor | None:
+    terms = [g for g in gradients if g is not None]
+    return ops.math.add_n(terms) if len(terms) > 1 else next(iter(terms), None)
 
 
 def _results(y: Any, weight: Any) -> tuple[list[Tensor], list[Any]]:
@@ -181,14 +207,14 @@ def _zeros(ops: Ops, x: Any) -> Tensor:
     return zeros_like(ops, x)
 
 
-def _explain(obstacles: Obstacles) -> str:
+def _explain(reasons: dict[ow.Operation, str]) -> str:
     lines = [
         f"\n  {op.type} '{op.name}', {_nodes.where_built(op)}: {reason}"
-        for op, reason in reversed(obstacles.reasons.items())
+        for op, reason in reversed(reasons.items())
     ]
     return (
         f"gradients: these ops between `xs` and `y` cannot be differentiated:{''.join(lines)}"
-        "\nGive an op a rule with `@opwright_grad.rule(OpClass)`, or treat its result as "
+        "\nGive an op a rule with `@opwright_grad.rule(OpClass)`, or treat a value as "
         "a constant with `ops.stop_gradient`."
     )
 

@@ -81,6 +81,8 @@ class _Optimizer(ABC):
         here = ops.scope.environment
         reads = [x for x in (*gradients, *results) if x.op._scope.environment is here]
         ready = ops.with_control_dependencies(reads).no_op(name="ready")
+        # A later gradient takes the updated variables as given, as in a GAN's second step.
+        gradients = [ops.stop_gradient(g) for g in gradients]
         updates = self._updates(ops.with_control_dependencies(ready), gradients, rate)
         return ops.with_control_dependencies(updates).no_op(name="step")
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, get_args
 import opwright as ow
 from opwright.graph._facts import fact_of
 from opwright_grad._bodies import beside
+from opwright_grad._nodes import rely_on_value
 from opwright_tf import Ops
 
 Tensor: TypeAlias = ow.Operand[Any]
@@ -51,11 +52,20 @@ def known_size(x: Tensor, axis: int) -> int | None:
 
 def known_value(x: Tensor) -> list[int] | None:
     """The elements of a small tensor of integers, if they are all static."""
-    return _all_known(fact_of(x).value)
+    if (value := _all_known(fact_of(x).value)) is not None:
+        rely_on_value(x)
+    return value
 
 
-def shape_of(ops: Ops, x: Tensor, dtype: Any = ow.Int32) -> Tensor:
+def size_dtype(x: Tensor, *indices: Tensor) -> Any:
+    """Int32, unless a static size of `x` or the dtype of some indices needs Int64."""
+    is_large = any(size and size >= 2**31 for size in dims(x) or ())
+    return ow.Int64 if is_large or ow.Int64 in {i.dtype for i in indices} else ow.Int32
+
+
+def shape_of(ops: Ops, x: Tensor, dtype: Any = None) -> Tensor:
     """The shape of a tensor, or of the variable behind a handle."""
+    dtype = dtype or size_dtype(x)
     shape: Tensor
     if (known := known_shape(x)) is not None:
         shape = ops.constant(known, dtype)
@@ -73,7 +83,7 @@ def rank_of(ops: Ops, x: Tensor) -> Tensor:
 
 def size_of(ops: Ops, x: Tensor, axis: int) -> Tensor:
     size = known_size(x, axis)
-    return shape_of(ops, x)[axis] if size is None else ops.constant(size)
+    return shape_of(ops, x)[axis] if size is None else ops.constant(size, size_dtype(x))
 
 
 def zeros_like(ops: Ops, x: Tensor) -> Tensor:
@@ -90,7 +100,8 @@ def zeros_for(ops: Ops, x: Tensor, dtype: Any) -> Tensor:
 def reshape_like(ops: Ops, g: Tensor, x: Tensor) -> Tensor:
     shape = dims(x)
     if shape is not None and shape.count(None) == 1 and 0 not in shape:
-        return ops.reshape(g, [-1 if size is None else size for size in shape])
+        sizes = [-1 if size is None else size for size in shape]
+        return ops.reshape(g, ops.constant(sizes, size_dtype(x)))
     return ops.reshape(g, shape_of(ops, x))
 
 
@@ -109,7 +120,8 @@ def positions(ops: Ops, shape: Tensor) -> Tensor:
 
 def rows_or_zeros(ops: Ops, x: Tensor, indices: Tensor) -> Tensor:
     """The rows of `x` at `indices`, with zeros for a negative index."""
-    blank = ops.zeros(ops.concat([[1], ops.shape(x)[1:]], 0), x.dtype)
+    row = ops.shape(x, out_type=size_dtype(x))[1:]
+    blank = ops.zeros(ops.concat([[1], row], 0), x.dtype)
     return ops.gather(ops.concat([blank, x], 0), ops.math.maximum(indices, -1) + 1, 0)
 
 
@@ -122,8 +134,9 @@ def sum_to(ops: Ops, g: Tensor, x: Tensor, *others: Tensor, core: int = 0) -> Te
     """
     plan = _broadcast_axes(x, others or (g,), core)
     if plan is None:
-        shape = shape_of(ops, x)
-        axes = ops.broadcast_gradient_args(shape, ops.shape(g)).r0
+        dtype = ow.Int64 if ow.Int64 in map(size_dtype, (x, g)) else ow.Int32
+        shape = shape_of(ops, x, dtype)
+        axes = ops.broadcast_gradient_args(shape, ops.shape(g, out_type=dtype)).r0
         return ops.reshape(ops.sum(g, axes), shape)
     added, stretched = plan
     if stretched:

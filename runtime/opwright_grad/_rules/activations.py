@@ -9,6 +9,9 @@ from opwright_grad._rules._forms import partials
 from opwright_grad._tensors import Tensor, conj, sum_to, zeros_like
 from opwright_tf import Ops, data, nn
 
+_SELU_SCALE = 1.0507009873554805
+_SELU_ALPHA = 1.6732632423543772
+
 
 @gradient_of("Relu")
 def _(ops: Ops, op: nn.Relu[Any], g: Tensor) -> Gradient:
@@ -25,14 +28,21 @@ def _(ops: Ops, op: nn.LeakyRelu[Any], g: Tensor) -> Gradient:
     return ops.data.leaky_relu_grad(g, op.inputs.features, alpha=op.attrs.alpha)
 
 
+def _left_exponential(ops: Ops, x: Tensor) -> Tensor:
+    """`exp(x)` below 0, and else 1. The kernels find it as `y + 1`, which rounds to 0."""
+    return ops.math.exp(ops.select(x < 0, x, 0))
+
+
 @gradient_of("Elu")
 def _(ops: Ops, op: nn.Elu[Any], g: Tensor) -> Gradient:
-    return ops.nn.elu_grad(g, op.activations)
+    return g * _left_exponential(ops, op.inputs.features)
 
 
 @gradient_of("Selu")
 def _(ops: Ops, op: nn.Selu[Any], g: Tensor) -> Gradient:
-    return ops.nn.selu_grad(g, op.activations)
+    x = op.inputs.features
+    left = _SELU_SCALE * _SELU_ALPHA * _left_exponential(ops, x)
+    return g * ops.select(x < 0, left, _SELU_SCALE)
 
 
 @gradient_of("Softsign")

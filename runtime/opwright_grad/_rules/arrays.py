@@ -17,6 +17,7 @@ from opwright_grad._tensors import (
     reshape_like,
     settings,
     shape_of,
+    size_dtype,
     sum_to,
     total,
     zeros_like,
@@ -87,9 +88,10 @@ def _(ops: Ops, op: core.OneHot[Any], g: Tensor) -> Gradient:
 
 @gradient_of("Tile")
 def _(ops: Ops, op: core.Tile[Any], g: Tensor) -> Gradient:
-    x, multiples = op.inputs.input, cast(ops, op.inputs.multiples, Int32)
+    x, dtype = op.inputs.input, size_dtype(op.output)
+    multiples = cast(ops, op.inputs.multiples, dtype)
     # Each axis splits in two: which copy, and where in it.
-    pairs = ops.reshape(ops.stack([multiples, shape_of(ops, x)], axis=1), [-1])
+    pairs = ops.reshape(ops.stack([multiples, shape_of(ops, x, dtype)], axis=1), [-1])
     copies = 2 * count_to(ops, ops.size(multiples))
     return reshape_like(ops, ops.sum(ops.reshape(g, pairs), copies), x), None
 
@@ -109,7 +111,7 @@ def _parts(ops: Ops, g: Tensor, parts: Sequence[Tensor], axis: Tensor) -> Gradie
     sizes: Any = [None if known is None else known_size(x, known[0]) for x in parts]
     axis = cast(ops, axis, Int32)
     if None in sizes:
-        sizes = ops.stack([shape_of(ops, x)[axis] for x in parts])
+        sizes = ops.stack([shape_of(ops, x, size_dtype(g))[axis] for x in parts])
     return ops.split_v(g, sizes, axis, len(parts))
 
 
@@ -138,7 +140,8 @@ def _(ops: Ops, op: core.SplitV[Any], gs: Sequence[Tensor]) -> Gradient:
 
 
 def _unpadded(ops: Ops, g: Tensor, x: Tensor, paddings: Tensor) -> Tensor:
-    return ops.slice(g, paddings[:, 0], shape_of(ops, x, paddings.dtype))
+    dtype = size_dtype(x, paddings)
+    return ops.slice(g, cast(ops, paddings[:, 0], dtype), shape_of(ops, x, dtype))
 
 
 @gradient_of("Pad")

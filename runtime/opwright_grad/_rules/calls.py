@@ -24,15 +24,32 @@ class _Branch:
     """One of a node's functions, with the gradient for each of its parameters."""
 
     def __init__(
-        self, forward: Forward, gs: Sequence[Tensor | None], wanted: Sequence[bool]
+        self,
+        forward: Forward,
+        gs: Sequence[Tensor | None],
+        wanted: Sequence[bool],
+        has_siblings: bool,
     ) -> None:
         self.forward, self.backward = forward, Backward(forward)
-        self.seeds = [None if g is None else self.backward.add_like(g) for g in gs]
+        pairs = [
+            (y, g) for y, g in zip(forward.results, gs, strict=True) if g is not None
+        ]
+        # A branch's gradient has the shape of its own result, whatever its siblings give.
+        self.seeds = [
+            (
+                self.backward.add_shaped_like(y)
+                if has_siblings
+                else self.backward.add_like(g)
+            )
+            for y, g in pairs
+        ]
+        ys = [y for y, _ in pairs]
+        if has_siblings and _nodes.cannot_run(ys):
+            self.gradients: list[Tensor | None] = [None] * len(wanted)
+            return
         xs = [x for x, want in zip(forward.parameters, wanted, strict=True) if want]
         with self.backward.tracing():
-            found = iter(
-                backpropagate(self.backward.ops, forward.results, self.seeds, xs)
-            )
+            found = iter(backpropagate(self.backward.ops, ys, self.seeds, xs))
         self.gradients = [next(found) if want else None for want in wanted]
 
     def results(self, dtypes: dict[int, Any]) -> list[Tensor]:
@@ -55,7 +72,8 @@ def _branches(
     branches, reasons = [], {}
     for function in functions_of(op):
         try:
-            branches.append(_Branch(Forward(op, function, arguments), gs, wanted))
+            forward = Forward(op, function, arguments)
+            branches.append(_Branch(forward, gs, wanted, op.type in _nodes.BRANCHES))
         except Obstacles as obstacles:
             reasons.update(obstacles.reasons)
     if reasons:
@@ -107,7 +125,7 @@ def _backward(
     functions = []
     for branch, values in zip(branches, results, strict=True):
         body = branch.backward
-        body.parameters = [g for g in branch.seeds if g is not None] + [
+        body.parameters = branch.seeds + [
             body.taken[x] if owner is branch else body.add_like(found[x])
             for owner, x in needed
         ]

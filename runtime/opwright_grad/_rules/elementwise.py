@@ -74,15 +74,27 @@ def _(ops: Ops, op: math.AddN[Any], g: Tensor) -> Gradient:
     return [g] * len(op.inputs.inputs)
 
 
+def _sigmoid_back(ops: Ops, x: Tensor, g: Tensor) -> Tensor:
+    """`g` times the sigmoid's slope at a real `x`.
+
+    The slope is even. On the left the sigmoid keeps its digits; on the right it rounds to 1.
+    """
+    return ops.math.sigmoid_grad(ops.math.sigmoid(ops.math.minimum(x, -x)), g)
+
+
 # These have kernels that take the result. Those of the first two do not conjugate it.
 @gradient_of("Tanh")
 def _(ops: Ops, op: math.Tanh[Any], g: Tensor) -> Gradient:
-    return ops.math.tanh_grad(conj(ops, op.y), g)
+    if is_complex(g):
+        return ops.math.tanh_grad(conj(ops, op.y), g)
+    return _sigmoid_back(ops, ops.math.mul(op.inputs.x, 2), g) * 4
 
 
 @gradient_of("Sigmoid")
 def _(ops: Ops, op: math.Sigmoid[Any], g: Tensor) -> Gradient:
-    return ops.math.sigmoid_grad(conj(ops, op.y), g)
+    if is_complex(g):
+        return ops.math.sigmoid_grad(conj(ops, op.y), g)
+    return _sigmoid_back(ops, op.inputs.x, g)
 
 
 @gradient_of("Sqrt")
@@ -193,9 +205,15 @@ def _log_or_zero(ops: Ops, x: Tensor) -> Tensor:
     return ops.math.log(ops.select(has_log, x, 1))
 
 
+def _power_slope(ops: Ops, x: Tensor, y: Tensor) -> Tensor:
+    # `0 ** -1` would make NaN of this slope, which is 0, and of every later derivative.
+    is_constant = ops.math.equal(x, 0) & ops.math.equal(y, 0)
+    return ops.math.mul_no_nan(x ** ops.select(is_constant, 0, y - 1), y)
+
+
 partials(
     "Pow",
-    lambda ops, g, x, y, z: g * conj(ops, ops.math.mul_no_nan(x ** (y - 1), y)),
+    lambda ops, g, x, y, z: g * conj(ops, _power_slope(ops, x, y)),
     lambda ops, g, x, y, z: g * conj(ops, z * _log_or_zero(ops, x)),
 )
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from opwright import Float64, Int32
+from opwright import Float64
 from opwright_grad._registry import Gradient, NoFormula, gradient_of
 from opwright_grad._rules._forms import gathered_back, last_writes, moved_back
 from opwright_grad._tensors import (
@@ -19,6 +19,7 @@ from opwright_grad._tensors import (
     rows_or_zeros,
     settings,
     shape_of,
+    size_dtype,
     size_of,
     sum_to,
     zeros_like,
@@ -28,16 +29,19 @@ from opwright_tf import Ops, core
 
 @gradient_of("Slice")
 def _(ops: Ops, op: core.Slice[Any], g: Tensor) -> Gradient:
-    before = cast(ops, op.inputs.begin, Int32)
-    after = shape_of(ops, op.inputs.input) - shape_of(ops, op.output) - before
+    x, dtype = op.inputs.input, size_dtype(op.inputs.input)
+    before = cast(ops, op.inputs.begin, dtype)
+    after = shape_of(ops, x, dtype) - shape_of(ops, op.output, dtype) - before
     return ops.pad(g, ops.stack([before, after], axis=1), 0), None, None
 
 
 @gradient_of("StridedSlice")
 def _(ops: Ops, op: core.StridedSlice[Any], g: Tensor) -> Gradient:
     x = op.inputs
-    shape = shape_of(ops, x.input, x.begin.dtype)
-    spread = ops.strided_slice_grad(shape, x.begin, x.end, x.strides, g, **settings(op))
+    dtype = size_dtype(x.input, x.begin)
+    begin, end, strides = (cast(ops, i, dtype) for i in (x.begin, x.end, x.strides))
+    shape = shape_of(ops, x.input, dtype)
+    spread = ops.strided_slice_grad(shape, begin, end, strides, g, **settings(op))
     return spread, None, None, None
 
 
@@ -87,8 +91,12 @@ def _(ops: Ops, op: core.ResourceGather[Any], g: Tensor) -> Gradient:
 @gradient_of("GatherNd", "ResourceGatherNd")
 def _(ops: Ops, op: core.GatherNd[Any], g: Tensor) -> Gradient:
     x, indices = vars(op.inputs).values()
-    shape = shape_of(ops, x, indices.dtype)
-    return ops.scatter_nd(indices, g, shape, **settings(op)), None
+    dtype = size_dtype(x, indices)
+    indices = cast(ops, indices, dtype)
+    if (known_rank(indices) or 1) == 1:
+        # ScatterNd takes no lone index, so it gets a list of one.
+        indices, g = ops.expand_dims(indices, 0), ops.expand_dims(g, 0)
+    return ops.scatter_nd(indices, g, shape_of(ops, x, dtype), **settings(op)), None
 
 
 @gradient_of("ScatterNd")

@@ -43,7 +43,9 @@ def _identity(ops: Ops, size: Tensor, dtype: Any) -> Tensor:
 
 @gradient_of("EuclideanNorm")
 def _(ops: Ops, op: linalg.EuclideanNorm[Any], g: Tensor) -> Gradient:
-    return with_axes(ops, op, real_part(ops, g) / op.output) * op.inputs.input, None
+    # As with `abs`, the gradient at 0 is 0.
+    per_length = ops.math.div_no_nan(real_part(ops, g), op.output)
+    return with_axes(ops, op, per_length) * op.inputs.input, None
 
 
 @gradient_of("Diag")

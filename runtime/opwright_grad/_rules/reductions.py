@@ -70,7 +70,7 @@ def _(ops: Ops, op: math.Mean[Any], g: Tensor) -> Gradient:
     x, axes = op.inputs.input, _known_axes(op)
     sizes: list[Any] = [None] if axes is None else [(dims(x) or ())[a] for a in axes]
     if None not in sizes:
-        return _spread(ops, op, g / max(prod(sizes), 1)), None
+        return _spread(ops, op, g / float(max(prod(sizes), 1))), None
     reduced = ops.reshape(cast(ops, op.inputs.axis, Int32), [-1]) % rank_of(ops, x)
     count = ops.prod(ops.gather(shape_of(ops, x, Int64), reduced, 0), 0)
     return _spread(ops, op, g / cast(ops, count, g.dtype)), None
@@ -88,7 +88,7 @@ def _(ops: Ops, op: core.Max[Any], g: Tensor) -> Gradient:
 def _(ops: Ops, op: core.Prod[Any], g: Tensor) -> Gradient:
     # The product of the others, from both sides: dividing would fail at a zero.
     x = op.inputs.input
-    shape, rank = shape_of(ops, x), rank_of(ops, x)
+    shape, rank = shape_of(ops, x, Int64), rank_of(ops, x)
     reduced = ops.reshape(cast(ops, op.inputs.axis, Int32), [-1]) % rank
     kept = ops.set_diff1d(count_to(ops, rank), reduced).out
     order = ops.concat([reduced, kept], 0)
