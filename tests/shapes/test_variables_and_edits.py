@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import opwright as ow
+import opwright_tf
 from opwright_tf import Ops
 from tests.support.environments import LOCAL
 
@@ -99,3 +100,34 @@ def test_control_flow_forgets_shapes_that_an_edit_undoes(graph, ops):
         with ow.Session(edited) as session:
             found = session.run(sizes, {edited.operand("other"): np.zeros(5, "f")})
         assert [size.tolist() for size in found] == [[5], [5]]
+
+
+@pytest.mark.parametrize("known", [[None, 3], ow.UNKNOWN_RANK])
+def test_a_replacement_must_fit_the_nodes_after_it(graph, ops, known):
+    x = ops.placeholder(ow.Float32, shape=known)
+    ops.linalg.mat_mul(-x, ops.zeros([3, 2]), name="product")
+    assert graph.replace({x: ops.zeros([5, 3])}).operand("product").shape == (5, 2)
+    with pytest.raises(ow.ArgumentError, match=r"'product'.*inner sizes 4 and 3"):
+        graph.replace({x: ops.zeros([5, 4])})
+
+
+def test_a_replacement_is_not_blamed_for_a_mistake_that_was_there():
+    ops = Ops(graph := ow.Graph(strict=False))
+    x = ops.placeholder(ow.Float32, shape=[None, 3], name="x")
+    with pytest.warns(ow.ShapeWarning):
+        ops.linalg.mat_mul(x, ops.zeros([4, 2]), name="product")
+    other = ops.zeros([5, 3], name="other")
+    loaded = ow.Graph.from_graph_def(graph.to_graph_def(), opwright_tf)
+    edited = loaded.replace({loaded.operand(x.name): loaded.operand(other.name)})
+    assert edited.operation("product").inputs.a.name == other.name
+
+
+def test_shapes_that_followed_from_a_replaced_constant_go(graph, ops):
+    sizes = ops.constant([2, 3])
+    flag = ops.placeholder(ow.Bool, shape=[], name="flag")
+    y = ops.cond(flag, lambda ops: ops.zeros(sizes), lambda ops: ops.ones(sizes))
+    measured = ops.shape(y)
+    edited = graph.replace({sizes: ops.constant([4, 1])})
+    with ow.Session(edited) as session:
+        fed = {edited.operand("flag"): True}
+        assert session.run(edited.operand(measured.name), fed).tolist() == [4, 1]

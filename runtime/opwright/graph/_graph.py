@@ -241,6 +241,7 @@ class Graph(Environment):
         """A new graph, in which whatever read each key reads its value instead.
 
         The nodes that compute the value go on reading the key, so `{x: x * 2}` works.
+        A strict graph refuses a value whose shape the nodes after it cannot take.
         """
         from opwright._models.edit import replace
 

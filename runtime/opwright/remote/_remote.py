@@ -77,7 +77,7 @@ class Remote(Environment):
         self.devices: tuple[Device, ...] = ()
         self._workers: list[Worker] = []
         self._placements: dict[tuple[str, Worker], tuple[Worker, str]] = {}
-        stop = weakref.finalize(self, _stop, self._workers)
+        abandon = weakref.finalize(self, _abandon, self._workers)
         try:
             for item in addresses:
                 context = Context(
@@ -85,7 +85,7 @@ class Remote(Environment):
                 )
                 self._add(Worker(context))
         except BaseException:
-            stop()
+            abandon()
             raise
 
     def sync(self) -> None:
@@ -140,7 +140,8 @@ class Remote(Environment):
             )
 
     def _finish(self) -> list[RemoteError]:
-        _stop(self._workers)
+        for worker in self._workers:
+            worker.stop()
         return [failure for worker in self._workers for failure in worker.finish()]
 
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
@@ -230,9 +231,9 @@ class Remote(Environment):
         return f" on {worker.context.address}" if worker else ""
 
 
-def _stop(workers: Sequence[Worker]) -> None:
+def _abandon(workers: Sequence[Worker]) -> None:
     for worker in workers:
-        worker.stop()
+        worker.abandon()
 
 
 def _checked_address(address: object) -> str:

@@ -56,7 +56,7 @@ class Worker:
         self._unreported: dict[Lane, RemoteError] = {}
         self._ids = OpIds()
         self._batch = Batch(context, self._ids)
-        self._has_failed = False
+        self._has_failed = self._is_abandoned = False
         self._thread = threading.Thread(
             target=self._serve, name=f"opwright sender {context.address}", daemon=True
         )
@@ -110,10 +110,18 @@ class Worker:
         """Has what is queued sent, and the context closed. It does not wait."""
         self._queue.put(_STOP)
 
+    def abandon(self) -> None:
+        """Stops for a `Remote` that was never closed, so that failures can only warn."""
+        self._is_abandoned = True
+        self.stop()
+
     def finish(self) -> list[RemoteError]:
         """Stops, waits, and gives the failures that no thread has been told of."""
         self.stop()
         self._thread.join()
+        return self._take_failures()
+
+    def _take_failures(self) -> list[RemoteError]:
         failures, self._unreported = self._unreported, {}
         return [failure._again() for failure in failures.values()]
 
@@ -123,6 +131,8 @@ class Worker:
                 pass
         finally:
             self.context.close()
+        for failure in self._take_failures() if self._is_abandoned else ():
+            warnings.warn(str(failure), RuntimeWarning, stacklevel=1)
 
     def _serve_until_idle(self) -> bool:
         """Takes items until it has sent a batch. False means that it is to stop."""
@@ -186,5 +196,5 @@ def _reason_to_skip(step: Step) -> RemoteError | None:
 def _finish_all() -> None:
     """Sends the last ops of a program that never closed its `Remote`."""
     for worker in list(_workers):
-        for failure in worker.finish():
-            warnings.warn(str(failure), RuntimeWarning, stacklevel=1)
+        worker.abandon()
+        worker.finish()

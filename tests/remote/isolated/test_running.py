@@ -328,6 +328,13 @@ ops.reshape([1], [5])
     assert "RuntimeWarning: core.Reshape, called at <string>:5, failed" in child.stderr
 
 
+def test_a_dropped_remote_tells_of_its_failure(server, eventually):
+    with pytest.warns(RuntimeWarning, match="core.Reshape, called at") as caught:
+        Ops(ow.Remote(server.address)).reshape([1], [5])
+        gc.collect()
+        eventually(lambda: len(caught))
+
+
 def test_wrong_calls_fail_at_once(ops, server):
     with pytest.raises(ow.ArgumentError, match=r"reference.*opwright\.Graph"):
         op_class("VariableV2").create(ops.scope, [], ow.Float32)

@@ -164,7 +164,9 @@ def fresh(wanted: str, used: set[str]) -> str:
 
 
 def keeps_shape(old: Operand[Any], new: Operand[Any]) -> bool:
-    """Whether all that was known of one's shape is known of the other's."""
+    """Whether `new` has all that is known of `old`, so that shapes after it still hold."""
+    if fact_of(old).has_value and fact_of(old) != fact_of(new):
+        return False
     before, after = fact_of(old).static_shape, fact_of(new).static_shape
     if not isinstance(before, tuple):
         return True

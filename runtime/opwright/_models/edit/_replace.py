@@ -27,7 +27,7 @@ from opwright._models.edit._draft import (
 from opwright._models.edit._prune import is_state, saver_nodes
 from opwright._schema import Misfit, _shapes, brief, walk
 from opwright._schema._errors import blaming
-from opwright.graph._facts import BACK_EDGES, fact_of
+from opwright.graph._facts import BACK_EDGES, fact_of, settle
 from opwright.graph._graph import Graph
 from opwright_proto.meta_graph_pb2 import SignatureDef
 
@@ -48,6 +48,9 @@ def replace(graph: Graph, replacements: Mapping[Any, Operand[Any]]) -> Graph:
     if is_reshaped:
         forget_shapes(draft, changed)
     _redirect_signatures(graph, finish(draft), pairs)
+    if graph._is_strict and any(fact_of(a) != fact_of(b) for a, b in pairs.items()):
+        with blaming("replace", "replacements"):
+            _refuse_new_mismatches(graph, draft, changed)
     if is_reshaped:
         moved = [*changed, *(new.op.name for new in pairs.values())]
         _restate_shapes(draft, {op.name for op in downstream(draft, moved)})
@@ -107,6 +110,16 @@ def _rewire(graph: Graph, draft: Graph, pairs: _Pairs) -> list[str]:
             put(draft, node)
             changed.append(op.name)
     return changed
+
+
+def _refuse_new_mismatches(graph: Graph, draft: Graph, changed: list[str]) -> None:
+    after = [*downstream(draft, changed)]
+    settle(after)
+    for op in after:
+        if op._mismatch:
+            settle([original := graph.operation(op.name)])
+            if not original._mismatch:
+                raise Misfit(f"{op._where()} could not run: {op._mismatch.problem}")
 
 
 def _redirect_signatures(graph: Graph, draft: Graph, pairs: _Pairs) -> None:
