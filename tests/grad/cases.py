@@ -575,6 +575,8 @@ def after_batch_norm(count, training):
             x, scale, scale, *MOMENTS, is_training=training
         )[3:]
         reserves = [ops.stop_gradient(reserve) for reserve in reserves]
+        if not training:
+            reserves[:2] = MOMENTS  # Only oneDNN's kernel fills them in inference.
         return build(dy, x, scale, *reserves[:count], is_training=training)[:3]
 
     return via
