@@ -46,7 +46,8 @@ plugins:
       # Without the filter of stop words, which are ops here: all, any, where, if.
       pipeline: [trimmer]
 
-# Adds the README and the op reference, lays out the navigation, and indexes ops' names.
+# Adds the README, the changelog and the op reference, lays out the navigation, and
+# indexes ops' names.
 hooks:
   - make/mkdocs_hook.py
 

@@ -1,4 +1,4 @@
-"""Makes one manual of the README, the pages under docs/ and the op reference.
+"""Makes one manual of the README, the changelog, the pages under docs/ and the op reference.
 
 The sources are written to be read in the repository, so their links are adapted here.
 """
@@ -17,7 +17,9 @@ from opwright_codegen import _bundled
 from opwright_codegen._settings import project_settings
 from opwright_codegen.reference import Listing, listings, reference_pages
 
-_HOME = "index.md"
+_HOME, _CHANGELOG = "index.md", "changelog.md"
+# The pages whose sources lie beside docs/.
+_OUTER_SOURCES = {_HOME: "README.md", _CHANGELOG: "CHANGELOG.md"}
 _REFERENCE = "reference"
 # Code comes first, so that what only looks like a link in it stays as it is.
 _CODE_OR_LINK = re.compile(
@@ -29,18 +31,28 @@ _CODE_OR_LINK = re.compile(
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    readme = _readme(config).read_text(encoding="utf-8-sig")
+    outer = {
+        uri: source.read_text(encoding="utf-8-sig")
+        for uri, source in _outer_sources(config).items()
+    }
+    readme = outer[_HOME]
     # In the order in which the README first names them; any others follow.
     guides = sorted(
         (file.src_uri for file in files.documentation_pages()),
         key=lambda uri: (f"docs/{uri}" not in readme, readme.find(f"docs/{uri}"), uri),
     )
-    files.append(File.generated(config, _HOME, content=readme))
+    for uri, text in outer.items():
+        files.append(File.generated(config, uri, content=text))
     reference = []
     for name, (title, markdown) in reference_pages(_ops()).items():
         files.append(File.generated(config, f"{_REFERENCE}/{name}", content=markdown))
         reference.append({title: f"{_REFERENCE}/{name}"})
-    config.nav = [{"Home": _HOME}, {"Guides": guides}, {"Op reference": reference}]
+    config.nav = [
+        {"Home": _HOME},
+        {"Guides": guides},
+        {"Op reference": reference},
+        {"Changelog": _CHANGELOG},
+    ]
     return files
 
 
@@ -49,9 +61,10 @@ def on_page_markdown(
 ) -> str:
     if page.file.src_uri.startswith(f"{_REFERENCE}/"):
         return markdown
-    docs, readme = Path(config.docs_dir).resolve(), _readme(config)
+    docs, outer = Path(config.docs_dir).resolve(), _outer_sources(config)
+    moved = {source: docs / uri for uri, source in outer.items()}
     in_manual = docs / page.file.src_uri
-    source = readme if page.file.src_uri == _HOME else in_manual
+    source = outer.get(page.file.src_uri, in_manual)
 
     def adapted(match: re.Match[str]) -> str:
         if not match["target"]:
@@ -59,9 +72,8 @@ def on_page_markdown(
         target = (source.parent / match["target"]).resolve()
         if not target.exists():
             return match[0]  # MkDocs reports it.
-        if target == readme:
-            target = docs / _HOME
-        elif docs not in target.parents:
+        target = moved.get(target, target)
+        if docs not in target.parents:
             return match["label"]  # Code and other files are not in the manual.
         link = Path(os.path.relpath(target, in_manual.parent)).as_posix()
         return f"[{match['label']}]({link}{match['anchor'] or ''})"
@@ -92,5 +104,6 @@ def _ops() -> list[Listing]:
     return listings(project_settings() or _bundled.SETTINGS)
 
 
-def _readme(config: MkDocsConfig) -> Path:
-    return Path(config.config_file_path).resolve().with_name("README.md")
+def _outer_sources(config: MkDocsConfig) -> dict[str, Path]:
+    root = Path(config.config_file_path).resolve().parent
+    return {uri: root / name for uri, name in _OUTER_SOURCES.items()}

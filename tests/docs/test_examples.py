@@ -1,35 +1,24 @@
 import re
 import runpy
-import subprocess
 import sys
 
 import pytest
 
-from tests.docs.run_page import BLOCK
+from tests.docs.pages import assert_runs
 from tests.support import checkers
-from tests.support.needs import need
 from tests.support.paths import ROOT
-from tests.support.servers import run_isolated
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 PROGRAMS = ["convnet.py", "text.py", "pipeline.py", "preprocess.py"]
-TOOL = re.compile(r"^\s*(g\+\+|git|openssl) ", re.MULTILINE)
-# A page that starts or calls a server runs where no other machine can reach it.
-NETWORK = re.compile(r"Server\b|Remote\(|grpc://|opwright devices|localhost|127\.0\.0")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_of_a_page_run(page, tmp_path):
-    blocks = BLOCK.finditer(page.read_text(encoding="utf-8"))
-    code = "\n".join(x["code"] for x in blocks if x["language"] != "text")
-    need(*TOOL.findall(code))
-    arguments = ["-m", "tests.docs.run_page", page, tmp_path]
-    options = {"capture_output": True, "text": True}
-    if NETWORK.search(code):
-        done = run_isolated(*arguments, **options)
-    else:
-        done = subprocess.run([sys.executable, *arguments], cwd=ROOT, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert_runs(page, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -65,6 +65,7 @@ def project(tmp_path_factory):
         shutil.copy(ROOT / name, folder / name)
     (folder / "pyproject.toml").write_text('[tool.opwright]\nops = ["ops.pb"]')
     (folder / "README.md").write_text("# Home\n\n[Z](docs/z.md#part), [ops](ops.pb)")
+    (folder / "CHANGELOG.md").write_text("# Changelog\n\n[Z](docs/z.md)")
     (folder / "docs/a.md").write_text("# Unlisted")
     (folder / "docs/z.md").write_text(
         "# Z\n\n## Part\n\n[Back](../README.md)\n\n"
