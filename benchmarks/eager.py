@@ -11,6 +11,8 @@ import opwright as ow
 from benchmarks.harness import Samples, at_least, at_most, interleave, memory
 from opwright_tf import Ops
 
+MATRIX = np.linspace(-1, 1, 64, dtype=np.float32).reshape(8, 8)
+
 ops = Ops(ow.Eager())
 
 
@@ -71,9 +73,14 @@ def compare(rivals: Mapping[str, Callable[[], Any]], calls: int) -> list[Samples
     return [samples for (samples,) in interleave(timers, 41).values()]
 
 
+def mix() -> list[float]:
+    """The median time of our mix alone."""
+    a = ops.constant(MATRIX)
+    return [compare({"ours": lambda: our_mix(a, a)}, 200)[0].median]
+
+
 def main() -> None:
-    array = np.linspace(-1, 1, 64, dtype=np.float32).reshape(8, 8)
-    a, t = ops.constant(array), tf.constant(array)
+    a, t = ops.constant(MATRIX), tf.constant(MATRIX)
     mixes = {"ours": lambda: our_mix(a, a), "peer": lambda: their_mix(t, t)}
     ours, peer = compare(mixes, 200)
     at_least("A mix of seven eager ops against tf.*", ours, peer, 1.3)

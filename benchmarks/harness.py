@@ -89,13 +89,15 @@ def process(*command: str | Path, cwd: Path | None = None) -> tuple[float, float
     return seconds, usage.ru_maxrss * 1024
 
 
-def in_new_process(function: Callable[..., object], *arguments: object) -> list[float]:
+def in_new_process(
+    function: Callable[..., object],
+    *arguments: object,
+    python: str | Path = sys.executable,
+) -> list[float]:
     """The numbers that a benchmark module's function returns in a new interpreter."""
     module = function.__globals__["__spec__"].name
     program = f"import {module}; print(*{module}.{function.__name__}(*{arguments!r}))"
-    done = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True
-    )
+    done = subprocess.run([python, "-c", program], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     return [float(word) for word in done.stdout.split()]

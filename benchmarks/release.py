@@ -1,28 +1,40 @@
-"""What the docs and the other op data cost: this checkout against the first release."""
+"""This checkout against the last release, each installed as a user would."""
 
 import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks import eager, graphs, shapes
 from benchmarks.checking import SCRIPT
-from benchmarks.harness import at_most, interleave, process
+from benchmarks.harness import at_most, in_new_process, interleave, process
 
 ROOT = Path(__file__).parents[1]
-RELEASE = "b351a3a"
-LIMIT = 1.3
+RELEASE = "49490fa"
+LIMIT = 1.1
+# Each function gives seconds first. Both releases run this checkout's benchmark code.
+RUNTIME_ROWS: list[tuple[str, Callable[..., object], tuple[object, ...]]] = [
+    ("A mix of seven eager ops", eager.mix, ()),
+    ("A graph of 10,000 nodes", graphs.chain, (True, 10_000)),
+    ("A graph of 100,000 nodes", graphs.chain, (True, 100_000)),
+    ("A 100 MB constant", graphs.constant, (True,)),
+    ("A chain of 10,000 nodes with shapes", shapes.timed, ("our_chain", 10, 10_000)),
+    ("A transformer encoder of 12 layers", shapes.timed, ("our_encoder", 1, 12)),
+]
 
 
 def install(revision: str, folder: Path) -> Path:
-    """A clone with an environment of its own, as `make generate` first leaves it."""
+    """A clone with an environment of its own, which has TensorFlow too."""
     folder.mkdir()
     archive = folder.with_suffix(".tar")
     process("git", "archive", "--output", archive, revision, cwd=ROOT)
     shutil.unpack_archive(archive, folder, "tar")
     process("make", f"PYTHON={sys.executable}", "generate", cwd=folder)
+    process("make", ".venv/.test-tools", cwd=folder)
     return folder
 
 
@@ -48,10 +60,19 @@ def main(scratch: Path) -> None:
         "ours": install(edited.strip() or "HEAD", scratch / "ours"),
         "peer": install(RELEASE, scratch / "peer"),
     }
+    for work, function, arguments in RUNTIME_ROWS:
+        timers = {
+            name: partial(
+                in_new_process, function, *arguments, python=clone / ".venv/bin/python"
+            )
+            for name, clone in clones.items()
+        }
+        (ours,), (peer,) = interleave(timers, 11).values()
+        at_most(f"{work}, against the last release", ours, peer, LIMIT)
     for work, run in ("make generate", generate), ("mypy on a ten-line script", mypy):
         rivals = {name: partial(run, clone) for name, clone in clones.items()}
         (ours,), (peer,) = interleave(rivals, 3).values()
-        at_most(f"{work}, cold, against the first release", ours, peer, LIMIT)
+        at_most(f"{work}, cold, against the last release", ours, peer, LIMIT)
 
 
 if __name__ == "__main__":
