@@ -18,6 +18,9 @@ from opwright._schema._binding import Binding
 from opwright._schema._dtypes import Resource, Variant
 from opwright._schema._spec import OpSpec
 
+# Stands for the name that a graph gives the node, so that such calls share one binding.
+AFTER_ITS_NODE = b"opwright: after its node"
+
 # For each table, the op that makes one which TensorFlow frees with its last handle.
 _COUNTED_TABLES = {
     "HashTableV2": "AnonymousHashTable",

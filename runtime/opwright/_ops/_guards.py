@@ -34,15 +34,16 @@ class GuardedSpec(OpSpec):
         super().__init__(op_def, **facts)
         if self.makes_resource:
             self.guard = _resource_of_its_own
+            self.defaults = {key: attr.default for key, attr in self.attrs.items()}
+            self.needs_name = _resources.needs_name(self)
         elif self.name == "AssignVariableOp":
             self.guard = _assignment_of_the_declared_shape
 
 
-def _resource_of_its_own(spec: OpSpec, *call: Any) -> _Call:
+def _resource_of_its_own(spec: GuardedSpec, *call: Any) -> _Call:
     """Makes one resource for one call, even in a function that runs many times."""
-    scope, inputs, attrs, name = _Call(*call)
-    defaults = {key: attr.default for key, attr in spec.attrs.items()}
-    if not _resources.is_unnamed(defaults | {**attrs}):
+    scope, inputs, attrs, name = call
+    if not _resources.is_unnamed(spec.defaults | attrs):
         return _Call(*call)
     while isinstance(body := scope._environment, FunctionBody) and body._is_open:
         inputs = [
@@ -53,9 +54,8 @@ def _resource_of_its_own(spec: OpSpec, *call: Any) -> _Call:
             _name=scope._name,
             _device=scope._device or body._outer._device,
         )
-    if isinstance(graph := scope._environment, Graph) and _resources.needs_name(spec):
-        name, shared = graph._shared_name(scope, name or scope._name or spec.name)
-        attrs = {**attrs, "shared_name": shared.encode()}
+    if spec.needs_name and isinstance(scope._environment, Graph):
+        attrs = {**attrs, "shared_name": _resources.AFTER_ITS_NODE}
     return _Call(scope, inputs, attrs, name)
 
 

@@ -108,10 +108,13 @@ def _check_shape(value: Any) -> _shapes.Shape:
         return value
     if not is_list(value):
         raise _expected("a list of sizes, or opwright.UNKNOWN_RANK", value)
-    sizes = [None if size is None else _check_int(size) for size in value]
-    if any(size is not None and size < -1 for size in sizes):
-        raise _expected("a shape whose sizes are at least 0, or None", value)
-    return tuple(None if size == -1 else size for size in sizes)
+    sizes = []
+    for given in value:
+        size = -1 if given is None else _check_int(given)
+        if size < -1:
+            raise _expected("a shape whose sizes are at least 0, or None", value)
+        sizes.append(None if size == -1 else size)
+    return tuple(sizes)
 
 
 def _check_tensor(value: object) -> object:
@@ -144,7 +147,9 @@ CHECKS: Mapping[str, Callable[[Any], Any]] = {
 
 
 def is_list(value: Any) -> bool:
-    if isinstance(value, list | tuple | Sequence):
+    if type(value) in (list, tuple):
+        return True
+    if isinstance(value, Sequence):
         return not isinstance(value, str | bytes)
     return _is_numpy(value, "ndarray") and value.ndim > 0
 

@@ -114,6 +114,24 @@ class Binding:
         return node.SerializeToString()
 
 
+class WithSharedName(Binding):
+    """`Binding.changed` for one attr, quick enough for each variable of a large model."""
+
+    def __init__(self, binding: Binding, shared_name: bytes) -> None:
+        self.spec = binding.spec
+        self.attrs = {**binding.attrs, "shared_name": shared_name}
+        self.input_sizes = binding.input_sizes
+        self.output_sizes = binding.output_sizes
+        self.output_dtypes = binding.output_dtypes
+        self.prepared = {}
+        self.size = binding.size - len(binding.attrs["shared_name"]) + len(shared_name)
+        self._original = binding
+
+    def write_node(self, node: NodeDef) -> None:
+        self._original.write_node(node)
+        node.attr["shared_name"].s = self.attrs["shared_name"]
+
+
 def group(flat: Sequence[_T], sizes: Sequence[int | None]) -> list[Any]:
     """An item for each arg: a tuple where the arg is a list."""
     grouped: list[Any] = []

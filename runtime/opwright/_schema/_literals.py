@@ -140,8 +140,10 @@ def shared_literal(value: Any) -> Literal | None:
     if type(value) in (float, int, bool):
         # Only their text tells 0.0 from -0.0.
         return _shared((), type(value) is float and not value and repr(value), value)
-    shape: tuple[int, ...] = ()
-    items, types = [value], {type(value)}
+    if type(value) not in (list, tuple) or len(value) > _MOST_SHARED_NUMBERS:
+        return None
+    shape: tuple[int, ...] = (len(value),)
+    items, types = value, set(map(type, value))
     while types and types <= {list, tuple} and len(shape) < 4:
         length, *others = set(map(len, items))
         if others or length * len(items) > _MOST_SHARED_NUMBERS:
@@ -149,7 +151,7 @@ def shared_literal(value: Any) -> Literal | None:
         shape, items = (*shape, length), [x for item in items for x in item]
         types = set(map(type, items))
     if types <= {int, float} or types == {bool}:
-        return _shared(shape, float in types and repr(items), *items)
+        return _shared(shape, float in types and repr([*items]), *items)
     return None
 
 

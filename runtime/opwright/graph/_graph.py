@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, Self, TypeVa
 
 from google.protobuf.message import DecodeError, Message
 
+from opwright._calls._resources import AFTER_ITS_NODE
 from opwright._calls._results import OpClass, new_operands
 from opwright._core._environment import Environment
 from opwright._core._function import Function
@@ -20,7 +21,7 @@ from opwright._core._operation import Operation
 from opwright._core._scope import ControlDependency, Scope
 from opwright._formats import PRODUCER, Reference, local_path
 from opwright._schema import _origin
-from opwright._schema._binding import Binding
+from opwright._schema._binding import Binding, WithSharedName
 from opwright._schema._errors import ArgumentError, Misfit, brief
 from opwright._schema._shapes import Shape
 from opwright._schema._spec import OpSpec
@@ -344,7 +345,10 @@ class Graph(Environment):
         on_undo(self._operations.pop, op._name)
         if "shared_name" in binding.attrs or "frame_name" in binding.attrs:
             key = "shared_name" if "shared_name" in binding.attrs else "frame_name"
-            if other := op._scope._shared_names.get(binding.attrs[key]):
+            if binding.attrs[key] == AFTER_ITS_NODE:
+                own = self._claim_shared_name(op._name.encode())
+                op._binding = WithSharedName(binding, own)
+            elif other := op._scope._shared_names.get(binding.attrs[key]):
                 op._binding = binding.changed(**{key: other})
             self._shared_names.add(op._binding.attrs[key])
         return (None,) * len(binding.output_dtypes)
