@@ -77,9 +77,10 @@ def _(ops: Ops, op: math.AddN[Any], g: Tensor) -> Gradient:
 def _sigmoid_back(ops: Ops, x: Tensor, g: Tensor) -> Tensor:
     """`g` times the sigmoid's slope at a real `x`.
 
-    The slope is even. On the left the sigmoid keeps its digits; on the right it rounds to 1.
+    That is `sigmoid(x) * sigmoid(-x)`. Far out, `1 - sigmoid(x)` would round to 0.
+    `softplus_grad` multiplies by a sigmoid in one kernel.
     """
-    return ops.math.sigmoid_grad(ops.math.sigmoid(ops.math.minimum(x, -x)), g)
+    return ops.math.softplus_grad(ops.math.softplus_grad(g, x), -x)
 
 
 # These have kernels that take the result. Those of the first two do not conjugate it.
