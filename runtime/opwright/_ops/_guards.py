@@ -6,7 +6,7 @@ A wrapper's call passes through its op's guard, unless `exact.begin` made its sc
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from opwright._calls import _resources
 from opwright._calls._apply import Constant
@@ -19,12 +19,8 @@ from opwright.graph._body import FunctionBody
 from opwright.graph._graph import Graph
 from opwright.graph._variable import held_to_shape
 
-
-class _Call(NamedTuple):
-    scope: Scope
-    inputs: Sequence[Any]
-    attrs: Mapping[str, Any]
-    name: str | None
+# A call's scope, inputs, attrs and name.
+_Call: TypeAlias = tuple[Scope, Sequence[Any], Mapping[str, Any], str | None]
 
 
 class GuardedSpec(OpSpec):
@@ -44,7 +40,7 @@ def _resource_of_its_own(spec: GuardedSpec, *call: Any) -> _Call:
     """Makes one resource for one call, even in a function that runs many times."""
     scope, inputs, attrs, name = call
     if not _resources.is_unnamed(spec.defaults | attrs):
-        return _Call(*call)
+        return call
     while isinstance(body := scope._environment, FunctionBody) and body._is_open:
         inputs = [
             _outside(spec, body, *x) for x in zip(spec.inputs, inputs, strict=True)
@@ -56,7 +52,7 @@ def _resource_of_its_own(spec: GuardedSpec, *call: Any) -> _Call:
         )
     if spec.needs_name and isinstance(scope._environment, Graph):
         attrs = {**attrs, "shared_name": _resources.AFTER_ITS_NODE}
-    return _Call(scope, inputs, attrs, name)
+    return scope, inputs, attrs, name
 
 
 def _outside(spec: OpSpec, body: FunctionBody, arg: Any, value: object) -> object:
@@ -75,11 +71,11 @@ def _outside(spec: OpSpec, body: FunctionBody, arg: Any, value: object) -> objec
 def _assignment_of_the_declared_shape(spec: OpSpec, *call: Any) -> _Call:
     from opwright.graph._facts import fact_of
 
-    scope, (handle, value), attrs, name = _Call(*call)
+    scope, (handle, value), attrs, name = call
     if isinstance(handle, Operand) and not attrs.get("validate_shape"):
         try:
             value = to_input(scope, value, None, spec.inputs[1].name)
         except Misfit as misfit:
             raise spec.error(spec.inputs[1].label, misfit) from None
         value = held_to_shape(scope, handle.op.name, fact_of(handle).held_shape, value)
-    return _Call(scope, (handle, value), attrs, name)
+    return scope, (handle, value), attrs, name
