@@ -7,7 +7,7 @@ Ops that run one at a time share that kernel if their attrs are equal.
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opwright._calls import _builtin_ops
@@ -71,8 +71,15 @@ def passes_handles(binding: Binding) -> bool:
     return bool(gives and taken & {Resource, Variant}) or taken >= {Resource, Variant}
 
 
+def _hold(holder: Any, owners: set[Any]) -> None:
+    holder._owners = {*owners, *getattr(holder, "_owners", ())}
+
+
 def share_owners(
-    binding: Binding, inputs: Sequence[Operand[Any]], values: Sequence[Any]
+    binding: Binding,
+    inputs: Sequence[Operand[Any]],
+    values: Sequence[Any],
+    hold: Callable[[Any, set[Any]], None] = _hold,
 ) -> None:
     """Makes whatever may now hold a handle keep the object that frees its resource.
 
@@ -81,14 +88,10 @@ def share_owners(
     """
     dtypes = binding.output_dtypes
     given = [x for x, d in zip(values, dtypes, strict=True) if d._kind == "opaque"]
-    _keep(given, [x._value for x in inputs if x._dtype._kind == "opaque"])
-    _keep(
-        [x._value for x in inputs if x.dtype is Resource],
-        [x._value for x in inputs if x.dtype is Variant],
-    )
-
-
-def _keep(holders: Sequence[Any], sources: Sequence[Any]) -> None:
-    if owners := {x for source in sources for x in getattr(source, "_owners", ())}:
-        for holder in holders:
-            holder._owners = {*owners, *getattr(holder, "_owners", ())}
+    taken = [x._value for x in inputs if x._dtype._kind == "opaque"]
+    resources = [x._value for x in inputs if x.dtype is Resource]
+    variants = [x._value for x in inputs if x.dtype is Variant]
+    for holders, sources in (given, taken), (resources, variants):
+        if owners := {x for source in sources for x in getattr(source, "_owners", ())}:
+            for holder in holders:
+                hold(holder, owners)

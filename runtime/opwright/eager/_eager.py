@@ -47,7 +47,7 @@ class Eager(Environment):
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:
         values = self._prepared(op._binding)(op, inputs)
         if _resources.OWNERS:
-            share_owners(op._binding, inputs, values)
+            share_owners(op._binding, inputs, values, _resources.hold)
         return values
 
     def _shortcut(self, plan: Plan) -> Callable[..., Any]:

@@ -34,8 +34,17 @@ def make(op: Operation, binding: Binding, tensors: list[Any]) -> Sequence[Any]:
     copies = [_adapter.run_eagerly("Identity", [x]) for x in handles]
     weakref.finalize(owner, _free, copies, registered).atexit = False
     for handle in handles:
-        handle._owners = {owner}
+        hold(handle, {owner})
     return outputs
+
+
+def hold(tensor: Any, owners: set[_Owner]) -> None:
+    """Keeps the owners for as long as the tensor lives."""
+    if not hasattr(tensor, "_owners"):
+        tensor._owners = set()
+        # TensorFlow 2.15 never frees a tensor's attributes.
+        weakref.finalize(tensor, tensor._owners.clear).atexit = False
+    tensor._owners |= owners
 
 
 def _free(handles: Sequence[Any], function: object) -> None:
