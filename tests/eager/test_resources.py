@@ -13,9 +13,16 @@ from opwright.eager import _adapter
 from opwright_codegen import _bundled
 from opwright_tf import Ops
 from tests.support.command import python
-from tests.support.environments import LOCAL, in_a_graph
+from tests.support.environments import LOCAL, eagerly, in_a_graph
 from tests.support.paths import ROOT
-from tests.support.resources import HOLDERS, PAIRS, filled_queue
+from tests.support.resources import (
+    HOLDERS,
+    PAIRS,
+    TABLES,
+    destroyed,
+    destroyed_variables,
+    filled_queue,
+)
 
 
 @pytest.fixture
@@ -148,6 +155,29 @@ def test_a_table_goes_with_its_last_handle_even_if_that_is_tensorflows():
         del handle
         print(held - memory() > 2**27)"""
     assert python(program, cwd=ROOT).split() == ["0", "True"]
+
+
+def test_a_destroyed_variable_has_no_value_until_it_gets_a_new_one():
+    assert eagerly(destroyed_variables) == [False, False, 2, 2]
+
+
+@pytest.mark.parametrize("make", [*TABLES, filled_queue])
+def test_a_destroyed_resource_is_gone(eager, make):
+    handle = destroyed(eager, make)
+    size = eager.io.queue_size if make is filled_queue else eager.lookup_table_size
+    with pytest.raises(tf.errors.NotFoundError):
+        size(handle)
+
+
+def test_a_function_cannot_destroy_what_only_its_last_handle_frees(eager):
+    variable = eager.variable(1)
+    with pytest.raises(ow.ArgumentError, match="Destroy it outside"):
+        eager.function(lambda ops: [ops.destroy_resource_op(variable.handle)])
+    with pytest.raises(ow.ArgumentError, match="Destroy it outside"):
+        tf.function(
+            lambda: eager.destroy_resource_op(variable.handle), autograph=False
+        )()
+    assert int(variable.read()) == 1
 
 
 def test_variables_have_distinct_names_that_the_next_run_has_too():

@@ -137,3 +137,24 @@ HOLDERS = {
     ),
     "iterator": _through_an_iterator,
 }
+
+
+def destroyed_variables(ops):
+    """Gives False for each kind of variable, and then 2 for each: it can start anew."""
+    handles = ops.var_handle_op(ow.Int32, []), ops.variable(1).handle
+    results = []
+    for handle in handles:
+        ops.assign_variable_op(handle, 1)
+        ops.destroy_resource_op(handle, ignore_lookup_error=False)
+        results.append(ops.var_is_initialized_op(handle))
+        ops.assign_variable_op(handle, 2)
+    return results + [ops.read_variable_op(handle, ow.Int32) for handle in handles]
+
+
+def destroyed(ops, make):
+    handle = make(ops)
+    ops.destroy_resource_op(handle, ignore_lookup_error=False)
+    return handle
+
+
+TABLES = [_fixed, _dense, lambda ops: ops.mutable_hash_table(I64, I64)]

@@ -64,6 +64,15 @@ def for_running(op: Operation) -> tuple[Binding, bool]:
     return with_unique_name(binding), True
 
 
+def is_counted(op: Operation) -> bool:
+    """Whether TensorFlow frees an op's resource with its last handle, and only then."""
+    if op.type not in ("VarHandleOp", *_COUNTED_TABLES):
+        return False
+    attrs = op._binding.attrs
+    has_no_name = is_unnamed(attrs) or attrs["shared_name"] == ANONYMOUS.encode()
+    return has_no_name and not op._scope._environment._keeps_operands
+
+
 def passes_handles(binding: Binding) -> bool:
     """Whether an op may leave a copy of a handle in an output or in another resource."""
     taken = {dtype for arg in binding.spec.inputs for dtype in binding.dtypes(arg)}

@@ -8,11 +8,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from opwright._calls import _resources
+from opwright._calls import _builtin_ops, _resources
 from opwright._calls._apply import Constant
+from opwright._calls._build import build
 from opwright._calls._inputs import to_input
 from opwright._core._operand import Operand
 from opwright._core._scope import Scope
+from opwright._schema._dtypes import Int64
 from opwright._schema._errors import Misfit
 from opwright._schema._spec import OpSpec
 from opwright.graph._body import FunctionBody
@@ -34,6 +36,8 @@ class GuardedSpec(OpSpec):
             self.needs_name = _resources.needs_name(self)
         elif self.name == "AssignVariableOp":
             self.guard = _assignment_of_the_declared_shape
+        elif self.name == "DestroyResourceOp":
+            self.guard = _destruction_that_lets_go
 
 
 def _resource_of_its_own(spec: GuardedSpec, *call: Any) -> _Call:
@@ -79,3 +83,25 @@ def _assignment_of_the_declared_shape(spec: OpSpec, *call: Any) -> _Call:
             raise spec.error(spec.inputs[1].label, misfit) from None
         value = held_to_shape(scope, handle.op.name, fact_of(handle).held_shape, value)
     return scope, (handle, value), attrs, name
+
+
+def _destruction_that_lets_go(spec: OpSpec, *call: Any) -> _Call:
+    """Points a counted handle at an empty resource, since the op would pass it over."""
+    scope, (handle,), _, _ = call
+    if not isinstance(handle, Operand) or not _resources.is_counted(handle.op):
+        return call
+    maker, attrs = "VarHandleOp", handle.op._binding.attrs
+    if handle.op.type != maker:
+        maker = "HashTableV2"
+        attrs = {"shared_name": "destroyed", "container": "opwright"}
+        attrs |= {"key_dtype": Int64, "value_dtype": Int64}
+    empty = build(_builtin_ops.get(maker), handle.op._scope._for_operators, attrs=attrs)
+    home = handle._environment
+    if scope._environment is not home or home._why_no_value(empty):
+        raise spec.error(
+            spec.inputs[0].label,
+            "a function cannot destroy a resource that is freed with its last handle. "
+            "Destroy it outside, or give it a `shared_name`",
+        )
+    handle._value = empty._value
+    return call

@@ -7,7 +7,14 @@ import pytest
 import opwright as ow
 from opwright.remote import RemoteError
 from tests.support.environments import values
-from tests.support.resources import HOLDERS, PAIRS, filled_queue
+from tests.support.resources import (
+    HOLDERS,
+    PAIRS,
+    TABLES,
+    destroyed,
+    destroyed_variables,
+    filled_queue,
+)
 
 
 @pytest.mark.parametrize("kind", PAIRS)
@@ -42,3 +49,13 @@ def test_a_resource_that_was_never_made_fails_once(ops, remote):
 def test_variables_have_distinct_names(ops):
     names = [ops.variable(0, name=name).name for name in (None, None, "w", "w")]
     assert names == ["Variable", "Variable_1", "w", "w_1"]
+
+
+def test_a_destroyed_variable_has_no_value_until_it_gets_a_new_one(ops):
+    assert values(destroyed_variables(ops)) == [False, False, 2, 2]
+
+
+@pytest.mark.parametrize("make", TABLES)
+def test_a_destroyed_table_is_gone(ops, make):
+    with pytest.raises(RemoteError, match="does not exist"):
+        ops.lookup_table_size(destroyed(ops, make)).numpy()
