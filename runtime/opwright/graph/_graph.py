@@ -389,8 +389,7 @@ class Graph(Environment):
     def _shared_name(self, scope: Scope, name: str) -> tuple[str, str]:
         # The node's own name is the same on every run, unlike a random one.
         node = self._free_name(scope._prefix + name)
-        shared = self._claim_shared_name(node.encode())
-        return node.removeprefix(scope._prefix), shared.decode()
+        return node.removeprefix(scope._prefix), AFTER_ITS_NODE.decode()
 
     def _claim_shared_name(self, wanted: bytes) -> bytes:
         with _NAMING:
