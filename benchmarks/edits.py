@@ -52,7 +52,7 @@ def edit(path: str, name: str) -> tuple[float, float]:
         "replace": lambda: graph.replace({x: negated}),
         "copy_into": lambda: graph.copy_into(ops, {x: [1.0, 2.0]}, [y]),
     }
-    import_module("opwright._models.edit")
+    import_module("opwright._model.passes")
     return cost(edits[name])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from google.protobuf import text_format
 
-from opwright._calls._builtin_ops import EXTRACT
+from opwright._ir._builtin_ops import EXTRACT
 from opwright._schema import OpSpec
 from opwright_tf import op_class
 

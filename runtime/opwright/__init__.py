@@ -3,11 +3,14 @@
 import typing as _typing
 
 from opwright import _formats
-from opwright._core._environment import Environment
-from opwright._core._function import Function, FunctionLike
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
-from opwright._core._scope import Scope
+from opwright._ir._environment import Environment
+from opwright._ir._function import Function, FunctionLike
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._scope import Scope
+from opwright._model._graph import Graph
+from opwright._model._signature import Signature
+from opwright._model._variable import Variable
 from opwright._schema._dtypes import (
     BFloat16,
     Bool,
@@ -64,8 +67,6 @@ from opwright._schema._literal_types import (
 )
 from opwright._schema._shapes import UNKNOWN_RANK, ShapeLike, UnknownRank
 from opwright.eager import Eager, Session, load_libraries
-from opwright.graph import Graph, Signature
-from opwright.graph._variable import Variable
 from opwright.remote import Remote
 
 if _typing.TYPE_CHECKING:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright._calls._build import build
 from opwright._calls._options import OpOptions
-from opwright._calls._results import ListOutput, NoOutput, OneOutput, OpClass, Outputs
-from opwright._core._operation import Fields
+from opwright._ir._operation import Fields
+from opwright._ir._results import ListOutput, NoOutput, OneOutput, OpClass, Outputs
 from opwright._ops._base import BaseOps, OpGroup
 from opwright._ops._guards import GuardedSpec as OpSpec
 from opwright._schema import _origin

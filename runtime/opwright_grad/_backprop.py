@@ -9,6 +9,7 @@ from typing import Any
 from opwright import ArgumentError, Operand, Operation, Resource
 from opwright_grad import _nodes, _paths, _registry
 from opwright_grad._registry import Gradient, NoFormula, Rule
+from opwright_grad._stored import apply_stored_gradient
 from opwright_grad._tensors import Dims, Tensor, dims, has_gradient, zeros_like
 from opwright_grad._without_rule import REASONS
 from opwright_tf import Ops, op_class
@@ -94,7 +95,9 @@ def _apply(
     ops: Ops, op: Operation, arrived: list[Tensor | None], wanted: list[bool]
 ) -> Sequence[Tensor | None]:
     if _nodes.has_custom_gradient(op) and op.type not in _registry.USERS:
-        raise NoFormula("it was given a custom gradient in TensorFlow's Python")
+        found = apply_stored_gradient(ops, op, arrived, wanted)
+        pairs = zip(_nodes.inputs_of(op), found, strict=True)
+        return [None if g is None else _checked(op, x, g) for x, g in pairs]
     rule = _registry.find(op.type)
     if rule is None:
         raise NoFormula(REASONS.get(op.type, "it has no rule"))

@@ -10,13 +10,16 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from opwright import UNKNOWN_RANK, Function, Graph, Operand, Operation, Scope
+from opwright import UNKNOWN_RANK, Function, Operand, Operation, Scope
 from opwright._inference import join, named
-from opwright.graph._copying import copy_node, inline
-from opwright.graph._facts import fact_of, infer
-from opwright.graph._nodes import without_attrs
-from opwright.graph._trace import Trace
+from opwright._ir._calling import MUST_COMPILE, function_attrs, is_compiled
+from opwright._ir._clone import clone, clone_body
+from opwright._ir._edge import Edge
+from opwright._ir._facts import fact_of, infer, set_fact
+from opwright._ir._op_kinds import CONTROL_FLOW
+from opwright._ir._trace import Trace
 from opwright_grad import _nodes
+from opwright_grad._compiled import can_compile_gradient
 from opwright_grad._registry import NoFormula
 from opwright_tf import Ops
 
@@ -26,12 +29,38 @@ _Tensor: TypeAlias = Operand[Any]
 _DECORATION = re.compile(r"^__inference_|_[0-9a-f]+$")
 
 
-class Body(Trace):
-    """An open function, whose parameters and results may be added to and rearranged."""
+def stem_of(function: Function) -> str:
+    """A function's name, short of what TensorFlow or we have put around it."""
+    return _DECORATION.sub("", function.name)
 
-    def __init__(self, outer: Scope, name: str) -> None:
+
+def is_in_compiled(scope: Scope) -> bool:
+    """Whether a scope is in a body that XLA will compile."""
+    return isinstance(body := scope.environment, Body) and body.is_compiled
+
+
+class Body(Trace):
+    """An open function, whose parameters and results may be added to and rearranged.
+
+    Attributes:
+        is_compiled: Whether XLA will compile it, alone or with a function around it.
+    """
+
+    def __init__(self, outer: Scope, name: str, is_compiled: bool = False) -> None:
         super().__init__(outer, name)
         self.ops = Ops(self.scope)
+        self.is_compiled: bool = is_compiled or is_in_compiled(outer)
+
+    def add_body_of(
+        self, function: Function, arguments: Sequence[_Tensor]
+    ) -> list[_Tensor]:
+        """Copies a function's nodes so that they read these operands, and returns its results."""
+        results, copies = clone_body(function, self.scope, [*map(Edge.of, arguments)])
+        for copy in copies.values():
+            # A copy may get other shapes than its original, as in the turns of a loop.
+            if copy._attr("_output_shapes", "list(shape)") is not None:
+                self._change_attrs(copy, {"_output_shapes": None})
+        return [edge.operand for edge in results]
 
     def add_input(self, dtype: Any) -> _Tensor:
         return self.add_parameter(dtype, f"arg_{len(self.parameters)}")
@@ -71,7 +100,7 @@ class Forward(Body):
         arguments: Sequence[_Tensor],
         varying: Collection[int] = (),
     ) -> None:
-        super().__init__(op._scope, _DECORATION.sub("", function.name))
+        super().__init__(op._scope, stem_of(function))
         outer = op._scope.environment
         self._copied: tuple[Function, ...] = (function,)
         if isinstance(outer, Forward):
@@ -85,9 +114,9 @@ class Forward(Body):
             lasts, _ = infer(outer, op._binding, firsts)
             for index in varying:
                 parameter = self.parameters[index]
-                parameter.op._facts = (named(join(firsts[index], lasts[index])),)
+                set_fact(parameter, named(join(firsts[index], lasts[index])))
                 del self.given[parameter]
-        self.results = inline(function, self.scope, self.parameters)
+        self.results = self.add_body_of(function, self.parameters)
 
 
 class Backward(Body):
@@ -115,7 +144,11 @@ class Backward(Body):
             operand = source(operand)
             if operand.op.type == "Const":
                 if operand not in self._constants:
-                    (self._constants[operand],) = copy_node(operand.op, self.scope, ())
+                    op = operand.op
+                    waits = dict.fromkeys(op.control_inputs, ())
+                    (self._constants[operand],) = clone([op], self.scope, waits=waits)[
+                        op
+                    ].outputs
                 return self._constants[operand]
         if operand not in self.taken:
             self.taken[operand] = self.take(operand)
@@ -146,20 +179,17 @@ def grow(
     op: Operation, functions: Sequence[Function], inputs: Sequence[_Tensor] = ()
 ) -> Sequence[_Tensor]:
     """Makes a node call functions that take and give more. Returns its new outputs."""
-    binding, old, dtypes = op._binding, op.outputs, functions[-1].output_dtypes
-    names = [name for name, attr in binding.spec.attrs.items() if attr.kind == "func"]
-    values = [tuple(functions)] if names == ["branches"] else functions
-    attrs: dict[str, object] = dict(zip(names, values, strict=True))
-    attrs["T" if inputs else "Tout"] = dtypes
-    if "output_shapes" in binding.attrs:
-        shapes = binding.attrs["output_shapes"]
-        attrs["output_shapes"] = (
+    count, dtypes = len(op.outputs), functions[-1].output_dtypes
+    attrs = function_attrs(op, functions)
+    attrs[CONTROL_FLOW[op.type].output_dtypes] = [*dtypes]
+    if (shapes := op._binding.attrs.get("output_shapes")) is not None:
+        attrs["output_shapes"] = [
             *shapes,
             *[UNKNOWN_RANK] * (len(dtypes) - len(shapes)),
-        )
-    graph = op._scope.environment
-    assert isinstance(graph, Graph)
-    graph._change(op, binding.changed(**attrs), [*(op._inputs or ()), *inputs])
-    # XLA takes neither a list that grows nor branches whose results differ in shape.
-    op._extra = without_attrs(op._extra, "_XlaMustCompile")
-    return op.outputs[len(old) :]
+        ]
+    if is_compiled(
+        op
+    ):  # The mark may have been on the function that it no longer calls.
+        attrs[MUST_COMPILE] = can_compile_gradient(op)
+    op._graph._grow(op, attrs, [*map(Edge.of, inputs)])
+    return op.outputs[count:]

@@ -13,6 +13,9 @@ from operator import or_
 from typing import TypeAlias
 
 from opwright import Function, Operation, String
+from opwright._ir._calling import callees
+from opwright._ir._op_kinds import CONTROL_FLOW, WHILE
+from opwright._ir._storage import is_handle, storage
 from opwright._schema import walk
 from opwright_grad import _nodes
 from opwright_grad._registry import USERS
@@ -99,22 +102,22 @@ class _Tracker:
         if flows := outcomes.get(x.op, ((), 0))[0]:
             flow = flows[_nodes.position(x)]
         else:
-            flow = _Flow(0, frozenset([_nodes.storage(x.op)] * _nodes.is_handle(x)))
+            flow = _Flow(0, frozenset([storage(x.op)] * is_handle(x)))
         return flow | _Flow(_DIRECT) if x in self._xs else flow
 
     def _node(self, op: Operation, outcomes: _Outcomes, done: int) -> _Outcome:
         if (outer := _nodes.captured(op)) is not None:
             return [self.flow_of(outer, outcomes)], done
-        if not _nodes.is_open_to_us(op):
+        if not _nodes.is_readable(op):
             return (), done
         flows = [self.flow_of(x, outcomes) for x in _nodes.inputs_of(op)]
         if op.type == "IdentityN":
             return flows, done
-        if op.type not in _nodes.CONTROL_FLOW or not (functions := _nodes.callees(op)):
+        if op.type not in CONTROL_FLOW or not (functions := callees(op)):
             return self._plain(op, flows, done)
-        if op.type in _nodes.LOOPS:
+        if CONTROL_FLOW[op.type] is WHILE:
             return self._loop(functions, flows, done)
-        arguments = flows[1:] if op.type in _nodes.BRANCHES else flows
+        arguments = flows[CONTROL_FLOW[op.type].first_argument :]
         results, afters = zip(
             *(self._call(function, arguments, done) for function in functions),
             strict=True,
@@ -125,14 +128,14 @@ class _Tracker:
         merged = reduce(or_, flows, _Flow())
         bits, storages = merged.bits, merged.storages
         if _nodes.names_storage(op) or (
-            not storages and any(map(_nodes.is_handle, op.outputs))
+            not storages and any(map(is_handle, op.outputs))
         ):
-            storages = frozenset([_nodes.storage(op)])
+            storages = frozenset([storage(op)])
         pairs = zip(_nodes.inputs_of(op), flows, strict=True)
         if _is_write(op) and any(flow.bits for x, flow in pairs if _is_value(x)):
             done = reduce(or_, (self._write(op, x) for x in storages), done)
-        for storage in storages:
-            bits |= done & self._bits_by_storage.get(storage, 0)
+        for each in storages:
+            bits |= done & self._bits_by_storage.get(each, 0)
         if op.type in FLAT and op.type not in USERS:
             bits = 0
         if bits and op.type in _SERIALIZERS:
@@ -142,14 +145,14 @@ class _Tracker:
         return [
             _Flow(
                 bits if has_gradient(y) else in_bytes if y.dtype is String else 0,
-                storages if _nodes.is_handle(y) else frozenset(),
+                storages if is_handle(y) else frozenset(),
             )
             for y in op.outputs
         ], done
 
-    def _write(self, op: Operation, storage: Hashable) -> int:
-        bit = self.writes.setdefault((op, storage), _DIRECT << (len(self.writes) + 1))
-        self._bits_by_storage[storage] = self._bits_by_storage.get(storage, 0) | bit
+    def _write(self, op: Operation, key: Hashable) -> int:
+        bit = self.writes.setdefault((op, key), _DIRECT << (len(self.writes) + 1))
+        self._bits_by_storage[key] = self._bits_by_storage.get(key, 0) | bit
         return bit
 
     def _call(self, function: Function, flows: Sequence[_Flow], done: int) -> _Outcome:
@@ -178,20 +181,20 @@ class _Tracker:
 
 
 def _is_value(x: Tensor) -> bool:
-    return (has_gradient(x) or x.dtype is String) and not _nodes.is_handle(x)
+    return (has_gradient(x) or x.dtype is String) and not is_handle(x)
 
 
 def _is_write(op: Operation) -> bool:
     """Whether it takes state and a value, and gives nothing that a gradient could pass."""
     inputs = _nodes.inputs_of(op)
     return (
-        (_nodes.names_storage(op) or any(map(_nodes.is_handle, inputs)))
+        (_nodes.names_storage(op) or any(map(is_handle, inputs)))
         and any(map(_is_value, inputs))
         and not any(map(_is_value, op.outputs))
     )
 
 
 def _may_start_a_detour(op: Operation) -> bool:
-    if op.type in _SERIALIZERS or op.type in _nodes.CONTROL_FLOW:
+    if op.type in _SERIALIZERS or op.type in CONTROL_FLOW:
         return True
-    return _nodes.is_open_to_us(op) and _is_write(op)
+    return _nodes.is_readable(op) and _is_write(op)

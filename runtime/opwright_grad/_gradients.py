@@ -8,9 +8,11 @@ from typing import Any, Literal, TypeAlias, TypeVar, overload
 import opwright as ow
 from opwright import ArgumentError, Operand, Variable
 from opwright._calls._apply import Constant
+from opwright._ir._gradient_nodes import differentiating
+from opwright._ir._graph import BaseGraph
+from opwright._ir._storage import storage
 from opwright._schema import walk
 from opwright._schema._errors import blaming
-from opwright.graph._undo import all_or_nothing
 from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate
 from opwright_grad._detours import detours
@@ -70,7 +72,7 @@ def gradients(
     """
     if not isinstance(ops, Ops):
         raise _error("ops", f"it must be an `opwright_tf.Ops`, but got {ops!r}")
-    if not isinstance(ops.scope.environment, ow.Graph):
+    if not isinstance(ops.scope.environment, BaseGraph):
         raise _error(
             "ops",
             f"{type(ops.scope.environment).__name__} keeps no record of its ops. Take "
@@ -93,7 +95,7 @@ def gradients(
                 raise _error(label, problem)
 
     ops = ops.with_sub_scope("gradients")
-    with all_or_nothing():
+    with differentiating():
         return _differentiate(ops, ys, weights, xs, tensors, unconnected)
 
 
@@ -137,8 +139,8 @@ def _with_other_handles(
     handles: dict[object, list[Tensor]] = {}
     for op in operations:
         if (handle := _nodes.variable_handle(op)) is not None:
-            handles.setdefault(_nodes.storage(handle.op), []).append(handle)
-    return [[*dict.fromkeys([x, *handles.get(_nodes.storage(x.op), ())])] for x in xs]
+            handles.setdefault(storage(handle.op), []).append(handle)
+    return [[*dict.fromkeys([x, *handles.get(storage(x.op), ())])] for x in xs]
 
 
 def _total(ops: Ops, gradients: Sequence[Tensor | None]) -> Tensor | None:

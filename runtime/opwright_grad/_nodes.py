@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from opwright import Function, Operand, Operation, Resource
-from opwright._core._environment import ANONYMOUS
+from opwright._ir._calling import callees
+from opwright._ir._facts import fact_of, hand_on_fact, set_fact, settle
+from opwright._ir._graph import upstream
+from opwright._ir._op_kinds import CALL, CONTROL_FLOW
+from opwright._ir._stored_gradients import gradient_type
+from opwright._ir._trace import OpenBody
 from opwright._schema import _origin, walk
 from opwright._schema._spec import OpSpec
-from opwright.graph._body import FunctionBody
-from opwright.graph._copying import with_functions
-from opwright.graph._facts import fact_of, hand_on_fact, set_fact, settle
-from opwright.graph._undo import on_undo
 from opwright.wrapper import OpClass
-from opwright_proto.node_def_pb2 import NodeDef
 
 _Tensor: TypeAlias = Operand[Any]
-
-CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
-LOOPS = ("While", "StatelessWhile")
-CONTROL_FLOW = frozenset([*CALLS, *BRANCHES, *LOOPS])
-_OVERRIDE = "_gradient_op_type"
 
 
 def inputs_of(op: Operation) -> Sequence[_Tensor]:
@@ -31,7 +25,7 @@ def inputs_of(op: Operation) -> Sequence[_Tensor]:
 
 
 def position(y: _Tensor) -> int:
-    """Which of its op's outputs it is."""
+    """The index of a tensor among its op's outputs."""
     return y._index
 
 
@@ -42,17 +36,6 @@ def input_sizes(op: Operation) -> Sequence[int | None]:
 
 def output_sizes(op: Operation) -> Sequence[int | None]:
     return op._binding.output_sizes
-
-
-def storage(op: Operation) -> Hashable:
-    """Equal for the nodes that stand for one variable, table or staging area."""
-    attrs = op._binding.attrs
-    name = attrs.get("shared_name", b"")
-    # In a graph as TensorFlow wrote it, the empty name is a variable's name too.
-    is_named = name or (op.type == "VarHandleOp" and op._graph_of()._keeps_operands)
-    if not is_named or name == ANONYMOUS.encode():
-        return op
-    return attrs.get("container"), name, op.device
 
 
 def variable_handle(op: Operation) -> _Tensor | None:
@@ -66,15 +49,10 @@ def names_storage(op: Operation) -> bool:
     return "shared_name" in op._binding.attrs
 
 
-def is_handle(x: _Tensor) -> bool:
-    """Whether state is read and written through it: a resource, or an old reference."""
-    return x.dtype is Resource or x._is_ref
-
-
 def earlier_effects(environment: object) -> list[Operation]:
     """The stateful nodes of the functions around this one, which run before its call."""
     effects: list[Operation] = []
-    while isinstance(environment, FunctionBody):
+    while isinstance(environment, OpenBody):
         environment = environment._outer.environment
         effects[:0] = getattr(environment, "effects", ())
     return effects
@@ -83,7 +61,7 @@ def earlier_effects(environment: object) -> list[Operation]:
 def captured(op: Operation) -> _Tensor | None:
     """The outer operand that this node stands for, in the body of a function."""
     body = op._scope.environment
-    if op.type != "Placeholder" or not isinstance(body, FunctionBody):
+    if op.type != "Placeholder" or not isinstance(body, OpenBody):
         return None
     return next((x for x, own in body.stand_ins.items() if own.op is op), None)
 
@@ -91,28 +69,18 @@ def captured(op: Operation) -> _Tensor | None:
 def is_visible(x: _Tensor, environment: object) -> bool:
     """Whether ops that are built in an environment may take `x`."""
     own = x._environment
-    is_nested = isinstance(environment, FunctionBody) and environment._is_inside(own)
+    is_nested = isinstance(environment, OpenBody) and environment._is_inside(own)
     return is_nested or own is environment
 
 
-def callees(op: Operation) -> Sequence[Function] | None:
-    """The function of a call, each branch, or a loop's `cond` and `body`.
-
-    None if one is only a name.
-    """
-    binding = with_functions(op)
-    is_whole = len(binding.functions) == len(binding.values_of("func"))
-    return binding.functions if is_whole else None
-
-
 def ends(function: Function) -> tuple[Sequence[_Tensor], Sequence[_Tensor]]:
-    """The parameters and the results in its body."""
-    return function._body.parameters, function._body.results
+    """The parameters and the results of a function, as operands of its body."""
+    return function._body.operands()
 
 
 def steps(function: Function) -> Sequence[Operation]:
-    """The nodes of its body, each after those that it reads or waits for."""
-    return walk(function._body.operations, lambda op: op._sources())
+    """The nodes of a function's body, each after those that it reads or waits for."""
+    return upstream(function._body.operations)
 
 
 def sources(op: Operation) -> list[Operation]:
@@ -121,26 +89,24 @@ def sources(op: Operation) -> list[Operation]:
     return op._sources() if outer is None else [outer.op]
 
 
-def is_open_to_us(op: Operation) -> bool:
-    """Whether its inputs, outputs and functions can be read.
+def is_readable(op: Operation) -> bool:
+    """Whether a node's inputs, outputs and functions can be read.
 
-    Those of an op that has run cannot, nor those of an op that no package has.
+    They cannot for an op that has run, nor for an op that no package has.
     """
     try:
         if op.type in CONTROL_FLOW:
             for function in callees(op) or ():
                 ends(function)
         return op._inputs is not None and op._outputs is not None
-    except (KeyError, ValueError):
+    except ValueError:
         return False
 
 
 def has_custom_gradient(op: Operation) -> bool:
     """Whether TensorFlow's Python gave this node another gradient than its op's."""
     # It marks each call so, for a gradient that is the usual one.
-    if op.type in CALLS or _OVERRIDE.encode() not in op._extra:
-        return False
-    return _OVERRIDE in NodeDef.FromString(op._extra).attr
+    return CONTROL_FLOW.get(op.type) is not CALL and gradient_type(op) is not None
 
 
 def fits(op: Operation, op_class: type[OpClass]) -> bool:
@@ -171,12 +137,6 @@ def take_shape(g: _Tensor, x: _Tensor) -> None:
     shape = fact.held if x.dtype is Resource else fact.shape
     if shape is not None and g._environment._keeps_operands:
         set_fact(g, fact_of(g)._replace(shape=shape))
-
-
-def rely_on_value(x: _Tensor) -> None:
-    """Records that a gradient holds only for the static value of `x`: no feed may change it."""
-    on_undo(setattr, x.op, "_is_value_used", x.op._is_value_used)
-    x.op._is_value_used = True
 
 
 def where_built(op: Operation) -> str:

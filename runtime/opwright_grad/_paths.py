@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from opwright import Function, Operation
+from opwright._ir._calling import callees
+from opwright._ir._op_kinds import CONTROL_FLOW, WHILE
+from opwright._ir._stored_gradients import bound_gradient
 from opwright._schema import walk
 from opwright_grad import _nodes
 from opwright_grad._registry import USERS
@@ -41,7 +44,9 @@ class Dependencies:
     def sources(self, y: Tensor) -> Sequence[Tensor]:
         op = y.op
         kind, inputs = op.type, _nodes.inputs_of(op)
-        if (
+        if kind == "IdentityN" and kind not in USERS and (stored := bound_gradient(op)):
+            inputs = [inputs[position] for position in stored[1]]
+        elif (
             kind in _PARTIAL
             and kind not in USERS
             and not _nodes.has_custom_gradient(op)
@@ -60,12 +65,12 @@ class Dependencies:
     def _through(self, op: Operation) -> Needs | None:
         if op.type == "IdentityN":
             return [frozenset([index]) for index in range(len(op.outputs))]
-        if (functions := _nodes.callees(op)) is None:
+        if (functions := callees(op)) is None:
             return None
-        if op.type in _nodes.LOOPS:
+        if CONTROL_FLOW[op.type] is WHILE:
             step = self._of_function(functions[1])
             return [frozenset(walk([i], step.__getitem__)) for i in range(len(step))]
-        first = int(op.type in _nodes.BRANCHES)
+        first = CONTROL_FLOW[op.type].first_argument
         return [
             frozenset(first + index for needs in column for index in needs)
             for column in zip(*map(self._of_function, functions), strict=True)
@@ -101,7 +106,7 @@ class Dependencies:
 
 
 # The ops in which an output may not depend on each input.
-_PARTIAL = frozenset([*FLAT, *_nodes.CONTROL_FLOW, "IdentityN"])
+_PARTIAL = frozenset([*FLAT, *CONTROL_FLOW, "IdentityN"])
 
 
 def between(xs: Iterable[Tensor], ys: Iterable[Tensor], *, stop: bool = False) -> Path:

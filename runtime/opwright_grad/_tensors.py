@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias, get_args
 
 import opwright as ow
-from opwright.graph._facts import fact_of
+from opwright._ir._facts import fact_of, rely_on_value
 from opwright_grad._bodies import beside
-from opwright_grad._nodes import rely_on_value
 from opwright_tf import Ops
 
 Tensor: TypeAlias = ow.Operand[Any]
@@ -53,7 +52,7 @@ def known_size(x: Tensor, axis: int) -> int | None:
 def known_value(x: Tensor) -> list[int] | None:
     """The elements of a small tensor of integers, if they are all static."""
     if (value := _all_known(fact_of(x).value)) is not None:
-        rely_on_value(x)
+        rely_on_value(x.op, "a gradient holds for that value alone")
     return value
 
 

@@ -256,7 +256,7 @@ def test_the_hooks_name_mistakes():
     for mistake, message in [
         (lambda: exact.annotate(x, dtype=ow.Int32), "sets its name, inputs, device"),
         (lambda: exact.annotate(x, _a={}), "'_a': it must be a number"),
-        (lambda: exact.annotate("x"), "takes a node built in a Graph"),
+        (lambda: exact.annotate("x"), "takes a node of a Graph"),
         (lambda: exact.close_loop(ops.merge([x, x]), 2, x), "has no input 2"),
         (lambda: exact.close_loop(ops.merge([x, x]), 1, n), "the graph and dtype"),
         (

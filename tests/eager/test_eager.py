@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import opwright as ow
-from opwright._calls._results import op_class_for
+from opwright._ir._results import op_class_for
 from opwright.wrapper import OpSpec, build
 from opwright_tf import Ops, op_class
 

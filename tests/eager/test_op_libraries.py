@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import opwright as ow
-from opwright._calls._results import op_class_for
+from opwright._ir._results import op_class_for
 from opwright.wrapper import OpSpec, build
 from opwright_tf import Ops
 from tests.support.op_library import compile_library
@@ -23,7 +23,7 @@ IN_A_FUNCTION = f"""
 import sys
 import opwright as ow
 import tensorflow as tf
-from opwright._calls._results import op_class_for
+from opwright._ir._results import op_class_for
 from opwright.wrapper import BaseOps, OpSpec, build
 
 twice = op_class_for(OpSpec({TWICE!r}, library=("", sys.argv[1])))

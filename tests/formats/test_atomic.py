@@ -12,9 +12,9 @@ from opwright._formats import (
     replacing,
     replacing_files,
     saved_model_file,
-    scratch_folder,
     write_file,
 )
+from opwright._formats._atomic import scratch_folder
 
 OLD = {"saved_model.pb": "old", "variables/a": "old", "gone": "old", "notes": "theirs"}
 NEW = {"saved_model.pb": "new", "variables/a": "new", "b/c": "new", "notes": "theirs"}
@@ -86,9 +86,12 @@ def test_a_kill_at_any_step_gives_the_old_files_or_the_new(tmp_path):
         run = subprocess.run([sys.executable, "-c", WRITER, folder, str(step)])
         is_readable = (folder / "saved_model.pb").exists()
         assert not is_readable or content(folder) in (OLD, NEW)
-        assert saved_model_file(folder)
-        outcomes.append((is_readable, [OLD, NEW].index(content(folder))))
+        before = sorted(folder.rglob("*"))
+        seen = content(saved_model_file(folder).parent) | {"notes": "theirs"}
+        assert sorted(folder.rglob("*")) == before, "a reader never writes"
+        outcomes.append((is_readable, [OLD, NEW].index(seen)))
         write_file(folder / "notes", b"theirs")
+        assert content(folder) == seen
         assert not [*folder.glob(".*")]
         if run.returncode != 9:
             break
@@ -101,4 +104,5 @@ def test_a_plan_cannot_reach_out_of_its_folder(tmp_path):
     fill(scratch, {"plan.json": plan, "draft/saved_model.pb": ""})
     (tmp_path / "outside").touch()
     assert saved_model_file(scratch.parent) is None
+    write_file(scratch.parent / "file", b"")
     assert (tmp_path / "outside").exists()

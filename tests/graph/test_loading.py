@@ -6,7 +6,7 @@ from google.protobuf import text_format
 
 import opwright as ow
 import opwright_tf
-from opwright.graph import _size
+from opwright._ir import _size
 from opwright_codegen.graphs import read_model
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 import opwright as ow
 import opwright_tf
+from opwright._calls._replay import replay_function
 from opwright._schema import walk
-from opwright.graph._copying import inline
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_tf import Ops
-from opwright_tf.core import AssignVariableOp, IdentityN, NoOp
+from opwright_tf.core import AssignVariableOp, NoOp
 from opwright_tf.math import Neg
 
 
@@ -61,27 +61,12 @@ def test_a_loaded_function_is_walked_and_applied(graph, ops):
         return ops.call(twice, values), indices
 
     ops.with_name("call").call(ops.function(top_two, (ow.Float32,)), [1.0, 2.0])
-    (function,) = reloaded(graph).operation("call")._functions()
+    (function,) = [reloaded(graph).operation("call").attrs["f"]]
     steps = [op.type for op in function._body.steps]
     assert steps == ["Const", "TopKV2", "PartitionedCall"]
     eager = Ops(ow.Eager())
-    results = inline(function, eager.scope, [eager.constant([1.0, 9.0, 3.0])])
+    results = replay_function(function, eager.scope, [eager.constant([1.0, 9.0, 3.0])])
     assert [result.numpy().tolist() for result in results] == [[18, 6], [1, 2]]
-
-
-def test_a_loaded_node_changes_and_an_open_session_follows(graph, ops):
-    a = ops.constant(1, name="a")
-    (first,) = ops.identity_n([a], name="both")
-    ops.math.neg(first, name="reader")
-    loaded = reloaded(graph)
-    ops, both, reader = Ops(loaded), loaded.operation("both"), loaded.operand("reader")
-    with ow.Session(loaded) as session:
-        assert session.run(reader) == -1
-        binding = both._binding.changed(T=(ow.Int32, ow.Float32))
-        loaded._change(both, binding, [ops.constant(5), ops.constant(2.5)])
-        assert session.run([reader, both.expect(IdentityN)[1]]) == [-5, 2.5]
-    again = reloaded(loaded)
-    assert run(again, again.operand("both:1")) == 2.5
 
 
 def test_an_exported_loop_has_tensorflows_gradient(graph, ops, tmp_path):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import opwright as ow
 import opwright_tf
-from opwright.graph._shapes import mismatches
+from opwright._ir._shapes import mismatches
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_tf import Ops
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import opwright as ow
 import opwright_tf
 from opwright import exact
-from opwright._formats import VARIABLE_OPS
+from opwright._ir._op_kinds import VARIABLES
 from opwright_codegen.cli import main
 from opwright_tf import Ops
 from tests.support.loaders import (
@@ -82,7 +82,7 @@ def test_a_frozen_model_gives_tensorflows_outputs(case, tmp_path):
     frozen = graph.prune(signatures=[key]).freeze()
     assert graph.to_graph_def() == before
     assert not frozen.variables and not frozen.weights()
-    assert frozen._model.asset_holders or VARIABLE_OPS.isdisjoint(op_types(frozen))
+    assert frozen._state.asset_variables or VARIABLES.isdisjoint(op_types(frozen))
     imported(frozen)
     assert_same(served(our_session, frozen, key, **inputs), expected)
     frozen.export(tmp_path, {})
@@ -278,8 +278,8 @@ def test_edits_carry_ops_that_no_package_has(graph, ops):
     graph_def = graph.to_graph_def()
     graph_def.node.add(name="y", op="Mystery", input=[x.name])
     model = ow.Graph.from_graph_def(graph_def, opwright_tf)
-    model._model.initializers |= graph._model.initializers
-    model._model.steps += graph._model.steps
+    model._state.initializers |= graph._state.initializers
+    model._state.steps += graph._state.steps
     frozen = model.prune(model.operation("y")).freeze()
     assert [op.type for op in frozen.operations] == ["Const", "Identity", "Mystery"]
     swapped = model.replace({model.operand(x.name): model.operand(other.name)})
@@ -340,7 +340,7 @@ def scaled_by(factor, tmp_path):
     graph_def.library.function[0].signature.name = "f"
     next(n for n in graph_def.node if "f" in n.attr).attr["f"].func.name = "f"
     model = ow.Graph.from_graph_def(graph_def, opwright_tf)
-    model._model = load(tmp_path)._model
+    model._state = load(tmp_path)._state
     return model, model.operand("x"), model.operand(y.name)
 
 

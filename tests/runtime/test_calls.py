@@ -11,7 +11,7 @@ import pytest
 
 import opwright as ow
 from make.builtin_ops import extract
-from opwright._calls import _builtin_ops
+from opwright._ir import _builtin_ops
 from opwright_tf import Ops, op_class
 from opwright_tf.core import NoOp, Placeholder
 from opwright_tf.dtypes import AsString

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 
 import opwright as ow
 import opwright_tf
-from opwright._calls._results import op_class_for
+from opwright._ir._results import op_class_for
 from opwright_tf import Ops
 from opwright_tf.math import Add
 from tests.support.environments import LOCAL

@@ -9,6 +9,7 @@ import numpy as np
 
 import opwright as ow
 from opwright import _inference
+from opwright._ir._serde import write_binding
 from opwright._schema import Literal
 from opwright_proto.graph_pb2 import GraphDef
 
@@ -59,7 +60,7 @@ def graph_def(binding, inputs):
             shape.unknown_rank = given.shape is None
             for size in given.shape or ():
                 shape.dim.add(size=-1 if size is None else size)
-    binding.write_node(graph.node.add(name="subject", input=names))
+    write_binding(binding, graph.node.add(name="subject", input=names))
     return graph
 
 

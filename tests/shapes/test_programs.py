@@ -9,8 +9,8 @@ from tensorflow import convert_to_tensor as as_tensor
 
 import opwright as ow
 import opwright_tf
-from opwright.graph._facts import fact_of
-from opwright.graph._shapes import mismatches
+from opwright._ir._facts import fact_of
+from opwright._ir._shapes import mismatches
 from opwright_tf import Ops
 from tests.shapes.comparisons import holds
 from tests.shapes.programs import draw, interpret

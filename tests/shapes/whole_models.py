@@ -7,7 +7,7 @@ from tensorflow.python.framework.function_def_to_graph import function_def_to_gr
 
 import opwright as ow
 import opwright_tf
-from opwright.graph._shapes import mismatches
+from opwright._ir._shapes import mismatches
 from tests.shapes import oracle
 
 # What an earlier inference wrote down, and TensorFlow's importer would believe. A

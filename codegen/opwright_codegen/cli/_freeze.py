@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from opwright_codegen.cli._output import local_output
-from opwright_codegen.graphs.freezing import freeze
+from opwright_codegen.graphs.freezing import Request, freeze
 
 
 @click.command()
@@ -37,12 +37,22 @@ from opwright_codegen.graphs.freezing import freeze
     multiple=True,
     help="Which graph of a SavedModel that has several.  [default: serve]",
 )
+@click.option(
+    "--set",
+    "values",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Fix an input, as in training=false, and drop the branches that it no longer takes; may be repeated.",
+)
+@click.option("--inline", is_flag=True, help="Put each call's nodes in its place.")
 def command(
     path: Path,
     output: Path,
     signature: str | None,
     nodes: tuple[str, ...],
     tags: tuple[str, ...],
+    values: tuple[str, ...],
+    inline: bool,
 ) -> None:
     """Write one GraphDef with a model's weights as constants, and no unused node.
 
@@ -50,4 +60,11 @@ def command(
     """
     if signature and nodes:
         raise click.UsageError("Give --signature or --node, not both.")
-    click.echo("\n".join(freeze(path, output, signature, nodes, tags or None)))
+    pairs = [each.partition("=") for each in values]
+    if not all(name and sign for name, sign, _ in pairs):
+        raise click.BadParameter("it must be NAME=VALUE", param_hint="--set")
+    fixed = {name: value for name, _, value in pairs}
+    if len(fixed) < len(pairs):
+        raise click.BadParameter("it gives one name two values", param_hint="--set")
+    request = Request(signature, nodes, tags or None, fixed, inline)
+    click.echo("\n".join(freeze(path, output, request)))

@@ -23,7 +23,7 @@ from opwright_codegen.registry import Registry, load_registry
 @click.option("--all", "everything", is_flag=True, help="Cut no list short.")
 @click.option("--json", "as_json", is_flag=True, help="Print all of it as JSON.")
 def command(path: Path, ops: tuple[str, ...], everything: bool, as_json: bool) -> None:
-    """Show a model's signatures, variables, assets and ops.
+    """Show a model's signatures, functions, variables, assets and ops.
 
     MODEL is a SavedModel folder, a GraphDef, a MetaGraphDef or a checkpoint's prefix.
     """

@@ -1,14 +1,12 @@
 """Puts a package's files in place without ever losing the earlier package."""
 
 import os
-import shutil
-import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opwright._formats import locked, scratch_folder
+from opwright._formats import Interim, locked, replacing_files
 from opwright_codegen import _manifest
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._manifest import (
@@ -91,11 +89,17 @@ def write(
         claimed = {**dict.fromkeys(new.files, FileRecord()), **old.files}
         incoming = {path: new.files[path].digest for path in texts}
         under_way = replace(old, inputs="", files=claimed, incoming=incoming)
-        steps = [
-            (_manifest.NAME, under_way.to_bytes()),
-            *((path, text.encode()) for path, text in texts.items()),
-        ]
-        _apply(folder, steps, removed, new.to_bytes())
+        interim = Interim(under_way.to_bytes(), [*texts])
+        with replacing_files(
+            folder.resolve(), _manifest.NAME, removed, interim=interim
+        ) as draft:
+            for path, text in texts.items():
+                (draft / path).parent.mkdir(parents=True, exist_ok=True)
+                (draft / path).write_bytes(text.encode())
+            (draft / _manifest.NAME).write_bytes(new.to_bytes())
+            _drop_bytecode(folder, [*texts, *removed])
+        for path in removed:
+            _drop_empty_folders(folder, path)
     message = "its op is gone, but it was edited, so it stays"
     warnings = tuple(
         Diagnostic(message, Location(str(folder / path)), "delete it", "warning")
@@ -111,43 +115,6 @@ def obsolete(folder: Path, old: Manifest, new: Manifest) -> tuple[list[str], lis
     return [path for path in gone if path not in edited], edited
 
 
-def _apply(
-    folder: Path, steps: list[tuple[str, bytes]], removed: list[str], manifest: bytes
-) -> None:
-    """Stages every file, so that a full disk fails early, and then only renames."""
-    # Inside the package, since its folder may be a link or a mount of its own.
-    with scratch_folder(folder.resolve()) as staging:
-        for number, (_, content) in enumerate(steps):
-            (staging / str(number)).write_bytes(content)
-        (staging / "last").write_bytes(manifest)
-        with _uninterrupted():
-            _drop_bytecode(folder, [path for path, _ in steps] + removed)
-            for number, (path, _) in enumerate(steps):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (staging / str(number)).replace(folder / path)
-            for path in removed:
-                _remove(folder, folder / path)
-            (staging / "last").replace(folder / _manifest.NAME)
-            shutil.rmtree(staging)
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C, and a request to terminate, until the block has ended."""
-    held: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda received, frame: held.append(received))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if held:
-            signal.raise_signal(held[0])
-
-
 def _drop_bytecode(folder: Path, paths: list[str]) -> None:
     # Python misses a change that keeps a file's size and falls within the same second.
     files = {folder / path for path in paths}
@@ -157,11 +124,10 @@ def _drop_bytecode(folder: Path, paths: list[str]) -> None:
                 cached.unlink(missing_ok=True)
 
 
-def _remove(folder: Path, file: Path) -> None:
-    file.unlink()
+def _drop_empty_folders(folder: Path, removed: str) -> None:
     # An empty folder would still import, as a namespace package.
-    for parent in file.parents[: len(file.relative_to(folder).parts) - 1]:
-        for empty in (parent / "__pycache__", parent):
+    for parent in Path(removed).parents[:-1]:
+        for empty in (folder / parent / "__pycache__", folder / parent):
             with suppress(OSError):
                 empty.rmdir()
 

@@ -1,10 +1,10 @@
 """Infers a model's shapes by the rules of a registry."""
 
-from typing import Any
+from functools import partial
 
 from opwright._formats import all_nodes
+from opwright._model._survey import SpecPackage, Survey
 from opwright._schema import OpSpec
-from opwright.graph._survey import Survey
 from opwright_codegen.registry import Registry, shape_rule
 from opwright_proto.graph_pb2 import GraphDef
 
@@ -22,20 +22,13 @@ def survey(graph: GraphDef, registry: Registry) -> Survey | None:
         for arg in entry.op_def.output_arg if entry else ():
             if arg.number_attr in node.attr:
                 spare -= node.attr[arg.number_attr].i
-    return Survey(graph, _Package(registry)) if spare >= 0 else None
+    return (
+        Survey(graph, SpecPackage(partial(_spec_of, registry))) if spare >= 0 else None
+    )
 
 
-class _Package:
-    """Stands for the package that the registry would give."""
-
-    def __init__(self, registry: Registry) -> None:
-        self._entries = registry.entries
-        self._classes: dict[str, type] = {}
-
-    def op_class(self, name: str, /) -> Any:
-        if name not in self._classes:
-            entry = self._entries[name]
-            spec = OpSpec(entry.op_def)
-            spec.shape_rule = shape_rule(entry, spec)
-            self._classes[name] = type(name, (), {"_spec": spec})
-        return self._classes[name]
+def _spec_of(registry: Registry, name: str) -> OpSpec:
+    entry = registry.entries[name]
+    spec = OpSpec(entry.op_def)
+    spec.shape_rule = shape_rule(entry, spec)
+    return spec

@@ -29,7 +29,7 @@ def write_model(model: Model, out: Path) -> None:
     _check_destination(model, out)
     with replacing(out) as draft:
         if model.folder:
-            _copy_companions(model.folder, model.path.name, draft)
+            _copy_companions(model.path.parent, model.path.name, draft)
         file = draft / model.path.name if model.folder else draft
         file.write_bytes(_serialize(model))
 

@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from opwright._calls import _builtin_ops
-from opwright._calls._results import OpClass
-from opwright._core._operand import Operand
-from opwright._core._scope import Scope
+from opwright._ir import _builtin_ops
+from opwright._ir._operand import Operand
+from opwright._ir._results import OpClass, new_operation
+from opwright._ir._scope import Scope
 from opwright._schema._binding import Binding
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError
 from opwright._schema._literals import Literal, shared_literal
 
 _OpClassT = TypeVar("_OpClassT", bound=OpClass)
-_new = object.__new__
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,10 +84,7 @@ def apply(
                 f"{binding.spec}: the control dependency {control!r} "
                 f"{environment._is_elsewhere}."
             )
-    op = _new(op_class._operation_class)
-    op._binding = binding
-    op._scope = scope
-    op._name = name
+    op = new_operation(op_class, binding, scope, name)
     if constants:
         inputs = [*inputs]
         for index, constant in constants:

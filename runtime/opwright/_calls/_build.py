@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from opwright._calls._apply import Constant, apply
 from opwright._calls._inputs import resolve
 from opwright._calls._options import OpOptions
-from opwright._calls._results import OpClass
-from opwright._core._environment import Environment
-from opwright._core._operand import Operand
-from opwright._core._scope import Scope
+from opwright._ir._environment import Environment
+from opwright._ir._operand import Operand
+from opwright._ir._results import OpClass
+from opwright._ir._scope import Scope
 from opwright._schema._binding import Binding, attrs_key, keep
 from opwright._schema._errors import ArgumentError, brief
 from opwright._schema._literals import shared_literal

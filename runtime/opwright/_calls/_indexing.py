@@ -3,10 +3,10 @@
 import operator
 from typing import Any
 
-from opwright._calls import _builtin_ops
 from opwright._calls._build import build
-from opwright._core._operand import Operand
-from opwright._core._scope import Scope
+from opwright._ir import _builtin_ops
+from opwright._ir._operand import Operand
+from opwright._ir._scope import Scope
 from opwright._schema._dtypes import Int32, Int64
 from opwright._schema._errors import ArgumentError, brief
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from opwright._calls._apply import Constant
-from opwright._core._equality import SameVariable, are_same
-from opwright._core._operand import Operand
-from opwright._core._scope import Scope
+from opwright._ir._equality import SameVariable, are_same
+from opwright._ir._operand import Operand
+from opwright._ir._scope import Scope
 from opwright._schema import _attr_values
 from opwright._schema._binding import Binding, bind
 from opwright._schema._dtypes import DType

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from opwright._calls import _builtin_ops
 from opwright._calls._build import build
 from opwright._calls._indexing import subscript
-from opwright._core._equality import refuse_comparison
-from opwright._core._operand import Operand
-from opwright._core._scope import Scope
+from opwright._ir import _builtin_ops
+from opwright._ir._equality import refuse_comparison
+from opwright._ir._operand import Operand
+from opwright._ir._scope import Scope
 from opwright._schema._dtypes import Bool
 from opwright._schema._errors import ArgumentError
 

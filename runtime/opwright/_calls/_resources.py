@@ -10,16 +10,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from opwright._calls import _builtin_ops
-from opwright._core._environment import ANONYMOUS
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
+from opwright._ir import _builtin_ops
+from opwright._ir._environment import ANONYMOUS
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
 from opwright._schema._binding import Binding
 from opwright._schema._dtypes import Resource, Variant
 from opwright._schema._spec import OpSpec
-
-# Stands for the name that a graph gives the node, so that such calls share one binding.
-AFTER_ITS_NODE = b"opwright: after its node"
 
 # For each table, the op that makes one which TensorFlow frees with its last handle.
 _COUNTED_TABLES = {

@@ -13,17 +13,13 @@ from opwright._formats._references import Reference, node_of
 from opwright._formats._versions import PRODUCER
 
 if TYPE_CHECKING:
-    from opwright._formats._assignments import (
-        ASSIGN_OPS,
-        VARIABLE_OPS,
-        Assignments,
-        Key,
-    )
+    from opwright._formats._assets import Asset
     from opwright._formats._atomic import (
+        Interim,
         locked,
+        readable,
         replacing,
         replacing_files,
-        scratch_folder,
         write_file,
     )
     from opwright._formats._checkpoint_writer import CheckpointWriter, write_checkpoint
@@ -50,15 +46,8 @@ if TYPE_CHECKING:
         read_model,
         saved_model_file,
     )
-    from opwright._formats._pinned import Asset
+    from opwright._formats._objects import Objects
     from opwright._formats._slices import slice_index
-    from opwright._formats._state import (
-        WEIGHTS_PREFIX,
-        Declared,
-        MisfitWeightError,
-        State,
-        Stored,
-    )
 else:
 
     def __getattr__(name):
@@ -70,22 +59,20 @@ else:
 _HOMES = {
     name: module
     for module, names in {
-        "_assignments": "ASSIGN_OPS VARIABLE_OPS Assignments Key",
-        "_atomic": "locked replacing replacing_files scratch_folder write_file",
+        "_atomic": "Interim locked readable replacing replacing_files write_file",
         "_checkpoint_writer": "CheckpointWriter write_checkpoint",
         "_checkpoints": "Checkpoint index_file read_checkpoint",
         "_meta_graphs": "ASSET_COLLECTION INIT_COLLECTIONS INIT_SIGNATURE TRAINABLE_COLLECTION asset_names callable_signatures init_op_names tensors_by_name variable_defs",
         "_model_files": "CUT_SHORT MOST_BYTES SAVED_MODEL_FILE Container ModelFile all_nodes as_tags read_model saved_model_file",
-        "_pinned": "Asset",
+        "_assets": "Asset",
         "_slices": "slice_index",
-        "_state": "WEIGHTS_PREFIX Declared MisfitWeightError State Stored",
+        "_objects": "Objects",
     }.items()
     for name in names.split()
 }
 
 __all__ = [
     "ASSET_COLLECTION",
-    "ASSIGN_OPS",
     "CUT_SHORT",
     "INIT_COLLECTIONS",
     "INIT_SIGNATURE",
@@ -93,23 +80,17 @@ __all__ = [
     "PRODUCER",
     "SAVED_MODEL_FILE",
     "TRAINABLE_COLLECTION",
-    "VARIABLE_OPS",
-    "WEIGHTS_PREFIX",
     "Asset",
-    "Assignments",
     "Checkpoint",
     "CheckpointWriter",
     "Container",
-    "Declared",
     "DeviceName",
     "FileError",
-    "Key",
-    "MisfitWeightError",
+    "Interim",
     "MissingFileError",
     "ModelFile",
+    "Objects",
     "Reference",
-    "State",
-    "Stored",
     "all_nodes",
     "as_tags",
     "asset_names",
@@ -123,10 +104,10 @@ __all__ = [
     "portable_device",
     "read_checkpoint",
     "read_model",
+    "readable",
     "replacing",
     "replacing_files",
     "saved_model_file",
-    "scratch_folder",
     "slice_index",
     "tensors_by_name",
     "variable_defs",

@@ -1,7 +1,8 @@
 """Writes files and folders whole or not at all, even if the process is killed.
 
-Drafts are made in a scratch folder, which its process keeps locked. One that is not
-locked was left by a killed run, and the next write beside it clears it away.
+Drafts are made in a scratch folder, which its process keeps locked. One that is not locked
+was left by a killed run. The next write beside it completes its change or clears it away.
+Until then a reader finds the new files in it, since a reader never writes.
 """
 
 from __future__ import annotations
@@ -10,14 +11,33 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 _SCRATCH_NAME = re.compile(r"\.opwright-[a-z0-9_]{8}")
 _DRAFT = "draft"
+# Hard links to the files of a draft, which stay together while those move one by one.
+_WHOLE = "whole"
 _PLAN = "plan.json"
+
+
+class Interim(NamedTuple):
+    """How to replace files that can be made again, and that a reader may find mixed.
+
+    They are not synced to the disk, and the change is not completed after a kill.
+
+    Attributes:
+        content: What the last file holds while the others move.
+        order: The names of the others, in the order in which they are to move.
+    """
+
+    content: bytes
+    order: Sequence[str]
 
 
 def write_file(path: Path, data: bytes) -> None:
@@ -26,7 +46,7 @@ def write_file(path: Path, data: bytes) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, syncs: bool = True) -> Iterator[Path]:
     """Gives a free path, for a file or a new folder, and then moves that to `path`.
 
     A link is followed, and a file keeps its mode. After an exception nothing has moved.
@@ -38,25 +58,29 @@ def replacing(path: Path) -> Iterator[Path]:
     with scratch_folder(path.parent) as scratch:
         draft = scratch / _DRAFT
         yield draft
-        _finish(draft, path)
+        _finish(draft, path, syncs)
         draft.replace(path)
         _sync(path.parent)
 
 
 @contextmanager
 def replacing_files(
-    folder: Path, last: str, obsolete: Iterable[str] = ()
+    folder: Path,
+    last: str,
+    obsolete: Iterable[str] = (),
+    *,
+    interim: Interim | None = None,
 ) -> Iterator[Path]:
     """Gives an empty folder, and then moves its files into `folder` as one change.
 
     Args:
         last: The file that readers start from. It is absent while the others move, so
-            a reader finds the old files, the new ones or an error. If the process is
-            killed then, `recover` completes the change.
+            a reader finds the old files, the new ones or an error, and never a mixture.
         obsolete: Files to remove, unless they are written again. All others stay.
+        interim: For a folder that is of use even with a mixture of files.
     """
     if not folder.exists():
-        with replacing(folder) as draft:
+        with replacing(folder, syncs=not interim) as draft:
             draft.mkdir()
             yield draft
         return
@@ -64,35 +88,64 @@ def replacing_files(
         draft = scratch / _DRAFT
         draft.mkdir()
         yield draft
-        _finish(draft, folder)
+        _finish(draft, folder, syncs=not interim)
         gone = [name for name in obsolete if not (draft / name).exists()]
-        with locked(folder):
-            if gone or _files_in(draft) != [draft / last]:
-                plan = {"last": last, "obsolete": gone}
-                write_file(scratch / _PLAN, json.dumps(plan).encode())
-                (folder / last).unlink(missing_ok=True)
-                _sync(folder)
-            _move_in(draft, folder, last, gone)
-
-
-def recover(folder: Path) -> None:
-    """Waits for a change in the folder to end, and completes any that was cut off."""
-    with locked(folder):
-        for scratch in _abandoned(folder):
-            if plan := _unfinished(scratch):
-                _move_in(scratch / _DRAFT, folder, *plan)
+        with locked(folder), _uninterrupted():
+            if interim:
+                (scratch / "interim").write_bytes(interim.content)
+                (scratch / "interim").replace(folder / last)
+            elif gone or _files_in(draft) != [draft / last]:
+                _commit(scratch, last, gone)
+            _move_in(draft, folder, last, gone, interim.order if interim else ())
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def readable(file: Path) -> Path:
+    """Where to read the `last` file of a change, and the files that lie with it.
+
+    That is its own path, unless a writer was killed while it was absent.
+    """
+    if file.exists() or not file.parent.is_dir():
+        return file
+    with locked(file.parent):  # This waits for a writer that is still at work.
+        for scratch in _scratch_folders(file.parent):
+            if (plan := _unfinished(scratch)) and plan[0] == file.name:
+                whole = scratch / _WHOLE / file.name
+                return whole if whole.is_file() else file
+    return file
+
+
+def _commit(scratch: Path, last: str, obsolete: Sequence[str]) -> None:
+    """Records a change, so that another process can complete it, and then takes `last` away."""
+    with suppress(
+        OSError
+    ):  # Without hard links, a reader must wait for the next write.
+        shutil.copytree(scratch / _DRAFT, scratch / _WHOLE, copy_function=os.link)
+    write_file(
+        scratch / _PLAN, json.dumps({"last": last, "obsolete": obsolete}).encode()
+    )
+    (scratch.parent / last).unlink(missing_ok=True)
+    _sync(scratch.parent)
+
+
+def _recover(folder: Path) -> None:
+    """Completes each change in a folder that a killed run had begun, and clears up after it."""
+    for scratch in _abandoned(folder):
+        if not _unfinished(scratch):
+            shutil.rmtree(scratch, ignore_errors=True)
+    if any(map(_unfinished, _abandoned(folder))):
+        with locked(folder):
+            for scratch in _abandoned(folder):
+                if plan := _unfinished(scratch):
+                    _move_in(scratch / _DRAFT, folder, *plan)
+                shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """An empty folder in `parent`, from where a rename is atomic."""
     parent.mkdir(parents=True, exist_ok=True)
-    for abandoned in _abandoned(parent):
-        if not _unfinished(abandoned):
-            shutil.rmtree(abandoned, ignore_errors=True)
-    if any(map(_unfinished, _abandoned(parent))):
-        recover(parent)
+    _recover(parent)
     while True:
         scratch = parent / f".opwright-{os.urandom(4).hex()}"
         scratch.mkdir()
@@ -126,13 +179,17 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
         yield is_locked
 
 
+def _scratch_folders(parent: Path) -> list[Path]:
+    found = sorted(parent.glob(".opwright-*"))
+    return [x for x in found if _SCRATCH_NAME.fullmatch(x.name) and not x.is_symlink()]
+
+
 def _abandoned(parent: Path) -> Iterator[Path]:
     """Each scratch folder whose process is gone, locked while the caller has it."""
-    for scratch in sorted(parent.glob(".opwright-*")):
-        if _SCRATCH_NAME.fullmatch(scratch.name) and not scratch.is_symlink():
-            with locked(scratch, wait=False) as is_free:
-                if is_free and scratch.is_dir():
-                    yield scratch
+    for scratch in _scratch_folders(parent):
+        with locked(scratch, wait=False) as is_free:
+            if is_free and scratch.is_dir():
+                yield scratch
 
 
 def _unfinished(scratch: Path) -> tuple[str, list[str]] | None:
@@ -153,9 +210,15 @@ def _unfinished(scratch: Path) -> tuple[str, list[str]] | None:
     return (last, obsolete) if all(x.is_relative_to(inside) for x in parents) else None
 
 
-def _move_in(draft: Path, folder: Path, last: str, obsolete: Iterable[str]) -> None:
+def _move_in(
+    draft: Path,
+    folder: Path,
+    last: str,
+    obsolete: Iterable[str],
+    order: Sequence[str] = (),
+) -> None:
     changed = {folder}
-    for file in _files_in(draft):
+    for file in dict.fromkeys([*(draft / name for name in order), *_files_in(draft)]):
         if file != draft / last:
             target = folder / file.relative_to(draft)
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -169,10 +232,11 @@ def _move_in(draft: Path, folder: Path, last: str, obsolete: Iterable[str]) -> N
     _sync(folder)
 
 
-def _finish(draft: Path, target: Path) -> None:
+def _finish(draft: Path, target: Path, syncs: bool) -> None:
     """Puts the draft on the disk, with the modes of the files that it replaces."""
     for file in _files_in(draft) if draft.is_dir() else [draft]:
-        _sync(file)
+        if syncs:
+            _sync(file)
         if (old := target / file.relative_to(draft)).is_dir():
             raise IsADirectoryError(f"{old} is a folder, where a file belongs.")
         if old.exists():
@@ -191,3 +255,23 @@ def _sync(path: Path) -> None:
         os.fsync(handle)
     finally:
         os.close(handle)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C, and a request to terminate, until the block has ended."""
+    held: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda received, frame: held.append(received))
+        for number in (signal.SIGINT, signal.SIGTERM)
+        # Only the main thread gets signals, and a handler from C could not be put back.
+        if threading.current_thread() is threading.main_thread()
+        and signal.getsignal(number) is not None
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from opwright._formats import _slices
+from opwright._formats._atomic import readable
 from opwright._formats._errors import FileError, MissingFileError
 from opwright._formats._paths import local_path
 from opwright._formats._pinned import PinnedFile, make_room
@@ -63,11 +64,7 @@ def index_file(prefix: str | PathLike[str]) -> Path:
     file = Path(f"{os.fspath(prefix)}.index")
     if not file.exists() and Path(prefix).suffix == ".index":
         file = Path(prefix)
-    if not file.exists() and file.parent.is_dir():
-        from opwright._formats._atomic import recover
-
-        recover(file.parent)
-    return file
+    return readable(file)
 
 
 def shard_file(prefix: Path, number: int, count: int) -> Path:
@@ -114,7 +111,7 @@ class Checkpoint(Mapping[str, "NDArray[Any]"]):
     def readable_prefix(self) -> Path:
         """For TensorFlow to read. Raises `FileError` if the files have changed."""
         for file in (self.index, *self._shards):
-            file.require_in_place()
+            file.require_unchanged()
         return self.prefix
 
     def entry(self, key: str) -> Entry:

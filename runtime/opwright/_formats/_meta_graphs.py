@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from google.protobuf.message import DecodeError
 
+from opwright._formats._objects import Objects
 from opwright._formats._references import node_of
 from opwright_proto.meta_graph_pb2 import (
     AssetFileDef,
@@ -14,7 +15,6 @@ from opwright_proto.meta_graph_pb2 import (
     SignatureDef,
     TensorInfo,
 )
-from opwright_proto.object_graph_pb2 import SavedObjectGraph
 from opwright_proto.struct_pb2 import TypeSpecProto
 from opwright_proto.types_pb2 import DT_INT64
 from opwright_proto.variable_pb2 import VariableDef
@@ -24,8 +24,6 @@ INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 ASSET_COLLECTION = "saved_model_assets"
 # Our own, since a variable whose value is in the graph has no `VariableDef`.
 TRAINABLE_COLLECTION = "opwright_trainable"
-
-_VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 
 
 def init_op_names(meta_graph: MetaGraphDef, is_saved_model: bool) -> list[str]:
@@ -83,7 +81,7 @@ def trainable_names(
     if TRAINABLE_COLLECTION in collections:
         return {*listed_nodes(meta_graph, TRAINABLE_COLLECTION)}
     if meta_graph.object_graph_def.nodes:
-        objects = _Objects(meta_graph.object_graph_def)
+        objects = Objects(meta_graph.object_graph_def)
         return {name for name, key in keys.items() if objects.is_trainable(key)}
     if "variables" not in collections and "trainable_variables" not in collections:
         return None
@@ -124,21 +122,3 @@ def _labels(spec: TypeSpecProto, count: int) -> list[str]:
         ],
     }.get(spec.type_spec_class, [])
     return [*known, *map(str, range(len(known), count))]
-
-
-class _Objects:
-    def __init__(self, objects: SavedObjectGraph) -> None:
-        self._nodes = objects.nodes
-        # A key spells "." in a name as "..", and "/" as ".S".
-        self._children = {
-            (parent, x.local_name.replace(".", "..").replace("/", ".S")): x.node_id
-            for parent, node in enumerate(objects.nodes)
-            for x in node.children
-        }
-
-    def is_trainable(self, key: str) -> bool:
-        """An optimizer's slot has a key that is no path, and so is not."""
-        found = 0
-        for name in filter(None, key.removesuffix(_VALUE_SUFFIX).split("/")):
-            found = self._children.get((found, name), -1)
-        return 0 <= found < len(self._nodes) and self._nodes[found].variable.trainable

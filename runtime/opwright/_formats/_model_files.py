@@ -12,15 +12,18 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from google.protobuf.message import DecodeError
 
+from opwright._formats._atomic import readable
 from opwright._formats._errors import LFS_POINTER, FileError, MissingFileError
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
-from opwright_proto.node_def_pb2 import NodeDef
 from opwright_proto.saved_model_pb2 import SavedModel
+
+if TYPE_CHECKING:
+    from opwright_proto.node_def_pb2 import NodeDef
 
 Container: TypeAlias = GraphDef | MetaGraphDef | SavedModel
 TextParser: TypeAlias = Callable[[Path, str, type[Container]], "ModelFile"]
@@ -148,13 +151,9 @@ def read_model(
 
 
 def saved_model_file(folder: Path) -> Path | None:
-    """The file of a SavedModel folder. An export that was cut off is completed first."""
-    names = (SAVED_MODEL_FILE, f"{SAVED_MODEL_FILE}txt")
-    if not (folder / SAVED_MODEL_FILE).exists() and folder.is_dir():
-        from opwright._formats._atomic import recover
-
-        recover(folder)
-    return next((folder / name for name in names if (folder / name).exists()), None)
+    """The file of a SavedModel folder. After a killed export, it is in a subfolder."""
+    files = readable(folder / SAVED_MODEL_FILE), folder / f"{SAVED_MODEL_FILE}txt"
+    return next(filter(Path.exists, files), None)
 
 
 def _required_model_file(folder: Path) -> Path:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, overload
 
-from opwright._calls import _builtin_ops
 from opwright._calls._apply import Constant
 from opwright._calls._build import build
-from opwright._core._environment import Environment
-from opwright._core._operand import Operand
-from opwright._core._scope import ControlDependency, Scope
+from opwright._ir import _builtin_ops
+from opwright._ir._environment import Environment
+from opwright._ir._operand import Operand
+from opwright._ir._scope import ControlDependency, Scope
+from opwright._model import _variable
+from opwright._model._variable import Variable
 from opwright._ops._typed_control_flow import FlowOps
 from opwright._schema._attr_values import CHECKS
 from opwright._schema._dtypes import (
@@ -25,8 +27,6 @@ from opwright._schema._dtypes import (
 )
 from opwright._schema._errors import ArgumentError, Misfit, blaming
 from opwright._schema._shapes import ShapeLike
-from opwright.graph import _variable
-from opwright.graph._variable import Variable
 
 if TYPE_CHECKING:
     from opwright._schema._literal_types import IntLike, SupportsArray, TensorLike
@@ -74,6 +74,12 @@ class BaseOps(OpGroup, FlowOps):
     def with_control_dependencies(self, *dependencies: ControlDependency) -> Self:
         """Makes ops wait for these operations or results, and for any given before."""
         return type(self)(self._scope.with_control_dependencies(*dependencies))
+
+    def _change_scope(self, **changes: object) -> None:
+        """Changes this object in place, since a decompiled module goes on with the one it has."""
+        scope = self._scope._replace(**changes)
+        vars(self).clear()  # Its groups, such as `ops.math`, hold the old scope.
+        self._scope = scope
 
     # To a checker a bool is an int and bytes are ints, so the order decides. Each depth
     # stands alone: given their union, pyright takes [[1.0, 2]] for ints.

@@ -6,21 +6,20 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, get_args, get_origin
 
-from opwright._calls import _builtin_ops
 from opwright._calls._apply import Constant
 from opwright._calls._build import build
 from opwright._calls._inputs import to_input
-from opwright._core import _nesting
-from opwright._core._function import Function
-from opwright._core._operand import Operand
-from opwright._core._scope import Scope
+from opwright._ir import _builtin_ops, _nesting
+from opwright._ir._function import Function, TracedFor
+from opwright._ir._graph import BaseGraph
+from opwright._ir._operand import Operand
+from opwright._ir._scope import Scope
+from opwright._ir._trace import Trace, captures_of
 from opwright._schema import _dtypes
 from opwright._schema._attr_values import CHECKS, is_list
 from opwright._schema._dtypes import Bool, DType, Int32
 from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
-from opwright._schema._shapes import UNKNOWN_RANK, Shape
-from opwright.graph._graph import Graph
-from opwright.graph._trace import Trace, captures_of
+from opwright._schema._shapes import UNKNOWN_RANK, Shape, fits
 
 
 def function(
@@ -50,11 +49,40 @@ def call(ops: Any, callee: Function, args: Sequence[object]) -> Any:
     for index, dtype in enumerate(callee.input_dtypes):
         with blaming("call", f"args[{index}]"):
             operands.append(to_input(ops._scope, args[index], dtype))
+    if traced := callee._traced_for:
+        operands = _held_to_trace(ops._scope, traced, operands)
     op_name = "StatefulPartitionedCall" if callee.is_stateful else "PartitionedCall"
     attrs = {"f": callee, "Tout": callee.output_dtypes}
     inputs = [*operands, *callee.captures]
     result = build(_builtin_ops.get(op_name), ops._scope, (inputs,), attrs)
     return _nesting.put_together(callee._nesting, result, result.op)
+
+
+def _held_to_trace(
+    scope: Scope, traced: TracedFor, arguments: Sequence[Any]
+) -> list[Any]:
+    """Checks arguments against the shapes of a saved function, whose body assumes them."""
+    from opwright._inference import Mismatch, narrowed, spell
+    from opwright._ir._facts import input_fact
+
+    pairs = [*zip(arguments, traced.shapes, strict=True)]
+    for index, (x, shape) in enumerate(pairs):
+        try:
+            narrowed(input_fact(x), shape)
+        except Mismatch:
+            raise ArgumentError(
+                f"call, argument 'args[{index}]': it has the shape "
+                f"{spell(input_fact(x).shape)}, but the function was traced for {traced.text}."
+            ) from None
+    ensure, scope = _builtin_ops.get("EnsureShape"), scope._for_operators
+    return [
+        (
+            x
+            if fits(input_fact(x).static_shape, shape)
+            else build(ensure, scope, (x,), {"shape": shape})
+        )
+        for x, shape in pairs
+    ]
 
 
 def cond(
@@ -81,9 +109,11 @@ def cond(
 
 def _known_truth(scope: Scope, pred: object) -> object:
     """1 or 0 for a condition that a graph's constants and shapes decide, or else None."""
-    from opwright.graph._shapes import input_fact
+    from opwright._ir._facts import input_fact
 
-    return input_fact(pred).number if isinstance(scope._environment, Graph) else None
+    return (
+        input_fact(pred).number if isinstance(scope._environment, BaseGraph) else None
+    )
 
 
 def while_loop(
@@ -143,11 +173,10 @@ def _with_shapes(
     name: str | None = None,
 ) -> Any:
     """Builds a branch or a loop, and states in `output_shapes` what was inferred."""
+    from opwright._ir._noted_shapes import note_shapes
+
     result = build(op_class, scope, inputs, attrs, name=name)
-    op = result.op
-    if op._facts and any(fact.shape is not None for fact in op._facts):
-        shapes = tuple(fact.static_shape for fact in op._facts)
-        op._binding = op._binding.changed(output_shapes=shapes)
+    note_shapes(result.op)
     return result
 
 
@@ -176,10 +205,10 @@ def _trace(
     own = (Int32, Int32) if is_loop else ()
     trace = Trace(ops._scope, getattr(fn, "__name__", ""), (*own, *dtypes))
     if not may_run or (
-        shapes is None and not isinstance(ops._scope._environment, Graph)
+        shapes is None and not isinstance(ops._scope._environment, BaseGraph)
     ):
         # The shapes are those of this one call, which may be why it skips this body.
-        trace._check = None
+        trace.skip_shape_checks()
     arguments = trace.parameters[len(own) :]
     for index, shape in enumerate(shapes or ()):
         if shape is not UNKNOWN_RANK:

@@ -8,18 +8,20 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from opwright._calls import _builtin_ops, _resources
+from opwright._calls import _resources
 from opwright._calls._apply import Constant
 from opwright._calls._build import build
 from opwright._calls._inputs import to_input
-from opwright._core._operand import Operand
-from opwright._core._scope import Scope
+from opwright._ir import _builtin_ops
+from opwright._ir._graph import BaseGraph
+from opwright._ir._operand import Operand
+from opwright._ir._scope import Scope
+from opwright._ir._storage import AFTER_ITS_NODE
+from opwright._ir._trace import OpenBody
+from opwright._model._variable import held_to_shape
 from opwright._schema._dtypes import Int64
 from opwright._schema._errors import Misfit
 from opwright._schema._spec import OpSpec
-from opwright.graph._body import FunctionBody
-from opwright.graph._graph import Graph
-from opwright.graph._variable import held_to_shape
 
 # A call's scope, inputs, attrs and name.
 _Call: TypeAlias = tuple[Scope, Sequence[Any], Mapping[str, Any], str | None]
@@ -45,7 +47,7 @@ def _resource_of_its_own(spec: GuardedSpec, *call: Any) -> _Call:
     scope, inputs, attrs, name = call
     if not _resources.is_unnamed(spec.defaults | attrs):
         return call
-    while isinstance(body := scope._environment, FunctionBody) and body._is_open:
+    while isinstance(body := scope._environment, OpenBody) and body._is_open:
         inputs = [
             _outside(spec, body, *x) for x in zip(spec.inputs, inputs, strict=True)
         ]
@@ -54,12 +56,12 @@ def _resource_of_its_own(spec: GuardedSpec, *call: Any) -> _Call:
             _name=scope._name,
             _device=scope._device or body._outer._device,
         )
-    if spec.needs_name and isinstance(scope._environment, Graph):
-        attrs = {**attrs, "shared_name": _resources.AFTER_ITS_NODE}
+    if spec.needs_name and isinstance(scope._environment, BaseGraph):
+        attrs = {**attrs, "shared_name": AFTER_ITS_NODE}
     return scope, inputs, attrs, name
 
 
-def _outside(spec: OpSpec, body: FunctionBody, arg: Any, value: object) -> object:
+def _outside(spec: OpSpec, body: OpenBody, arg: Any, value: object) -> object:
     """An input of a resource that is made around a function's body."""
     if not isinstance(value, Operand) or value._environment is not body:
         return value
@@ -73,7 +75,7 @@ def _outside(spec: OpSpec, body: FunctionBody, arg: Any, value: object) -> objec
 
 
 def _assignment_of_the_declared_shape(spec: OpSpec, *call: Any) -> _Call:
-    from opwright.graph._facts import fact_of
+    from opwright._ir._facts import fact_of
 
     scope, (handle, value), attrs, name = call
     if isinstance(handle, Operand) and not attrs.get("validate_shape"):
@@ -103,5 +105,5 @@ def _destruction_that_lets_go(spec: OpSpec, *call: Any) -> _Call:
             "a function cannot destroy a resource that is freed with its last handle. "
             "Destroy it outside, or give it a `shared_name`",
         )
-    handle._value = empty._value
+    handle._point_at(empty)
     return call

@@ -18,9 +18,9 @@ from typing import (
     overload,
 )
 
-from opwright._core._function import Function
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
+from opwright._ir._function import Function
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
 from opwright._ops import _control_flow
 from opwright._schema._dtypes import Bool, DType, DTypeOf
 from opwright._schema._errors import ArgumentError

@@ -41,6 +41,7 @@ _KINDS: tuple[tuple[Any, str], ...] = (
     (float, "float"),
     (str | bytes, "string"),
     (tuple | _shapes.UnknownRank, "shape"),
+    (FunctionValue | NameAttrList, "func"),
 )
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 

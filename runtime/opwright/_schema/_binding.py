@@ -11,7 +11,6 @@ from opwright._schema._attr_values import FunctionValue
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError, Misfit
 from opwright._schema._spec import ArgSpec, OpSpec
-from opwright_proto.node_def_pb2 import NodeDef
 
 # For each input arg: its dtype, or a tuple of them if it is a list.
 InputDTypes: TypeAlias = Sequence[Any]
@@ -20,7 +19,6 @@ _T = TypeVar("_T")
 
 _MOST_KEPT_PER_OP = 256
 _MOST_TENSORS_PER_ARG = 2**20
-_MOST_TENSOR_BYTES_IN_A_TEMPLATE = 4096
 
 
 class Binding:
@@ -86,32 +84,16 @@ class Binding:
         for name, attr in self.spec.attrs.items():
             _attr_values.write(attr.kind, attr.is_list, self.attrs[name], protos[name])
 
-    def write_node(self, node: NodeDef) -> None:
-        """Sets the op and the attrs of an empty node."""
-        if self._template is None:
-            node.op = self.spec.name
-            self.write_attrs(node.attr)
-        else:
-            node.MergeFromString(self._template)
-
     @cached_property
     def size(self) -> int:
-        """How many bytes `write_node` adds, at least."""
-        return self._tensor_bytes() if self._template is None else len(self._template)
-
-    def _tensor_bytes(self) -> int:
-        if "tensor" not in self.spec.attr_kinds:
-            return 0
-        return sum(tensor.byte_size for tensor in self.values_of("tensor"))
+        """How many bytes the tensors and strings among the attrs take, at least."""
+        size = sum(map(len, self.values_of("string")))
+        return size + sum(tensor.byte_size for tensor in self.values_of("tensor"))
 
     @cached_property
-    def _template(self) -> bytes | None:
-        # A template would be one more copy of a large constant.
-        if self._tensor_bytes() > _MOST_TENSOR_BYTES_IN_A_TEMPLATE:
-            return None
-        node = NodeDef(op=self.spec.name)
-        self.write_attrs(node.attr)
-        return node.SerializeToString()
+    def input_count(self) -> int:
+        """The number of input tensors."""
+        return sum(1 if size is None else size for size in self.input_sizes)
 
 
 class WithSharedName(Binding):
@@ -125,11 +107,7 @@ class WithSharedName(Binding):
         self.output_dtypes = binding.output_dtypes
         self.prepared = {}
         self.size = binding.size - len(binding.attrs["shared_name"]) + len(shared_name)
-        self._original = binding
-
-    def write_node(self, node: NodeDef) -> None:
-        self._original.write_node(node)
-        node.attr["shared_name"].s = self.attrs["shared_name"]
+        self.original = binding
 
 
 def group(flat: Sequence[_T], sizes: Sequence[int | None]) -> list[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from opwright._schema import _dtypes, _shapes
@@ -65,6 +66,13 @@ class Tensor:
     @property
     def size(self) -> int:
         return math.prod(self._shape)
+
+    def strings(self) -> Sequence[bytes]:
+        """The elements of a tensor of strings. The usual encoding needs no NumPy."""
+        content = self._content
+        if isinstance(content, TensorProto) and len(content.string_val) == self.size:
+            return content.string_val
+        return self.elements()
 
     @property
     def byte_size(self) -> int:

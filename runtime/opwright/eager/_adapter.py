@@ -27,12 +27,12 @@ from tensorflow.python.ops import handle_data_util, resource_variable_ops
 from tensorflow.python.saved_model import nested_structure_coder
 
 from opwright._calls._build import Plan
-from opwright._core._environment import ANONYMOUS, Environment
-from opwright._core._scope import Scope
 from opwright._formats import node_of
+from opwright._ir._environment import ANONYMOUS, Environment
+from opwright._ir._results import new_operation, result_of_run
+from opwright._ir._scope import Scope
 from opwright._schema._binding import group
 
-_new = object.__new__
 _fast_path = pywrap_tfe.TFE_Py_FastPathExecute
 
 
@@ -71,7 +71,7 @@ def shortcut(
     """
     binding = plan.binding
     op_name, sizes = binding.spec.name, binding.input_sizes
-    dtype = binding.output_dtypes[0] if binding.output_sizes == (None,) else None
+    has_one_output = binding.output_sizes == (None,)
     others = {*constants, *plan.foreign}
     is_unary, is_binary = (
         sizes == (None,) * n and not others and not attrs for n in (1, 2)
@@ -111,19 +111,10 @@ def shortcut(
             raise core._status_to_exception(status) from None
         except core._FallbackException:
             return None  # It has run nothing: an input belongs to a trace.
-        op = _new(op_class._operation_class)
-        op._binding = binding
-        op._scope = scope
-        op._name = name
-        if dtype is None:
-            return op_class._result(op, flat(value))
-        result = _new(op_class)
-        result.op = op
-        result.dtype = dtype
-        result._index = 0
-        result._value = value
-        result._environment = eager
-        return result
+        if has_one_output:
+            return result_of_run(op_class, binding, scope, name, value)
+        op = new_operation(op_class, binding, scope, name)
+        return op_class._result(op, flat(value))
 
     context.context()  # Sets `context._context`.
     return run

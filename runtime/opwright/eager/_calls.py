@@ -11,10 +11,11 @@ import tensorflow as tf
 from opwright._calls._apply import apply
 from opwright._calls._build import Plan
 from opwright._calls._resources import for_running, needs_name, passes_handles
-from opwright._calls._results import FlatOutputs
-from opwright._core._environment import ANONYMOUS, Environment
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
+from opwright._ir import _serde
+from opwright._ir._environment import ANONYMOUS, Environment
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._results import FlatOutputs
 from opwright._schema._binding import Binding, group
 from opwright._schema._errors import ArgumentError
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
@@ -165,7 +166,7 @@ class _Call:
         _registration.add_to_context(self._functions)
         _registration.add_to_graph(graph, self._functions)
         node = NodeDef()
-        op._binding.write_node(node)
+        _serde.write_binding(op._binding, node)
         protos = tf.compat.v1.NodeDef.FromString(node.SerializeToString()).attr
         attrs = {attr.name: protos[attr.name] for attr in self._attrs}
         inputs = [tf.convert_to_tensor(tensor) for tensor in tensors]

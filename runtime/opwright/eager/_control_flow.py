@@ -7,35 +7,34 @@ and not calling the Python function again, keeps the meaning the same either way
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from opwright._core._function import Function
-from opwright._core._operation import Operation
-from opwright._core._scope import Scope
+from opwright._calls._replay import replay_function
+from opwright._ir._function import Function
+from opwright._ir._op_kinds import CALL, CASE, CONTROL_FLOW, IF, OLD_CONTROL_FLOW, WHILE
+from opwright._ir._operation import Operation
+from opwright._ir._scope import Scope
 from opwright._schema._binding import Binding
 from opwright.eager import _adapter, _functions, _operands
 from opwright.eager._errors import advising
-from opwright.graph._copying import inline
 
 _Tensors: TypeAlias = list[Any]
-# Only TensorFlow's executor knows what to do with a branch that was not taken.
-_EXECUTOR_OPS = frozenset(["Switch", "Merge", "Enter", "Exit", "NextIteration"])
 
 
 def applies_to(binding: Binding) -> bool:
     """Whether the op is control flow, and we have the body of each function it calls."""
-    is_known = binding.spec.name in _FORMS
+    is_known = binding.spec.name in CONTROL_FLOW
     return is_known and len(binding.functions) == len(binding.values_of("func"))
 
 
 def run(op: Operation, tensors: _Tensors) -> _Tensors:
     """Runs the op eagerly."""
     binding, scope = op._binding, Scope(op._scope._environment)
-    form = _FORMS[op.type]
+    form = _FORMS[CONTROL_FLOW[op.type]]
     # A branch runs once, so applying it is quicker than having TensorFlow prepare it.
     if (form in (_branch, _case) or _adapter.is_recording(tensors)) and _can_inline(
         binding
@@ -57,14 +56,17 @@ def needs_tensorflows_form(binding: Binding) -> bool:
 
 def trace(op: Operation, tensors: _Tensors) -> _Tensors:
     """Adds the op to a trace, in a function of its own, which keeps effects in order."""
-    form = partial(_FORMS[op.type], op._binding, Scope(op._scope._environment))
+    form = partial(
+        _FORMS[CONTROL_FLOW[op.type]], op._binding, Scope(op._scope._environment)
+    )
     with tf.name_scope(op.name):
         return list(tf.function(lambda *xs: form([*xs]), autograph=False)(*tensors))
 
 
 def _can_inline(binding: Binding) -> bool:
+    # Only TensorFlow's executor knows what to do with a branch that was not taken.
     return not any(
-        op.type in _EXECUTOR_OPS
+        op.type in OLD_CONTROL_FLOW
         or op._binding.spec.has_refs
         or function._body._function(op.type)
         for function in binding.functions
@@ -74,7 +76,7 @@ def _can_inline(binding: Binding) -> bool:
 
 def _inline(function: Function, scope: Scope, tensors: Sequence[Any]) -> _Tensors:
     arguments = [_operands.wrap(tensor, scope) for tensor in tensors]
-    return [result._value for result in inline(function, scope, arguments)]
+    return [result._value for result in replay_function(function, scope, arguments)]
 
 
 def _call(binding: Binding, scope: Scope, tensors: _Tensors) -> _Tensors:
@@ -103,8 +105,8 @@ def _case(binding: Binding, scope: Scope, tensors: _Tensors) -> _Tensors:
 def _loop(binding: Binding, scope: Scope, tensors: _Tensors) -> _Tensors:
     cond, body = binding.attrs["cond"], binding.attrs["body"]
     # What the body hands on untouched stays outside, and so keeps its shape.
-    pairs = enumerate(zip(body._body.parameters, body._body.results, strict=True))
-    moving = [index for index, (before, after) in pairs if before is not after]
+    pairs = enumerate(zip(body._body.inputs, body._body.outputs, strict=True))
+    moving = [index for index, (before, after) in pairs if before is not after.op]
 
     def merged(values: _Tensors) -> _Tensors:
         by_index = dict(zip(moving, values, strict=True))
@@ -128,13 +130,4 @@ def _truth(tensor: Any) -> Any:
     return tensor if is_plain else tf.raw_ops.ToBool(input=tensor)
 
 
-_FORMS: dict[str, Callable[[Binding, Scope, _Tensors], _Tensors]] = {
-    "PartitionedCall": _call,
-    "StatefulPartitionedCall": _call,
-    "If": _branch,
-    "StatelessIf": _branch,
-    "Case": _case,
-    "StatelessCase": _case,
-    "While": _loop,
-    "StatelessWhile": _loop,
-}
+_FORMS = {CALL: _call, IF: _branch, CASE: _case, WHILE: _loop}

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, final
 
 from opwright._calls._build import Plan
 from opwright._calls._resources import share_owners
-from opwright._core._environment import Environment
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
-from opwright._core._scope import Scope
+from opwright._ir._environment import Environment
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._scope import Scope
 from opwright._schema._binding import Binding
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
 from opwright._schema._spec import OpSpec

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import tensorflow as tf
 
-from opwright._core._kernels import with_kernel_advice
-from opwright._core._operation import Operation
+from opwright._ir._kernels import with_kernel_advice
+from opwright._ir._operation import Operation
 
 # An eager call raises the first for a missing kernel, and a graph either.
 KERNEL_ERRORS = (tf.errors.NotFoundError, tf.errors.InvalidArgumentError)

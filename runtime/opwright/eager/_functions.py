@@ -9,22 +9,20 @@ from collections import OrderedDict
 from typing import Any
 
 from opwright._calls._apply import apply
-from opwright._calls._results import FlatOutputs
-from opwright._core._function import Function
-from opwright._core._operation import Operation
-from opwright._core._scope import Scope
+from opwright._ir import _serde
+from opwright._ir._function import Function
+from opwright._ir._op_kinds import CALL, CONTROL_FLOW
+from opwright._ir._operation import Operation
+from opwright._ir._results import FlatOutputs
+from opwright._ir._scope import Scope
+from opwright._ir._trace import Trace
 from opwright._schema._binding import Binding
 from opwright.eager import _adapter, _registration
-from opwright.graph._nodes import rename_calls
-from opwright.graph._trace import Trace
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.types_pb2 import DT_BOOL
 
 _MOST_IDLE_FUNCTIONS = 32
-_LOWERABLE = frozenset(
-    ["If", "StatelessIf", "While", "StatelessWhile", "Case", "StatelessCase"]
-)
 
 
 class Registered:
@@ -40,7 +38,7 @@ class Registered:
             definition = _lowered(original)
             definition.signature.name = names[name]
             for node in definition.node_def:
-                rename_calls(node, names)
+                _serde.rename_calls(node, names)
             _registration.load_libraries(GraphDef(node=definition.node_def))
             _adapter.add_eager_function(definition.SerializeToString())
             added.append(names[name])
@@ -85,6 +83,6 @@ def _lowered(original: FunctionDef) -> FunctionDef:
     definition.CopyFrom(original)
     for node in definition.node_def:
         takes_bool = "Tcond" not in node.attr or node.attr["Tcond"].type == DT_BOOL
-        if node.op in _LOWERABLE and takes_bool:
+        if CONTROL_FLOW.get(node.op, CALL) is not CALL and takes_bool:
             node.attr["_lower_using_switch_merge"].b = True
     return definition

@@ -9,10 +9,10 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from opwright._calls._results import make_outputs
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
-from opwright._core._scope import Scope
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._results import make_outputs
+from opwright._ir._scope import Scope
 from opwright._schema import _dtypes, _origin
 from opwright._schema._binding import Binding
 from opwright._schema._dtypes import DType
@@ -76,8 +76,7 @@ def adopt(value: object, scope: Scope) -> Operand[Any] | None:
 
 def wrap(tensor: Any, scope: Scope) -> Operand[Any]:
     """An operand for a tensor that TensorFlow made."""
-    op = Operation()
-    op._binding, op._scope, op._name = _binding_for(tensor.dtype), scope, None
+    op = Operation(scope, None, _binding_for(tensor.dtype))
     if tf.is_symbolic_tensor(tensor):
         vars(op)["_traced"] = tensor.op
     return make_outputs(op, (tensor,))[0]

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from opwright._core._operation import Operation
+from opwright._ir._operation import Operation
 from opwright._schema._binding import Binding
 from opwright.eager import _adapter, _functions
 

@@ -6,25 +6,25 @@ import math
 import re
 import threading
 import time
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from opwright._core._kernels import with_kernel_advice
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
-from opwright._formats import Reference, all_nodes
-from opwright._models._signatures import WRONG_WHEN_FETCHED
+from opwright._formats import all_nodes
+from opwright._ir._graph import upstream
+from opwright._ir._kernels import with_kernel_advice
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._size import serialize
+from opwright._model._base import ModelGraph
+from opwright._model._signatures import WRONG_WHEN_FETCHED
 from opwright._schema._errors import ArgumentError
-from opwright._schema._walk import walk
 from opwright.eager import _adapter, _operands, _registration
 from opwright.eager._errors import KERNEL_ERRORS
-from opwright.graph import Graph
-from opwright.graph._size import serialize
 from opwright_proto.graph_pb2 import GraphDef
 
 _T = TypeVar("_T")
@@ -56,16 +56,18 @@ class _PatientSession(tf.compat.v1.Session):  # type: ignore[misc]
 
 
 class Runner:
-    def __init__(self, graph: Graph, config: Any, target: str) -> None:
+    def __init__(self, graph: ModelGraph, config: Any, target: str) -> None:
         self._graph = graph
         self._copy = tf.Graph()
         # TensorFlow's operation for each of ours, and ours for each of its names.
         self._nodes: dict[Operation, Any] = {}
         self._ours: dict[str, Operation] = {}
+        # What `_nodes` was each time before a gradient gave a node further outputs.
+        self._earlier: list[dict[Operation, Any]] = []
         self._identities: dict[Any, Any] = {}
         self._prefixes = {_OWN_SCOPE}
         self._functions: set[str] = set()
-        self._changes = 0
+        self._change_count = 0
         self._lock = threading.RLock()
         # The copy's nodes once more, but for the values of large constants.
         self._outline = b""
@@ -76,7 +78,7 @@ class Runner:
             # Grappler folds constants too. The older pass crashes on a long loop of them.
             options.optimizer_options.opt_level = options.optimizer_options.L0
             options.optimizer_options.do_common_subexpression_elimination = True
-        self._config.allow_soft_placement |= graph._model.is_loaded
+        self._config.allow_soft_placement |= graph._state.is_loaded
         # On a server, sessions would otherwise share variables, and reset each other's.
         self._config.isolate_session_state |= bool(target)
         self._session = _PatientSession(target, self._copy, self._config)
@@ -100,16 +102,18 @@ class Runner:
     ) -> list[NDArray[Any]]:
         """`paths` are fed to the nodes of those names, unless `feeds` has another value."""
         with self._lock:
-            self.add([*targets, *(x.op for x in (*fetches, *feeds))], timeout)
-            nodes = {
-                self._nodes.get(self._graph.operation(k)): x for k, x in paths.items()
-            }
-            fed = {node.outputs[0]: x for node, x in nodes.items() if node is not None}
-            fed |= {
-                self._feedable(x, array): _owned(array) for x, array in feeds.items()
-            }
-            tensors = [self._fetchable(x, fed) for x in fetches]
-            operations = [self._nodes[op] for op in targets]
+            operands = [*fetches, *feeds]
+            nodes = self.add([*targets, *(x.op for x in operands)], timeout, operands)
+            assets = {self._nodes.get(self._graph._operations.get(k)): x for k, x in paths.items()}  # type: ignore[arg-type]
+            fed = {node.outputs[0]: x for node, x in assets.items() if node is not None}
+            for operand, array in feeds.items():
+                tensor = nodes[operand.op].outputs[operand._index]
+                _require_shape(operand, tensor, array)
+                fed[tensor] = _owned(array)
+            tensors = [
+                self._fetchable(x, nodes[x.op].outputs[x._index], fed) for x in fetches
+            ]
+            operations = [nodes[op] for op in targets]
         # TensorFlow refuses to fetch what is fed.
         values = iter(
             self.execute([x for x in tensors if x not in fed], operations, fed, timeout)
@@ -126,35 +130,27 @@ class Runner:
 
     def beside(self, op: Operation, make: Callable[[Any], _T]) -> _T:
         """Builds with TensorFlow's own functions on the copy of a node."""
+        with self._building():
+            return make(self._nodes[op])
+
+    @contextmanager
+    def _building(self) -> Iterator[None]:
         with (
             self._lock,
             self._copy.as_default(),
             self._copy.name_scope(f"{_OWN_SCOPE}/"),
         ):
-            return make(self._nodes[op])
+            yield
 
-    def _tensor(self, operand: Operand[Any]) -> Any:
-        return self._nodes[operand.op].outputs[operand._index]
-
-    def _fetchable(self, operand: Operand[Any], fed: Container[Any]) -> Any:
-        tensor = self._tensor(operand)
+    def _fetchable(
+        self, operand: Operand[Any], tensor: Any, fed: Container[Any]
+    ) -> Any:
         if operand.op.type not in WRONG_WHEN_FETCHED or tensor in fed:
             return tensor
         if tensor not in self._identities:
-            with self._copy.device(tensor.device):
-                self._identities[tensor] = self.beside(
-                    operand.op, lambda _: tf.raw_ops.Identity(input=tensor)
-                )
+            with self._copy.device(tensor.device), self._building():
+                self._identities[tensor] = tf.raw_ops.Identity(input=tensor)
         return self._identities[tensor]
-
-    def _feedable(self, operand: Operand[Any], array: NDArray[Any]) -> Any:
-        tensor = self._tensor(operand)
-        if not tensor.shape.is_compatible_with(array.shape):
-            raise ArgumentError(
-                f"Node {operand.op._where()}: it has the shape {tensor.shape}, "
-                f"but was fed one of {array.shape}."
-            )
-        return tensor
 
     def execute(
         self,
@@ -179,39 +175,63 @@ class Runner:
                 self._session.busy_until = time.monotonic() + _SECONDS_TO_UNWIND
             raise _located(type(error), error.message, self._ours) from None
 
-    def add(self, wanted: Iterable[Operation], timeout: float | None = None) -> None:
-        """Copies these nodes and those that they need, so that no other can be in the way."""
+    def add(
+        self,
+        wanted: Iterable[Operation],
+        timeout: float | None = None,
+        operands: Sequence[Operand[Any]] = (),
+    ) -> Mapping[Operation, Any]:
+        """Copies these nodes and those that they need, so that no other can be in the way.
+
+        Returns:
+            TensorFlow's operation for each of them, which has these `operands`.
+        """
+        wanted = [*wanted]
         with self._lock:
-            if self._changes < len(self._graph._changes):
-                self._forget_changed()
+            if self._change_count != self._graph._change_count:
+                self._forget_grown()
+            # A run that needs nothing of a gradient goes on with the kernels that it had.
+            for nodes in self._earlier:
+                if all(op in nodes for op in wanted) and all(
+                    x._index < len(nodes[x.op].outputs) for x in operands
+                ):
+                    return nodes
             if missing := [op for op in wanted if op not in self._nodes]:
                 self._add(missing, timeout)
+            return self._nodes
 
     def _add(self, wanted: Sequence[Operation], timeout: float | None) -> None:
-        def new(operations: Iterable[Operation]) -> list[Operation]:
-            return [op for op in operations if op not in self._nodes]
+        operations = upstream(wanted, self._nodes)
+        ours: dict[str, Operation] = {}
+        for op in operations:
+            ours[self._free_name(op.name, ours)] = op
+        names = {op: name for name, op in ours.items()}
 
-        operations = walk(wanted, lambda op: new(op._sources()))
-        graph_def = GraphDef()
-        self._graph._write(graph_def, operations, self._functions)
+        def name_of(op: Operation) -> str:
+            return names.get(op) or self._nodes[op].name
+
+        graph_def, library = GraphDef(), self._graph._library
+        functions = [
+            f for f in [*library.functions.values()] if f.name not in self._functions
+        ]
+        self._graph._write_part(graph_def, operations, functions, name_of)
         _registration.load_libraries(graph_def)
-        if self._graph._model.is_loaded and not self._target:
+        if self._graph._state.is_loaded and not self._target:
             _leave_the_cluster(graph_def)
-        names = {op: self._free_name(op.name) for op in operations}
-        tensors, controls = {}, {}
-        for op, node in zip(operations, graph_def.node, strict=True):
-            node.name = names[op]
-            for index, source in enumerate(op._sources()):
-                reference = Reference.parse(text := node.input[index])
-                theirs = self._nodes.get(source)
-                name = theirs.name if theirs else names[source]
-                if name != reference.node:
-                    node.input[index] = text = str(reference._replace(node=name))
-                if theirs and reference.is_control:
-                    controls[name] = theirs
-                elif theirs:
-                    tensors[text] = theirs.outputs[reference.position or 0]
-        ours = {name: op for op, name in names.items()}
+        tensors, controls = {}, dict[str, Any]()
+        for op in operations:
+            for edge in (x for x in op._input_edges() if x.op not in names):
+                theirs = self._nodes[edge.op]
+                if edge.position >= len(theirs.outputs):
+                    raise op._error(
+                        f"it reads {edge.name!r}, but there is no such tensor"
+                    )
+                tensors[theirs.outputs[edge.position].name] = theirs.outputs[
+                    edge.position
+                ]
+            controls |= {
+                name_of(x): self._nodes[x] for x in op.control_inputs if x not in names
+            }
         outline = self._outline + _outline_of(graph_def)
         try:
             self._try_placing(outline, timeout)
@@ -245,25 +265,25 @@ class Runner:
         with closing(session):
             _adapter.place_nodes(session)
 
-    def _forget_changed(self) -> None:
-        """TensorFlow's nodes cannot change, so these and their readers are added again."""
-        stale = {
-            op for op in self._graph._changes[self._changes :] if op in self._nodes
-        }
-        self._changes = len(self._graph._changes)
-        if stale:
-            readers: dict[Operation, list[Operation]] = {}
-            for op in self._nodes:
-                for source in op._sources():
-                    readers.setdefault(source, []).append(op)
-            for op in walk(stale, lambda op: readers.get(op, ())):
+    def _forget_grown(self) -> None:
+        """TensorFlow's nodes cannot gain outputs, so these and their readers are added again."""
+        self._change_count = self._graph._change_count
+        grown = [
+            op
+            for op, node in self._nodes.items()
+            if op._before_growth and len(node.outputs) < len(op.outputs)
+        ]
+        if grown:
+            self._earlier.append(dict(self._nodes))
+            for op in self._graph._downstream(grown):
                 self._nodes.pop(op, None)
 
-    def _free_name(self, wanted: str) -> str:
+    def _free_name(self, wanted: str, taken: Container[str]) -> str:
         """An import takes no name that is in use, not even as a prefix."""
         name = wanted
         while (
             name in self._ours
+            or name in taken
             or name in self._prefixes
             or (name != wanted and name in self._graph._operations)
         ):
@@ -277,6 +297,14 @@ class Runner:
             return self._graph._function(op.type) is None
         return bool(
             0 < op_def.deprecation.version <= self._graph._header.versions.producer
+        )
+
+
+def _require_shape(operand: Operand[Any], tensor: Any, array: NDArray[Any]) -> None:
+    if not tensor.shape.is_compatible_with(array.shape):
+        raise ArgumentError(
+            f"Node {operand.op._where()}: it has the shape {tensor.shape}, "
+            f"but was fed one of {array.shape}."
         )
 
 
@@ -321,7 +349,10 @@ def _leave_the_cluster(graph_def: GraphDef) -> None:
 
 
 def _outline_of(graph_def: GraphDef) -> bytes:
-    """Bytes of messages add up, so outlines do."""
+    """The graph with placeholders for its large constants, serialized.
+
+    Concatenating serialized messages merges them, so each new part is appended.
+    """
     outline = GraphDef(versions=graph_def.versions, library=graph_def.library)
     for node in graph_def.node:
         tensor = node.attr["value"].tensor if node.op == "Const" else None

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
-from opwright._core._scope import ControlDependency, operations_of
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._scope import ControlDependency, operations_of
+from opwright._model._graph import Graph
 from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
 from opwright.eager._requirement import require_tensorflow
-from opwright.graph import Graph
 
 if TYPE_CHECKING:
     from typing import TypeAlias
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from opwright._schema._literal_types import TensorLike
-    from opwright.eager._state import State
+    from opwright.eager._state import SessionState
 
     _Feeds: TypeAlias = Mapping[Operand[Any], TensorLike | Operand[Any]]
 
@@ -60,13 +60,13 @@ class Session:
                     f"it must be like 'grpc://host:2222', but got {brief(target)}"
                 )
         require_tensorflow("Session")
+        from opwright._ir._feeds import FeedCheck
         from opwright.eager._runner import Runner
-        from opwright.eager._state import State
-        from opwright.graph._feeds import FeedCheck
+        from opwright.eager._state import SessionState
 
         self._graph, self._check_feeds = graph, FeedCheck(graph)
         self._runner = Runner(graph, config, target)
-        self._state: State | None = State(graph, self._runner)
+        self._state: SessionState | None = SessionState(graph, self._runner)
 
     @overload
     def run(
@@ -171,7 +171,7 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(self) -> State:
+    def _open(self) -> SessionState:
         if self._state is None:
             raise RuntimeError("This session is closed.")
         return self._state

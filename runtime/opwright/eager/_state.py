@@ -12,30 +12,26 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
 from opwright._formats import (
-    VARIABLE_OPS,
     Checkpoint,
     FileError,
-    Key,
-    Stored,
     node_of,
     write_checkpoint,
 )
-from opwright._models import _contents
-from opwright._models._saver import table_keys
-from opwright._models._startup import Startup, needed_by, phases
+from opwright._ir._graph import BaseGraph, upstream
+from opwright._ir._op_kinds import MUTABLE_TABLES, VARIABLES
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._storage import makes_state
+from opwright._model import _contents
+from opwright._model._base import ModelGraph
+from opwright._model._saver import table_keys
+from opwright._model._startup import Startup, phases
+from opwright._model._stored import Declared, Key, Stored
 from opwright._schema import DTYPES_BY_ENUM, brief
 from opwright.eager import _operands
 from opwright.eager._runner import Runner
-from opwright.graph import Graph
 
-_TABLES = (
-    "MutableHashTableV2",
-    "MutableHashTableOfTensorsV2",
-    "MutableDenseHashTableV2",
-)
 # Weights go in so many at a time, which bounds the memory and the size of a request.
 _BATCH_BYTES = 2**28
 
@@ -43,23 +39,22 @@ _Feeds = Mapping[Operand[Any], NDArray[Any]]
 _Values = Mapping[str, Sequence[Stored]]
 
 
-class State:
-    """Starts what is new in the graph before each run."""
+class SessionState:
+    """Brings TensorFlow's variables and tables up to the graph's record, before each run."""
 
-    def __init__(self, graph: Graph, runner: Runner) -> None:
+    def __init__(self, graph: ModelGraph, runner: Runner) -> None:
         self._graph, self._runner = graph, runner
         self._lock = threading.RLock()
         self._filled: set[str] = set()
         self._steps: list[str] = []
         self._seen = 0
-        self._copies = itertools.count()
-        # The nodes whose files cannot be read, and the steps that need them.
-        self._unfilled: dict[str, FileError] = {}
-        self._blocked: list[str] = []
+        # Holds the nodes that order the steps, which are no part of the user's graph.
+        self._scratch = BaseGraph(graph._library)
+        # The nodes whose files cannot be read. Only a run that needs one of them fails.
+        self._unreadable: dict[str, FileError] = {}
         self._accessors: dict[tuple[object, str], Any] = {}
-        source = graph._model.source
-        self._saver = source.meta_graph.saver_def if source else None
-        self._is_opaque = bool(source and source.has_opaque_state)
+        self._saver = graph._state.meta_graph.saver_def
+        self._needs_saver = bool(graph._state.opaque_keys)
 
     def run(
         self,
@@ -69,7 +64,7 @@ class State:
         timeout: float | None,
     ) -> list[NDArray[Any]]:
         wanted = [*targets, *(x.op for x in fetches)]
-        restores = bool(self._saver) and any(map(self._is_restore_op, wanted))
+        restores = any(op.name == self._saver.restore_op_name for op in wanted)
         with self._lock:
             self._runner.add([*self._new(), *wanted, *(x.op for x in feeds)], timeout)
             by_hand = self._start(feeds, timeout, wanted, restores)
@@ -79,19 +74,18 @@ class State:
         except (tf.errors.FailedPreconditionError, tf.errors.NotFoundError) as error:
             self._blame_files([] if restores else wanted, error)
             raise
-        if restores or by_hand:
+        if by_hand:
             with self._lock:
                 self._steps = [step for step in self._steps if step not in by_hand]
-                self._unblock()
         return arrays
 
     def values(self) -> dict[str, NDArray[Any]]:
         with self._lock:
             self._start({}, None)
             names = self._initialized(_contents.variable_names(self._graph))
-            for name in self._unfilled.keys() - {*names}:
+            for name in self._unreadable.keys() - {*names}:
                 if _contents.is_variable(self._graph, name):
-                    raise self._unfilled[name].again()
+                    raise self._unreadable[name].again()
             return dict(zip(names, self._fetch(names), strict=True))
 
     def save(self, prefix: str | PathLike[str]) -> None:
@@ -109,12 +103,11 @@ class State:
             for stored in itertools.chain(*values.values()):
                 stored.read()
             self._catch_up()
-            model = self._graph._model
-            replaced = {model.initializers.get(name) for name in values}
+            record = self._graph._state
+            replaced = {record.initializers.get(name) for name in values}
             self._steps = [step for step in self._steps if step not in replaced]
             self._assign(values)
-            self._unblock()
-            has_steps = bool(self._steps) or self._is_opaque
+            has_steps = bool(self._steps) or self._needs_saver
             self._start({}, None)
             if has_steps:
                 self._assign(values)  # An init op may have written to them.
@@ -122,13 +115,13 @@ class State:
     def _new(self) -> list[Operation]:
         """The nodes that `_start` is about to need, since each addition costs a pass."""
         self._catch_up()
-        model = self._graph._model
-        is_behind = len(self._filled) < len(model.weights) + len(model.tables)
-        names = [*model.weights, *model.tables] if is_behind else []
+        record = self._graph._state
+        is_behind = len(self._filled) < len(record.weights) + len(record.tables)
+        names = [*record.weights, *record.tables] if is_behind else []
         return [*map(self._graph.operation, [*names, *self._steps])]
 
     def _catch_up(self) -> None:
-        steps = self._graph._model.steps
+        steps = self._graph._state.steps
         new = steps[self._seen :]
         self._steps += new
         self._seen += len(new)
@@ -140,113 +133,106 @@ class State:
         wanted: Collection[Operation] = (),
         restores: bool = False,
     ) -> set[str]:
-        """Gives the init ops that are left to a run which does a loader's work by hand."""
+        """Fills and starts what is new. Returns the init ops that `wanted` runs by itself."""
         self._catch_up()
-        model = self._graph._model
-        if len(self._filled) < len(model.weights) + len(model.tables):
+        record = self._graph._state
+        if len(self._filled) < len(record.weights) + len(record.tables):
             stored: dict[str, Sequence[Stored]] = {
-                k: [x] for k, x in model.weights.items()
+                k: [x] for k, x in record.weights.items()
             }
-            stored |= model.tables
+            stored |= record.tables
             self._assign(
                 {k: x for k, x in stored.items() if k not in self._filled}, timeout
             )
-        if self._is_opaque:
+        if self._needs_saver:
             self._run_saver(timeout)
         if not self._steps:
             return set()
-        init_ops = {*self._steps} - {*model.initializers.values()}
+        init_ops = {*self._steps} - {*record.initializers.values()}
         by_hand = init_ops & {op.name for op in wanted}
-        initializers = [*map(self._graph.operation, [*model.initializers.values()])]
+        initializers = [*map(self._graph.operation, [*record.initializers.values()])]
         paths = self._asset_paths()
         for phase in phases(self._graph, self._steps):
             if phase[0].name in init_ops and (restores or phase[0].name in by_hand):
                 break
-            if phase[0].name in init_ops and self._block(phase[0], feeds):
-                self._blocked.append(phase[0].name)
-            else:
-                startup = Startup(self._graph, self._name_copy)
-                startup.initialize(phase, initializers)
-                try:
-                    self._runner.run([], feeds, [*startup.last], timeout, paths)
-                except tf.errors.OpError as error:
-                    self._blame_files(phase, error)
-                    raise
-            del self._steps[: len(phase)]
+            if phase[0].name in init_ops and self._missing_file(phase, feeds):
+                continue  # It waits for a feed or a restore, and nothing else waits for it.
+            startup = Startup(self._scratch)
+            startup.initialize(phase, initializers)
+            try:
+                self._runner.run([], feeds, [*startup.last], timeout, paths)
+            except tf.errors.OpError as error:
+                self._blame_files(phase, error)
+                raise
+            done = {op.name for op in phase}
+            self._steps = [step for step in self._steps if step not in done]
         return by_hand
 
-    def _name_copy(self, op: Operation, name: str) -> None:
-        op._name = f"{name}_{next(self._copies)}"
-
-    def _is_restore_op(self, op: Operation) -> bool:
-        return self._saver is not None and op.name == self._saver.restore_op_name
-
     def _run_saver(self, timeout: float | None) -> None:
-        source, graph = self._graph._model.source, self._graph
-        assert source and self._saver
-        restore = graph._operations.get(self._saver.restore_op_name)
-        if restore and isinstance(source.checkpoint, Checkpoint):
-            prefix = np.array(bytes(source.checkpoint.readable_prefix()), object)
+        checkpoint = self._graph._state.checkpoint
+        restore = self._graph._operations.get(self._saver.restore_op_name)
+        if restore and isinstance(checkpoint, Checkpoint):
+            prefix = np.array(bytes(checkpoint.readable_prefix()), object)
             paths = {node_of(self._saver.filename_tensor_name): prefix}
             self._runner.run([], {}, [restore], timeout, paths)
-        self._is_opaque = False
+        self._needs_saver = False
 
     def _asset_paths(self) -> dict[str, NDArray[Any]]:
         paths = {}
-        for name, asset in self._graph._model.assets.items():
+        for name, asset in self._graph._state.assets.items():
             try:
                 paths[name] = np.array(bytes(asset.readable_path()), object)
             except FileError as error:
-                self._unfilled[name] = error
+                self._unreadable[name] = error
         return paths
 
-    def _block(self, init_op: Operation, feeds: _Feeds) -> bool:
-        """Whether it lacks a file. If so, that is why what it would fill stays empty."""
-        needed = needed_by([init_op]) if self._unfilled else []
-        error = self._first_error({*needed} - {x.op for x in feeds})
-        if error is None:
-            return False
-        for op in needed:
-            if "Table" in op.type or op.name in self._graph._model.asset_holders:
-                self._unfilled.setdefault(op.name, error)
-        return True
-
-    def _unblock(self) -> None:
-        self._steps, self._blocked = self._blocked + self._steps, []
-
     def _blame_files(self, wanted: Iterable[Operation], cause: Exception) -> None:
+        """Raises the error of a file, if that is why state which these nodes need is empty."""
         with self._lock:
-            error = self._unfilled and self._first_error(needed_by(wanted))
+            needed = {*upstream(wanted)} if self._unreadable else set()
+            waiting = [
+                step
+                for step in map(self._graph.operation, self._steps)
+                if any(op in needed and makes_state(op) for op in upstream([step]))
+            ]
+            error = self._missing_file([*needed, *waiting], {})
         if error:
             raise error.again() from cause
 
-    def _first_error(self, operations: Iterable[Operation]) -> FileError | None:
-        names = sorted(op.name for op in operations if op.name in self._unfilled)
-        variables = [name for name in names if _contents.is_variable(self._graph, name)]
-        filled = {*self._initialized(variables)}
-        return next((self._unfilled[x] for x in names if x not in filled), None)
+    def _missing_file(
+        self, wanted: Iterable[Operation], feeds: _Feeds
+    ) -> FileError | None:
+        """The error of a file that these nodes need, unless its value came another way."""
+        needed = upstream(wanted, {x.op for x in feeds}) if self._unreadable else []
+        names = sorted(op.name for op in needed if op.name in self._unreadable)
+        filled = self._initialized(
+            [x for x in names if _contents.is_variable(self._graph, x)]
+        )
+        return next(
+            (self._unreadable[name] for name in names if name not in filled), None
+        )
 
     def _values_in(self, checkpoint: Checkpoint) -> _Values:
-        """By our own names, or by the keys of the loaded model's checkpoint."""
-        graph, model = self._graph, self._graph._model
+        """Finds each value, under its node's name or its key in the model's own checkpoint."""
+        graph, record = self._graph, self._graph._state
         values: dict[str, Sequence[Stored]] = {}
         missing = []
         for name in _contents.variable_names(graph):
-            own = model.weights.get(name)
+            own = record.weights.get(name)
             key = own.key if own and name not in checkpoint else Key(name)
             if key.name in checkpoint:
                 values[name] = [
-                    Stored(checkpoint, key, _contents.declared(graph, name))
+                    Stored(checkpoint, key, Declared.by(graph.operation(name)))
                 ]
-            elif own or name in model.initializers:
+            elif own or name in record.initializers:
                 missing.append(name)
         for name in self._tables():
             for keys in table_keys(name), [
-                x.key.name for x in model.tables.get(name, ())
+                x.key.name for x in record.tables.get(name, ())
             ]:
                 if keys and all(key in checkpoint for key in keys):
                     values[name] = [Stored(checkpoint, Key(key)) for key in keys]
-            if name in model.tables and name not in values:
+            if name in record.tables and name not in values:
                 missing.append(name)
         if missing or not values:
             problem = f"the checkpoint has no value for {brief(missing) if missing else 'any variable'}"
@@ -254,11 +240,11 @@ class State:
         return values
 
     def _tables(self) -> list[str]:
-        stored = self._graph._model.tables
+        stored = self._graph._state.tables
         return [
             x.name
             for x in self._graph.operations
-            if x.type in _TABLES or x.name in stored
+            if x.type in MUTABLE_TABLES or x.name in stored
         ]
 
     def _assign(self, values: _Values, timeout: float | None = None) -> None:
@@ -273,16 +259,16 @@ class State:
             fed.clear()
             batch.clear()
 
-        model, size = self._graph._model, 0
-        known = {*model.weights, *model.tables}
+        record, size = self._graph._state, 0
+        known = {*record.weights, *record.tables}
         for name, stored in values.items():
             try:
                 arrays = [each.read() for each in stored]
             except FileError as error:
-                self._unfilled[name] = error
+                self._unreadable[name] = error
                 self._filled.add(name)
                 continue
-            self._unfilled.pop(name, None)
+            self._unreadable.pop(name, None)
             *placeholders, batch[name] = writers[name]
             fed.update(zip(placeholders, arrays, strict=True))
             if (size := size + sum(array.nbytes for array in arrays)) > _BATCH_BYTES:
@@ -314,7 +300,7 @@ class State:
 
 
 def _dtypes(node: Any) -> list[Any]:
-    names = ["dtype"] if node.type in VARIABLE_OPS else ["key_dtype", "value_dtype"]
+    names = ["dtype"] if node.type in VARIABLES else ["key_dtype", "value_dtype"]
     return [*map(node.get_attr, names)]
 
 
@@ -324,7 +310,7 @@ def _writer(node: Any) -> list[Any]:
     values = [raw.Placeholder(dtype=dtype) for dtype in _dtypes(node)]
     if node.type == "VarHandleOp":
         return [*values, raw.AssignVariableOp(resource=handle, value=values[0])]
-    if node.type in VARIABLE_OPS:
+    if node.type in VARIABLES:
         return [
             *values,
             raw.Assign(ref=handle, value=values[0], validate_shape=False).op,
@@ -340,7 +326,7 @@ def _reader(node: Any) -> Sequence[Any]:
     raw, handle, dtypes = tf.raw_ops, node.outputs[0], _dtypes(node)
     if node.type == "VarHandleOp":
         return [raw.ReadVariableOp(resource=handle, dtype=dtypes[0])]
-    if node.type in VARIABLE_OPS:
+    if node.type in VARIABLES:
         return [handle]
     return [
         *raw.LookupTableExportV2(

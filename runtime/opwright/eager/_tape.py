@@ -7,10 +7,9 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from opwright._calls._results import make_outputs
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
-from opwright._core._scope import Scope
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._scope import Scope
 from opwright._schema import _shapes
 from opwright._schema._binding import Binding
 from opwright._schema._dtypes import BY_ENUM
@@ -39,10 +38,10 @@ def _operation(spec: OpSpec, theirs: Any, scope: Scope) -> Operation:
     attrs = {
         name: _attr(attr, theirs.get_attr(name)) for name, attr in spec.attrs.items()
     }
-    op = Operation()
-    op._binding, op._scope, op._name = Binding(spec, attrs), scope, None
-    op._inputs = [_operands.wrap(tensor, scope) for tensor in theirs.inputs]
-    op._outputs = make_outputs(op, theirs.outputs)
+    op = Operation(scope, None, Binding(spec, attrs))
+    op._keep(
+        [_operands.wrap(tensor, scope) for tensor in theirs.inputs], theirs.outputs
+    )
     return op
 
 

@@ -10,11 +10,17 @@ from typing import Any, TypeAlias, get_args, get_type_hints
 from google.protobuf import text_format
 
 from opwright._calls._build import build
-from opwright._calls._results import op_class_for
-from opwright._core._environment import ANONYMOUS
-from opwright._core._function import Function
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
+from opwright._ir import _serde
+from opwright._ir._environment import ANONYMOUS
+from opwright._ir._function import Function
+from opwright._ir._loading import load_function
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._results import op_class_for
+from opwright._ir._storage import shared_names
+from opwright._ir._trace import OpenBody
+from opwright._ir._versions import SCALAR_PLACEHOLDERS_SINCE
+from opwright._model._graph import Graph
 from opwright._ops._base import BaseOps
 from opwright._schema import _dtypes
 from opwright._schema._attr_values import write_undeclared
@@ -22,27 +28,15 @@ from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError, blaming, brief
 from opwright._schema._spec import OpSpec
 from opwright.exact._nodes import Value
-from opwright.graph._body import FunctionBody, LoadedFunction
-from opwright.graph._graph import Graph
-from opwright.graph._nodes import shared_names
-from opwright.graph._versions import SCALAR_PLACEHOLDERS_SINCE
 from opwright_proto.attr_value_pb2 import NameAttrList
 from opwright_proto.function_pb2 import FunctionDef
 from opwright_proto.graph_pb2 import GraphDef
-from opwright_proto.node_def_pb2 import NodeDef
 from opwright_proto.op_def_pb2 import OpDef
 
 # A name, or a name and the rest of the `ArgDef`.
 _Arg: TypeAlias = str | tuple[str, str]
 _Body: TypeAlias = Callable[..., Sequence[Operand[Any]]]
 _APART = "Build it in a Graph of its own, and bring it over with `copy_into`."
-
-
-class _Rebuilt(Function):
-    """It names its callees, which may come later in the library."""
-
-    def _callees(self) -> Sequence[Function]:
-        return [f for op in self._body.operations for f in op._functions()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +57,7 @@ class Definition:
 
     def _trace(self, ops: BaseOps) -> Function:
         signature = self._outline.signature
-        body = FunctionBody(ops.scope)
+        body = OpenBody(ops.scope)
         inputs = [
             body.add_parameter(_dtypes.BY_ENUM[arg.type], arg.name)
             for arg in signature.input_arg
@@ -74,19 +68,14 @@ class Definition:
         if [result.dtype for result in results] != declared:
             raise ArgumentError(f"{self.name} must return {declared}, as annotated.")
         with blaming("begin", "functions"):
-            pairs = zip(signature.output_arg, results, strict=True)
-            outputs = {arg.name: body.own(result) for arg, result in pairs}
+            outputs = [*map(body.own, results)]
         if body.stand_ins:
             raise ArgumentError(f"{self.name} uses an operand from outside its body.")
-        definition = body.write(outputs)
-        definition.ClearField("signature")
-        definition.MergeFrom(self._outline)
-        for index, parameter in enumerate(inputs):
-            if parameter.op._extra:
-                attrs = NodeDef.FromString(parameter.op._extra).attr
-                definition.arg_attr[index].attr.MergeFrom(attrs)
-        body.effects = [*map(body.operation, sorted(definition.control_ret.values()))]
-        return _Rebuilt(definition, body)
+        body.finish(outputs)
+        body.effects = [
+            *map(body.operation, sorted(self._outline.control_ret.values()))
+        ]
+        return Function(_serde.write_function(body, self._outline), body)
 
 
 def function(
@@ -159,36 +148,33 @@ def begin(
         rest: More of the `GraphDef`, but no nodes.
     """
     graph = ops.scope.environment
-    if not isinstance(graph, Graph) or isinstance(graph, FunctionBody):
+    if not isinstance(graph, Graph):
         raise ArgumentError(f"A decompiled model builds in a Graph, not in {graph!r}.")
     header = text_format.Parse(rest, GraphDef())
     if header.node:
         raise ArgumentError("begin, argument 'rest': it cannot hold nodes.")
-    _change_scope(ops, _is_exact=True)
+    ops._change_scope(_is_exact=True)
     traced = [each._trace(ops) for each in functions]
-    if graph._model.is_loaded or graph._has_decompiled_model:
+    if graph._state.is_loaded or graph._state.is_decompiled:
         producer = _join(ops, graph, producer, traced)
     if ops.scope._prefix:
-        _change_scope(ops, _model_prefix=ops.scope._prefix)
-    graph._has_decompiled_model = True
-    graph._shared_names |= shared_names(
-        x for f in traced for x in f._definition.node_def
-    )
+        ops._change_scope(_model_prefix=ops.scope._prefix)
+    graph._state.is_decompiled = True
+    graph._shared_names.update(_shared_names(traced))
     for definition in header.library.function:
-        graph._add_function(LoadedFunction(definition, graph))
+        graph._library.add_alone(load_function(definition, graph._library))
     if header.library.function:
         header.library.ClearField("function")
     graph._header.MergeFrom(header)
     graph._header.versions.producer = producer
     for each in traced:
-        graph._add_function(each)
+        graph._library.add_alone(each)
 
 
-def _change_scope(ops: BaseOps, **changes: object) -> None:
-    """Changes an `Ops` in place, since a decompiled module goes on with the one it has."""
-    scope = ops.scope._replace(**changes)
-    vars(ops).clear()  # Its groups, such as `ops.math`, hold the old scope.
-    ops._scope = scope
+def _shared_names(functions: Sequence[Function]) -> set[bytes]:
+    return shared_names(
+        op for function in functions for op in function._body.operations
+    )
 
 
 def _join(ops: BaseOps, graph: Graph, producer: int, functions: list[Function]) -> int:
@@ -200,14 +186,14 @@ def _join(ops: BaseOps, graph: Graph, producer: int, functions: list[Function]) 
             f"{ours}, since they read shapes differently. {_APART}"
         )
     taken = graph._shared_names - {b"", ANONYMOUS.encode()}
-    inner = shared_names(x for f in functions for x in f._definition.node_def)
+    inner = _shared_names(functions)
     if clashes := sorted(taken & inner):
         raise ArgumentError(
             f"The model's functions would share {brief(clashes)} with another. {_APART}"
         )
     prefix = ops.scope._prefix.encode()
     names = {name: graph._claim_shared_name(prefix + name) for name in sorted(taken)}
-    _change_scope(ops, _shared_names=names)
+    ops._change_scope(_shared_names=names)
     return min(ours, producer)
 
 

@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from google.protobuf import text_format
 
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
-from opwright._core._scope import ControlDependency
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
+from opwright._ir._scope import ControlDependency
 from opwright._schema._attr_values import write_undeclared
 from opwright._schema._dtypes import DTypeOf
 from opwright._schema._errors import ArgumentError, brief
 from opwright._schema._shapes import Shape
-from opwright.graph._graph import Graph
-from opwright.graph._nodes import LoadedOperation
 from opwright_proto.node_def_pb2 import NodeDef
 from opwright_proto.tensor_pb2 import TensorProto
 
@@ -34,10 +32,11 @@ def annotate(node: ControlDependency, rest: str = "", /, **attrs: Value) -> None
         rest: More of the `NodeDef`.
         attrs: Such as `_class=["loc:@x"]`. A tuple is a shape.
     """
-    op = _built_node("annotate", node)
+    op = _graph_node("annotate", node)
     extra = text_format.Parse(rest, NodeDef()) if rest else NodeDef()
     write_undeclared("annotate", attrs, extra.attr)
-    declared = [name for name in extra.attr if name in op._binding.spec.attrs]
+    spec = op._find_spec()
+    declared = [name for name in extra.attr if spec and name in spec.attrs]
     if declared or extra.name or extra.op or extra.input or extra.device:
         raise ArgumentError(
             f"annotate: the call that builds '{op.name}' sets its name, inputs, device "
@@ -47,7 +46,7 @@ def annotate(node: ControlDependency, rest: str = "", /, **attrs: Value) -> None
         start = b"loc:@" + op._scope._model_prefix.encode()
         places = extra.attr["_class"].list.s
         places[:] = [place.replace(b"loc:@", start, 1) for place in places]
-    op._extra += extra.SerializeToString()
+    op._graph._annotate(op, extra)
 
 
 def close_loop(merge: ControlDependency, index: int, value: Operand[Any]) -> None:
@@ -58,7 +57,7 @@ def close_loop(merge: ControlDependency, index: int, value: Operand[Any]) -> Non
         index: Which input tensor.
         value: The output of the loop's NextIteration.
     """
-    op = _built_node("close_loop", merge)
+    op = _graph_node("close_loop", merge)
     inputs = list(op._inputs or ())
     if not 0 <= index < len(inputs):
         raise ArgumentError(f"close_loop: '{op.name}' has no input {index}.")
@@ -68,7 +67,7 @@ def close_loop(merge: ControlDependency, index: int, value: Operand[Any]) -> Non
             f"close_loop: {value!r} must have the graph and dtype of {stand_in!r}."
         )
     inputs[index] = value
-    op._inputs = inputs
+    op._graph._close_loop(op, inputs)
 
 
 def tensor(source: str | NDArray[Any]) -> TensorProto:
@@ -78,15 +77,8 @@ def tensor(source: str | NDArray[Any]) -> TensorProto:
     return TensorProto.FromString(source.tobytes())
 
 
-def _built_node(callee: str, node: object) -> Operation:
+def _graph_node(callee: str, node: object) -> Operation:
     op = getattr(node, "op", node)
-    is_built = isinstance(op, Operation) and not isinstance(op, LoadedOperation)
-    if (
-        isinstance(op, Operation)
-        and is_built
-        and isinstance(op._scope._environment, Graph)
-    ):
+    if isinstance(op, Operation) and op._scope._environment._keeps_operands:
         return op
-    raise ArgumentError(
-        f"{callee} takes a node built in a Graph, but got {brief(node)}."
-    )
+    raise ArgumentError(f"{callee} takes a node of a Graph, but got {brief(node)}.")

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from opwright._calls import _resources
-from opwright._core._environment import Environment
-from opwright._core._operand import Operand
-from opwright._core._operation import Operation
 from opwright._formats import DeviceName
+from opwright._ir._environment import Environment
+from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
 from opwright._schema import _origin
 from opwright._schema._binding import Binding
 from opwright._schema._dtypes import Resource
@@ -160,7 +160,7 @@ class Remote(Environment):
                     other.wait()
         for function in binding.functions:
             worker.register(function)
-        op._origin = _origin.capture(3)
+        op._note_caller(_origin.capture(3))
         is_ours_to_free = False
         if binding.spec.makes_resource:
             binding, is_ours_to_free = _resources.for_running(op)

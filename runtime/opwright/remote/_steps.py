@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from opwright._core._kernels import with_kernel_advice
+from opwright._ir._kernels import with_kernel_advice
 from opwright._schema import _origin
 
 if TYPE_CHECKING:
-    from opwright._core._operand import Operand
-    from opwright._core._operation import Operation
+    from opwright._ir._operand import Operand
+    from opwright._ir._operation import Operation
     from opwright._schema._binding import Binding
     from opwright.remote._encoder import Encoder
     from opwright.remote._errors import RemoteError

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from opwright._core._operand import Operand
+from opwright._ir._operand import Operand
 from opwright._schema import _dtypes
 from opwright._schema._binding import Binding
 from opwright._schema._errors import ArgumentError, Misfit

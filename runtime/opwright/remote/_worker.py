@@ -14,7 +14,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from weakref import WeakSet
 
-from opwright._core._function import Function
+from opwright._ir._function import Function
 from opwright.remote._batch import Batch, OpIds
 from opwright.remote._context import Context
 from opwright.remote._devices import task_of

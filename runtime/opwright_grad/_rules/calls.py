@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from opwright import Float32, Function, Operation, Resource, Variant
+from opwright._ir._calling import MUST_COMPILE, callees, is_compiled
+from opwright._ir._op_kinds import CALL, CASE, CONTROL_FLOW
+from opwright._model.passes._values import FunctionsOnValues, Value
 from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate
-from opwright_grad._bodies import Backward, Forward, grow
+from opwright_grad._bodies import Backward, Body, Forward, grow, stem_of
+from opwright_grad._compiled import can_compile_gradient, dtype_of_variable, has_lists
 from opwright_grad._registry import Gradient, NoFormula, gradient_of
 from opwright_grad._tensors import Tensor, known_rank, zeros_for
 from opwright_tf import Ops, core
 
 
 def functions_of(op: Operation) -> Sequence[Function]:
-    if (functions := _nodes.callees(op)) is None:
+    if (functions := callees(op)) is None:
         raise NoFormula("it names a function that the graph lacks, or a generic one")
     return functions
 
@@ -73,7 +77,9 @@ def _branches(
     for function in functions_of(op):
         try:
             forward = Forward(op, function, arguments)
-            branches.append(_Branch(forward, gs, wanted, op.type in _nodes.BRANCHES))
+            branches.append(
+                _Branch(forward, gs, wanted, CONTROL_FLOW[op.type] is not CALL)
+            )
         except Obstacles as obstacles:
             reasons.update(obstacles.reasons)
     if reasons:
@@ -135,15 +141,69 @@ def _backward(
     return [outputs.get(index) for index in range(len(wanted))]
 
 
+def _recomputed(
+    ops: Ops, op: Operation, gs: Sequence[Tensor | None], wanted: Sequence[bool]
+) -> list[Tensor | None]:
+    """The gradients of a compiled call, from one compiled function that runs it again."""
+    function, arguments = _on_values(op)
+    body = Body(ops.scope, f"{stem_of(function)}_gradient", is_compiled=True)
+    parameters = [*map(body.add_like, arguments)]
+    seeds = [None if g is None else body.add_like(g) for g in gs]
+    xs = {index: x for index, x in enumerate(parameters) if wanted[index]}
+    with body.tracing():
+        ys = body.add_body_of(function, parameters)
+        found = backpropagate(body.ops, ys, seeds, [*xs.values()])
+    gradients = {index: g for index, g in zip(xs, found, strict=True) if g is not None}
+    if not gradients:
+        return [None] * len(wanted)
+    given = [g for g in gs if g is not None]
+    results = ops.call(body.close(gradients.values()), *arguments, *given)
+    _compile(results[0].op)
+    outputs = dict(zip(gradients, results, strict=True))
+    return [outputs.get(index) for index in range(len(wanted))]
+
+
+def _on_values(op: Operation) -> tuple[Function, list[Tensor]]:
+    """A call's function and arguments, with the values that it read in place of variables."""
+    (function,), arguments = functions_of(op), [*_nodes.inputs_of(op)]
+    values = {
+        index: Value(dtype, frozenset())
+        for index, x in enumerate(arguments)
+        if x.dtype is Resource and (dtype := dtype_of_variable(function, index))
+    }
+    if not values:
+        return function, arguments
+    made = FunctionsOnValues(op._graph._library.names()).get(function, values)
+    if made is None or made.held or made.results:
+        raise NoFormula("it is compiled, and needs a variable for more than its value")
+    # The call itself puts them out, since a variable may change before the gradient runs.
+    forward = Forward(op, function, arguments)
+    reads = [
+        forward.ops.read_variable_op(forward.parameters[index], cast(Any, value.dtype))
+        for index, value in values.items()
+    ]
+    for index, x in zip(
+        values, grow(op, [forward.close([*forward.results, *reads])]), strict=True
+    ):
+        arguments[index] = x
+    return made.function, arguments
+
+
+def _compile(call: Operation) -> None:
+    call._graph._change_attrs(call, {MUST_COMPILE: True})
+
+
 def _call_like(
     ops: Ops, op: Operation, functions: Sequence[Function], arguments: Sequence[Tensor]
 ) -> Sequence[Tensor]:
-    if op.type in _nodes.CALLS:
+    if CONTROL_FLOW[op.type] is CALL:
         results: Sequence[Tensor] = ops.call(functions[0], *arguments)
+        if is_compiled(op) and not has_lists(op):
+            _compile(results[0].op)
         return results
     is_stateful = any(function.is_stateful for function in functions)
     head = ops.scope, _nodes.inputs_of(op)[0], arguments, functions[0].output_dtypes
-    if op.type.endswith("Case"):
+    if CONTROL_FLOW[op.type] is CASE:
         case = core.StatefulCase if is_stateful else core.StatelessCase
         return case.create(*head, functions)
     branch = core.StatefulIf if is_stateful else core.StatelessIf
@@ -159,6 +219,8 @@ def _(
     gs: Sequence[Tensor | None],
     wanted: Sequence[bool],
 ) -> Gradient:
+    if is_compiled(op.op) and has_lists(op.op) and can_compile_gradient(op.op):
+        return (_recomputed(ops, op.op, gs, wanted),)
     return (_backward(ops, op.op, gs, wanted),)
 
 

@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 from opwright import UNKNOWN_RANK, Int32, Operation, Resource, Variant
 from opwright_grad import _nodes
 from opwright_grad._backprop import backpropagate
-from opwright_grad._bodies import Backward, Body, Forward, before, grow, source
+from opwright_grad._bodies import (
+    Backward,
+    Body,
+    Forward,
+    before,
+    grow,
+    is_in_compiled,
+    source,
+)
+from opwright_grad._compiled import turn_limit
 from opwright_grad._paths import Dependencies
 from opwright_grad._registry import Gradient, NoFormula, gradient_of
 from opwright_grad._rules.calls import functions_of
@@ -45,13 +54,15 @@ class _Turn(Backward):
         if x.dtype is Resource:
             raise NoFormula("its gradient needs a handle that changes with each turn")
         stack = self.add_input(Variant)
-        rest, top = self.ops.tensor_list_pop_back(stack, _spelt(self.ops, x), x.dtype)
+        rest, top = self.ops.tensor_list_pop_back(
+            stack, _element_shape(self.ops, x), x.dtype
+        )
         _nodes.take_facts(top, x)
         self.stacks[x] = stack, rest
         return top
 
 
-def _spelt(ops: Ops, x: Tensor) -> Tensor:
+def _element_shape(ops: Ops, x: Tensor) -> Tensor:
     """The static shape, as the ops on lists take it."""
     shape = dims(x)
     sizes = -1 if shape is None else [-1 if size is None else size for size in shape]
@@ -78,8 +89,10 @@ def _recording(
     results = [x if x in body.given else y for x, y in pairs]
     initial: list[Tensor] = [ops.constant(0)]
     results.append(body.ops.math.add(body.add_input(Int32), 1))
+    limit = turn_limit(op) if is_in_compiled(ops.scope) else None
     for x in tensors:
-        initial.append(ops.empty_tensor_list(_spelt(ops, x), -1, x.dtype))
+        size = limit.operand if limit else -1
+        initial.append(ops.empty_tensor_list(_element_shape(ops, x), size, x.dtype))
         results.append(body.ops.tensor_list_push_back(body.add_input(Variant), x))
     for x in initial:
         cond.add_input(x.dtype)

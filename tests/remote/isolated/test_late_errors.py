@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import opwright as ow
 from opwright._calls._build import build
-from opwright._calls._results import op_class_for
+from opwright._ir._results import op_class_for
 from opwright._schema._spec import OpSpec
 from opwright.remote import RemoteError
 from opwright_tf import Ops

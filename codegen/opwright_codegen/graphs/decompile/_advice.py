@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from opwright._formats import Checkpoint, State
+from opwright._formats import Checkpoint
+from opwright._model._survey import Survey
 from opwright_codegen._diagnostics import spelt_out
 from opwright_codegen.graphs._model import Model
 
@@ -10,7 +11,7 @@ from opwright_codegen.graphs._model import Model
 def what_stays_behind(model: Model, tags: Collection[str] | None) -> str:
     """A line for the weights and one for the start-up, where the model has them."""
     graph, meta_graph = model.select(tags)
-    state = State(model, graph, meta_graph)
+    state = Survey.of_model(model, graph, meta_graph).state
     lines = []
     if state.weights or state.tables:
         found = state.checkpoint
@@ -22,7 +23,7 @@ def what_stays_behind(model: Model, tags: Collection[str] | None) -> str:
             f'    graph = opwright.Graph.load("rebuilt.pb", opwright_tf, checkpoint={prefix})',
         ]
     # TensorFlow writes an init op even where it has nothing to do.
-    if steps := [x.name for x in graph.node if x.input and x.name in state.init_ops]:
+    if steps := [x.name for x in graph.node if x.input and x.name in state.steps]:
         assets = ", with the paths of its assets as feeds" if state.assets else ""
         names = ", ".join(map(repr, steps))
         lines.append(f"Nothing starts the rebuilt model. Run {names} first{assets}.")

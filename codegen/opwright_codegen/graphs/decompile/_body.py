@@ -3,7 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from opwright._formats import Reference, is_importable_device
+from opwright._formats import is_importable_device
+from opwright._ir._edge import Edge
+from opwright._ir._graph import topological_order
+from opwright._ir._op_kinds import BACK_EDGES, MERGES
+from opwright._ir._operation import Operation
 from opwright._schema import NODE_NAME, ArgSpec, AttrSpec, Misfit, group, read_attr
 from opwright_codegen.graphs.decompile._context import Context, Wrapper
 from opwright_codegen.graphs.decompile._layout import (
@@ -15,7 +19,6 @@ from opwright_codegen.graphs.decompile._layout import (
 )
 from opwright_codegen.graphs.decompile._names import Names
 from opwright_codegen.graphs.decompile._values import rest_of
-from opwright_codegen.graphs.decompile._wiring import in_building_order, is_back_edge
 from opwright_codegen.model import Attr, Op, Result, python_literal
 from opwright_codegen.registry import quoted
 from opwright_proto.attr_value_pb2 import AttrValue
@@ -29,20 +32,17 @@ class _Output(NamedTuple):
 
     source: str
     size: int | None = None
-    start: int = 0
 
     def tensor(self, index: int) -> str:
-        return (
-            self.source if self.size is None else f"{self.source}[{self.start + index}]"
-        )
+        return self.source if self.size is None else f"{self.source}[{index}]"
 
     @property
     def length(self) -> int:
         return 1 if self.size is None else self.size
 
 
-class Body:
-    """Collects statements.
+class Statements:
+    """Collects the statements that build one graph or body.
 
     Attributes:
         problems: For each node that no call can build, its name and why.
@@ -51,86 +51,77 @@ class Body:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._names = Names(context.names)
-        self._variables: dict[str, str] = {}
-        self._outputs: dict[str, dict[str, _Output]] = {}
-        self._parameters: set[str] = set()
+        self._variables: dict[Operation, str] = {}
+        self._outputs: dict[Operation, list[_Output]] = {}
         self._devices = {"": "ops"}
-        self._back_edges: list[tuple[str, int, str]] = []
+        self._back_edges: list[tuple[str, int, Edge]] = []
         self.statements: list[str] = []
         self.problems: list[tuple[str, str]] = []
 
-    def add_parameter(self, name: str, attrs: Mapping[str, AttrValue]) -> str:
-        _check_name(name)
-        variable = self._variables[name] = self._names.after(name)
-        self._parameters.add(name)
-        self._annotate(variable, attrs, NodeDef())
+    def add_parameter(self, op: Operation) -> str:
+        """Returns the Python name of a function's input."""
+        _check_name(op.name)
+        variable = self._variables[op] = self._names.after(op.name)
+        self._outputs[op] = [_Output(variable)]
+        attrs = _message(op).attr
+        self._annotate(
+            variable, {k: attrs[k] for k in attrs if k != "dtype"}, NodeDef()
+        )
         return variable
 
-    def add_nodes(self, nodes: Iterable[NodeDef]) -> None:
-        by_name = {node.name: node for node in nodes}
-        for node in in_building_order(by_name):
-            variable = self._variables[node.name] = self._names.after(node.name)
-            self._outputs[node.name] = self._outputs_of(node, variable)
+    def add_nodes(self, operations: Iterable[Operation]) -> None:
+        """Builds each node after its inputs, and otherwise in the model's own order."""
+        for op in topological_order(operations):
+            if op in self._variables:
+                continue
+            variable = self._variables[op] = self._names.after(op.name)
+            self._outputs[op] = self._outputs_of(_message(op), variable)
             try:
-                self._add_node(node, variable, self._data_inputs(node, by_name))
+                self._add_node(op, variable, self._data_inputs(op))
             except Misfit as misfit:
-                self.problems.append((node.name, str(misfit)))
-        for variable, index, reference in self._back_edges:
-            tensors = self.tensors(reference)
-            self.add(call("exact.close_loop", variable, str(index), *tensors))
+                self.problems.append((op.name, str(misfit)))
+        for variable, index, edge in self._back_edges:
+            self.add(call("exact.close_loop", variable, str(index), self.tensor(edge)))
 
     def add(self, source: Source) -> None:
         self.statements.append(statement(source))
 
-    def tensors(self, reference: str) -> list[str]:
-        """The source of what an input names, in a graph's spelling or a function's."""
-        name, position, label, _ = Reference.parse(reference)
-        if name in self._parameters:
-            return [self._variables[name]]
-        outputs = self._outputs[name]
-        if label:
-            output = outputs[label]
-            indexes = range(output.length) if position is None else [position]
-            return [output.tensor(index) for index in indexes]
-        index = position or 0
-        for output in outputs.values():
+    def tensor(self, edge: Edge) -> str:
+        """The source of a tensor whose node has been built."""
+        index = edge.position
+        for output in self._outputs[edge.op]:
             if index < output.length:
                 break
             index -= output.length
-        return [output.tensor(index)]
+        return output.tensor(index)
 
-    def _outputs_of(self, node: NodeDef, variable: str) -> dict[str, _Output]:
+    def _outputs_of(self, node: NodeDef, variable: str) -> list[_Output]:
         if signature := self._context.signatures.get(node.op):
-            return {
-                arg.name: _Output(variable, 1, index)
-                for index, arg in enumerate(signature.output_arg)
-            }
+            return [_Output(variable, len(signature.output_arg))]
         op = self._context.wrappers[node.op].op
         is_named = op.result is Result.TUPLE
-        return {
-            arg.spec.name: _Output(
+        return [
+            _Output(
                 f"{variable}.{arg.name}" if is_named else variable,
                 _size(op, arg.spec, node),
             )
             for arg in op.outputs
-        }
+        ]
 
-    def _data_inputs(self, node: NodeDef, nodes: Mapping[str, NodeDef]) -> list[str]:
+    def _data_inputs(self, op: Operation) -> list[str]:
         inputs: list[str] = []
-        for reference in node.input:
-            if is_back_edge(node, reference, nodes):
-                edge = self._variables[node.name], len(inputs), reference
-                self._back_edges.append(edge)
-                inputs.append("")
-            elif not reference.startswith("^"):
-                inputs += self.tensors(reference)
+        for index, edge in enumerate(op._input_edges()):
+            is_back_edge = op.type in MERGES and edge.op.type in BACK_EDGES
+            if is_back_edge:
+                self._back_edges.append((self._variables[op], index, edge))
+            inputs.append("" if is_back_edge else self.tensor(edge))
         # Until the loop is closed, the value that enters it stands in.
         stand_in = next(filter(None, inputs), "")
         return [source or stand_in for source in inputs]
 
-    def _add_node(self, node: NodeDef, variable: str, inputs: list[str]) -> None:
-        _check_name(node.name)
-        context, ops = self._context, self._ops_for(node)
+    def _add_node(self, op: Operation, variable: str, inputs: list[str]) -> None:
+        _check_name(op.name)
+        context, ops, node = self._context, self._ops_for(op), _message(op)
         name = python_literal(node.name)
         source: Source | None = None
         if node.op in context.variables:
@@ -150,7 +141,7 @@ class Body:
         attrs = {key: node.attr[key] for key in node.attr if key not in declared}
         self._annotate(variable, attrs, rest)
 
-    def _ops_for(self, node: NodeDef) -> str:
+    def _ops_for(self, node: Operation) -> str:
         """A variable that holds an `Ops` with the node's device and control inputs."""
         if node.device not in self._devices:
             if not is_importable_device(node.device):
@@ -159,7 +150,7 @@ class Body:
             placed = self._devices[node.device] = self._names.after(f"on {words}")
             self.add(call(f"{placed} = ops.with_device", python_literal(node.device)))
         ops = self._devices[node.device]
-        controls = [self._variables[x[1:]] for x in node.input if x.startswith("^")]
+        controls = [self._variables[control] for control in node.control_inputs]
         if not controls:
             return ops
         self.add(call(f"after = {ops}.with_control_dependencies", *controls))
@@ -213,6 +204,12 @@ class Body:
         keywords = _keywords(dict(self._context.values.undeclared(attrs, rest.attr)))
         if arguments := [*rest_of(rest), *keywords]:
             self.add(call("exact.annotate", variable, *arguments))
+
+
+def _message(op: Operation) -> NodeDef:
+    """A node's attrs as they are stored, since the module must give the very same."""
+    assert op._proto is not None
+    return op._proto
 
 
 def _check_name(name: str) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from opwright._model._survey import SpecPackage, Survey
 from opwright._schema import Misfit
-from opwright_codegen.graphs.decompile._body import Body
+from opwright_codegen.graphs.decompile._body import Statements
 from opwright_codegen.graphs.decompile._context import FACADE_PACKAGE, Context
 from opwright_codegen.graphs.decompile._layout import (
     Source,
@@ -49,6 +50,9 @@ class Module:
         self._context = context
         self.problems: list[str] = []
         parts = []
+        self._graph = Survey(
+            graph, SpecPackage(lambda name: context.wrappers[name].op.spec)
+        ).graph
         for function in graph.library.function:
             place = f"function {quoted(function.signature.name)}"
             try:
@@ -87,9 +91,9 @@ class Module:
         arguments: list[Source] = ["ops", f"producer={graph.versions.producer}"]
         if functions := [*self._context.variables.values()]:
             arguments.append(after("functions=", list_of(functions)))
-        body = Body(self._context)
+        body = Statements(self._context)
         body.add(call("exact.begin", *arguments, *rest_of(rest, "rest=")))
-        body.add_nodes(graph.node)
+        body.add_nodes(self._graph.operations)
         return "def build(ops: Ops) -> None:\n" + self._finished(body, "")
 
     def _function(self, function: FunctionDef, place: str) -> str:
@@ -97,18 +101,14 @@ class Module:
         args = [*signature.input_arg, *signature.output_arg]
         if signature.attr or any(arg.is_ref for arg in args):
             raise Misfit("its signature has attrs or references, and ours cannot")
-        body = Body(self._context)
-        parameters = {}
-        for index, arg in enumerate(signature.input_arg):
-            attrs = function.arg_attr[index].attr if index in function.arg_attr else {}
-            parameters[body.add_parameter(arg.name, attrs)] = self._annotation(arg)
-        body.add_nodes(function.node_def)
-        results = [
-            tensor
-            for arg in signature.output_arg
-            for tensor in body.tensors(function.ret[arg.name])
-        ]
-        body.add(after("return ", tuple_of(results)))
+        body = Statements(self._context)
+        stored = self._graph._library.functions[signature.name]._body
+        parameters = {
+            body.add_parameter(op): self._annotation(arg)
+            for op, arg in zip(stored.inputs, signature.input_arg, strict=True)
+        }
+        body.add_nodes(stored.operations)
+        body.add(after("return ", tuple_of([*map(body.tensor, stored.outputs)])))
 
         name = self._context.variables[signature.name]
         typed = [f"{variable}: {hint}" for variable, hint in parameters.items()]
@@ -156,7 +156,7 @@ class Module:
         self._context.values.imports.add("Operand")
         return f"Operand[{self._context.values.dtype(arg.type)}]"
 
-    def _finished(self, body: Body, place: str) -> str:
+    def _finished(self, body: Statements, place: str) -> str:
         self.problems += (f"node {quoted(n)}{place}: {why}" for n, why in body.problems)
         return "".join(body.statements)
 

@@ -1,4 +1,4 @@
-"""The facts, in the form that `--json` prints. No weight is read for them."""
+"""What a model holds, in the form that `--json` prints. No weight is read for it."""
 
 import math
 from collections import Counter
@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from opwright import _formats
-from opwright._formats import Checkpoint, FileError, State
+from opwright._formats import Checkpoint, FileError
+from opwright._model._state import ModelState
+from opwright._model._stored import Declared
+from opwright._model._survey import Survey
 from opwright._schema import DTYPES_BY_ENUM
 from opwright_codegen.graphs._model import Model
 from opwright_codegen.graphs._reading import read_model, reporting_files
@@ -59,13 +62,17 @@ def _graph(
     meta_graph: MetaGraphDef | None,
     known: Collection[str],
 ) -> Facts:
-    state = State(model, graph, meta_graph)
+    survey = Survey.of_model(model, graph, meta_graph)
+    state = survey.state
     meta_graph = meta_graph or MetaGraphDef()
     functions = {function.signature.name for function in graph.library.function}
     counts = Counter(node.op for node in _formats.all_nodes(graph))
     ops = {op: counts[op] for op in sorted(counts.keys() - functions)}
     problems: list[FileError] = []
-    variables = {name: _variable(state, name, problems) for name in state.variables}
+    variables = {
+        name: _variable(state, name, declared, problems)
+        for name, declared in survey.variables().items()
+    }
     assets = dict(_assets(state, problems))
     return {
         "tags": [*meta_graph.meta_info_def.tags],
@@ -77,7 +84,11 @@ def _graph(
             name: {"inputs": _side(each.inputs), "outputs": _side(each.outputs)}
             for name, each in _formats.callable_signatures(meta_graph).items()
         },
-        "placeholders": dict(_placeholders(graph)),
+        "saved_functions": {
+            path: [trace.text() for trace in traces]
+            for path, traces in state.functions.items()
+        },
+        "placeholders": {k: _declared(x) for k, x in survey.placeholders().items()},
         "variables": variables,
         "assets": assets,
         "ops": ops,
@@ -93,14 +104,6 @@ def _side(infos: Mapping[str, TensorInfo]) -> Facts:
     }
 
 
-def _placeholders(graph: GraphDef) -> Iterator[tuple[str, Facts]]:
-    for node in graph.node:
-        if node.op == "Placeholder":
-            yield node.name, _declared(
-                _formats.Declared.by(node, graph.versions.producer)
-            )
-
-
 def _typed(dtype: int, shape: Any) -> Facts:
     known = DTYPES_BY_ENUM.get(dtype % REF_OFFSET)
     sizes = [None if dim.size < 0 else dim.size for dim in shape.dim]
@@ -110,16 +113,18 @@ def _typed(dtype: int, shape: Any) -> Facts:
     }
 
 
-def _declared(declared: _formats.Declared) -> Facts:
+def _declared(declared: Declared) -> Facts:
     return {
         "dtype": declared.dtype.name if declared.dtype else None,
         "shape": [*declared.shape] if isinstance(declared.shape, tuple) else None,
     }
 
 
-def _variable(state: State, name: str, problems: list[FileError]) -> Facts:
-    facts = _declared(state.variables[name])
-    facts |= {"trainable": state.is_trainable(name), "key": None, "bytes": None}
+def _variable(
+    state: ModelState, name: str, declared: Declared, problems: list[FileError]
+) -> Facts:
+    facts = _declared(declared)
+    facts |= {"trainable": state.trainable[name], "key": None, "bytes": None}
     if stored := state.weights.get(name):
         facts["key"] = stored.key.name
         try:
@@ -133,7 +138,9 @@ def _variable(state: State, name: str, problems: list[FileError]) -> Facts:
     return facts
 
 
-def _assets(state: State, problems: list[FileError]) -> Iterator[tuple[str, Facts]]:
+def _assets(
+    state: ModelState, problems: list[FileError]
+) -> Iterator[tuple[str, Facts]]:
     for asset in sorted(state.assets.values(), key=lambda each: each.name):
         try:
             yield asset.name, {"bytes": asset.check()}

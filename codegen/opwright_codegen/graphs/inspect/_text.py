@@ -36,9 +36,12 @@ def _graph(graph: Facts, everything: bool) -> Iterator[str]:
     )
     if graph["signatures"]:
         yield from _signatures(graph["signatures"], everything)
-    elif placeholders := graph["placeholders"]:
+    elif not graph["saved_functions"] and (placeholders := graph["placeholders"]):
         yield from ("", f"Placeholders: {len(placeholders)}")
         yield from _table([(k, _type(v)) for k, v in placeholders.items()], limit)
+    if traces := [(x,) for each in graph["saved_functions"].values() for x in each]:
+        yield from ("", f"Saved functions: {len(graph['saved_functions'])}")
+        yield from _table(traces, limit)
     yield from _sized("Variables", graph["variables"], limit)
     yield from _sized("Assets", graph["assets"], limit)
     yield from _ops(graph["ops"], None if everything else _MOST_OPS)

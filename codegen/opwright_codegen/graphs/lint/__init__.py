@@ -1,6 +1,5 @@
 """Finds what would stop a model from loading on a runtime with a given registry."""
 
-from opwright_codegen.graphs.lint._cycles import LOOP_HEADS, LOOP_TAILS
 from opwright_codegen.graphs.lint._files import file_findings
 from opwright_codegen.graphs.lint._findings import Finding, strictly
 from opwright_codegen.graphs.lint._kernels import kernel_findings
@@ -9,8 +8,6 @@ from opwright_codegen.graphs.lint._report import json_report, text_report
 from opwright_codegen.graphs.lint._shapes import shape_findings, surveys
 
 __all__ = [
-    "LOOP_HEADS",
-    "LOOP_TAILS",
     "Finding",
     "file_findings",
     "json_report",

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from opwright._formats import node_of
+from opwright._ir._op_kinds import BACK_EDGES, MERGES
 from opwright_codegen.graphs.lint._findings import Problem
 from opwright_proto.node_def_pb2 import NodeDef
 
 # The graph format itself allows an edge from one of the second to one of the first.
-LOOP_HEADS = frozenset(["Merge", "RefMerge", "_XlaMerge"])
-LOOP_TAILS = frozenset(["NextIteration", "RefNextIteration"])
+_LOOP_HEADS = MERGES | {"_XlaMerge"}
 _UNSEEN, _FINISHED = -1, -2
 
 
@@ -28,7 +28,7 @@ def cycle_problems(
             source = index_of.get(node_of(reference))
             if source is None:
                 continue
-            if node.op not in LOOP_HEADS or nodes[source].op not in LOOP_TAILS:
+            if node.op not in _LOOP_HEADS or nodes[source].op not in BACK_EDGES:
                 yield reference, source
             elif is_control:
                 message = f"it waits for {reference!r}, which ends an iteration"

@@ -3,14 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from opwright._formats import (
-    Checkpoint,
-    FileError,
-    Key,
-    MisfitWeightError,
-    State,
-    Stored,
-)
+from opwright._formats import Checkpoint, FileError
+from opwright._model._state import ModelState
+from opwright._model._stored import Key, MisfitWeightError, Stored
+from opwright._model._survey import Survey
 from opwright_codegen.graphs._model import Model
 from opwright_codegen.graphs.lint._findings import Finding, Kind, Problem
 
@@ -19,13 +15,13 @@ def file_findings(model: Model) -> Iterator[Finding]:
     """Reads every weight, one at a time, since only that checks it."""
     for index, meta_graph in enumerate(model.meta_graphs):
         graph = meta_graph.graph_def
-        state = State(model, graph, meta_graph)
+        state = Survey.of_model(model, graph, meta_graph).state
         position = {node.name: number for number, node in enumerate(graph.node)}
         for name, problem in _problems(state):
             yield Finding(problem, index, node=position.get(name))
 
 
-def _problems(state: State) -> Iterator[tuple[str, Problem]]:
+def _problems(state: ModelState) -> Iterator[tuple[str, Problem]]:
     for name, asset in state.assets.items():
         try:
             asset.check()

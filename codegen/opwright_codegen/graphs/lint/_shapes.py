@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from opwright.graph._survey import Survey
+from opwright._model._survey import Survey
 from opwright_codegen.graphs._model import Model
 from opwright_codegen.graphs._shapes import survey
 from opwright_codegen.graphs.lint._findings import Finding, Problem

@@ -1,1 +1,0 @@
-"""Operands, operations, scopes and functions, as every environment has them."""

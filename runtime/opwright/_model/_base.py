@@ -1,0 +1,75 @@
+"""The graph that loading, the passes and export work on."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from opwright._formats import PRODUCER, node_of
+from opwright._ir._edge import Edge
+from opwright._ir._function import Function
+from opwright._ir._graph import BaseGraph
+from opwright._ir._library import Library
+from opwright._ir._operation import Operation
+from opwright._model._state import ModelState, tensor_names
+
+if TYPE_CHECKING:
+    from opwright._model._variable import Variable
+
+
+class ModelGraph(BaseGraph):
+    """A graph with the record of its state. The public `Graph` adds only methods."""
+
+    def __init__(self, *, producer: int = PRODUCER, strict: bool = True) -> None:
+        super().__init__(Library(), producer=producer, strict=strict)
+        self._state = ModelState()
+        # The one object for each variable and saved function, once it has been asked for.
+        self._variables: dict[str, Variable[Any]] = {}
+        self._saved_functions: dict[str, tuple[Function, ...]] = {}
+
+    def _copy(
+        self,
+        operations: Container[Operation] | None = None,
+        values: Mapping[Edge, Edge] | None = None,
+        waits: Mapping[Operation, Sequence[Operation]] | None = None,
+    ) -> Self:
+        """A new graph with these nodes or all, and their state. See `clone` for the rest."""
+        from opwright._ir._clone import copy_graph
+
+        copy = type(self)()
+        copy_graph(self, copy, operations, values or {}, waits or {})
+        copy._state = self._state.kept(copy._operations)
+        return copy
+
+    def _remove(self, operations: Iterable[Operation]) -> None:
+        super()._remove(operations)
+        self._state = self._state.kept(self._operations)
+
+    def _nodes_named(
+        self, names: Iterable[str], owner: str = "The model"
+    ) -> list[Operation]:
+        """The nodes that a part of the state names. A damaged model may lack one."""
+        names = [*map(node_of, names)]
+        if missing := [name for name in names if name not in self._operations]:
+            raise ValueError(
+                f"{owner} names the node {missing[0]!r}, which its graph lacks."
+            )
+        return [self._operations[name] for name in names]
+
+    def _signature_nodes(self, key: str) -> list[Operation]:
+        """The nodes of a signature's inputs and outputs."""
+        names = tensor_names(self._state.signatures[key])
+        return self._nodes_named(names, f"The signature {key!r}")
+
+    def _saver_nodes(self) -> list[Operation]:
+        """The nodes that restore and save a loaded model, as far as the graph has them."""
+        saver = self._state.meta_graph.saver_def
+        names = (
+            saver.restore_op_name,
+            saver.save_tensor_name,
+            saver.filename_tensor_name,
+        )
+        return [*filter(None, (self._operations.get(node_of(x)) for x in names if x))]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self._copy()

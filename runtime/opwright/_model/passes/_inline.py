@@ -1,0 +1,288 @@
+"""Replaces each call by its body, and each constant branch by the side that it takes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import cast
+
+from opwright._inference import Fact
+from opwright._ir._body import FunctionBody
+from opwright._ir._calling import (
+    arguments_of,
+    callees,
+    flow_of,
+    is_compiled,
+    set_callees,
+)
+from opwright._ir._clone import clone_body, copy_body
+from opwright._ir._edge import UNKNOWN_POSITION, Edge
+from opwright._ir._facts import forget_facts, rely_on_value, set_fact
+from opwright._ir._function import Function
+from opwright._ir._graph import (
+    BaseGraph,
+    free_name,
+    topological_order,
+    unforwarded,
+    upstream,
+)
+from opwright._ir._op_kinds import ENTERS, OLD_CONTROL_FLOW, WHILE
+from opwright._ir._operation import Operation
+from opwright._ir._rewriting import rewritten
+from opwright._ir._storage import storage_name
+from opwright._ir._stored_gradients import gradient_type
+from opwright._ir._trace import MOST_NESTED_FUNCTIONS
+from opwright._model._base import ModelGraph
+from opwright._model.passes._branches import OldBranches, constant_value, taken_side
+from opwright._model.passes._drafts import GraphT, draft_of, finish
+from opwright._model.passes._ordering import Effect, Ordering
+from opwright._schema._walk import walk
+
+# A few functions that each call the next one twice would fill any memory.
+_MOST_NEW_NODES = 2_000_000
+
+
+def inline(graph: GraphT, *, calls: bool = True) -> GraphT:
+    """With `calls` false, the calls stay, and only the branches in them are simplified."""
+    draft = draft_of(graph)
+    _Inliner(draft, calls).simplify(draft)
+    forget_facts(draft.operations)
+    return finish(draft)
+
+
+class _Inliner:
+    """Simplifies a graph, and each function that its branches, loops and datasets keep."""
+
+    def __init__(self, graph: ModelGraph, inlines_calls: bool) -> None:
+        library = graph._header.library
+        self._inlines_calls = inlines_calls
+        self._ordering = Ordering()
+        self._names = {*graph._library.functions}
+        self._simplified: dict[tuple[Function, tuple[Fact | None, ...]], Function] = {}
+        self._room = _MOST_NEW_NODES
+        # A call that has a gradient of its own would lose it with its body.
+        self._gradient_types = {
+            x.registered_op_type for x in library.registered_gradients
+        }
+        self._kept = {x.function_name for x in library.gradient}
+        self._sizes: dict[Function, int] = {}
+        for function in walk(_called_by(graph), Function._callees):
+            self._kept.update(
+                f.name for f in function._callees() if f not in self._sizes
+            )
+            self._sizes[function] = self._size(function._body)
+
+    def simplify(self, graph: BaseGraph, depth: int = 0) -> None:
+        old_branches = (
+            OldBranches(graph, self._ordering)
+            if isinstance(graph, ModelGraph)
+            else None
+        )
+        pending = [(op, depth) for op in reversed(topological_order(graph.operations))]
+        while pending:
+            op, depth = pending.pop()
+            if old_branches and old_branches.visit(op):
+                continue
+            if function := self._body_to_inline(op):
+                self._make_room(op, function, depth)
+                # The node itself now only gathers the results, so it comes again after them.
+                pending.append((op, depth))
+                pending += [
+                    (x, depth + 1) for x in reversed(self._expand(op, function))
+                ]
+                continue
+            self._simplify_functions(op, depth)
+            for function in op._functions() if flow_of(op) else ():
+                self._ordering.of_function(function)
+            self._ordering.note(op)
+        if old_branches and old_branches.dead:
+            _remove_dead(cast(ModelGraph, graph), old_branches.dead)
+
+    def _body_to_inline(self, op: Operation) -> Function | None:
+        flow, functions = flow_of(op), callees(op)
+        if flow is None or functions is None or flow.kind == "loop":
+            return None
+        if flow.kind == "call":
+            return functions[0] if self._is_inlined(op, functions[0]) else None
+        side = taken_side(op, len(functions))
+        return None if side is None else functions[side]
+
+    def _is_inlined(self, call: Operation, function: Function) -> bool:
+        return (
+            self._inlines_calls
+            and function.name not in self._kept
+            and gradient_type(call) not in self._gradient_types
+            and not is_compiled(call)
+        )
+
+    def _size(self, body: FunctionBody) -> int:
+        """How many nodes a body has once the calls in it are inlined."""
+        calls = (
+            op
+            for op in body.operations
+            if (flow := flow_of(op)) and flow.kind == "call"
+        )
+        inner = (f for op in calls for f in op._functions() if self._is_inlined(op, f))
+        return len(body.operations) + sum(self._sizes.get(f, 0) for f in inner)
+
+    def _make_room(self, op: Operation, function: Function, depth: int) -> None:
+        if depth >= MOST_NESTED_FUNCTIONS:
+            raise op._error(
+                f"its functions nest over the limit of {MOST_NESTED_FUNCTIONS} deep"
+            )
+        if self._sizes.get(function, 0) > self._room:
+            raise op._error(
+                f"inlining it would pass the limit of {_MOST_NEW_NODES:,} new nodes"
+            )
+        self._room -= len(function._body.operations)
+
+    def _expand(self, op: Operation, function: Function) -> list[Operation]:
+        """Puts a body in a node's place, and returns the new nodes, each after its sources."""
+        graph, body, ordering = op._graph, function._body, self._ordering
+        parameters = {*body.inputs}
+        nodes = [x for x in topological_order(body.operations) if x not in parameters]
+        if not isinstance(graph, FunctionBody):
+            _require_known_outputs(body)
+        scope = graph._scope_on(op.device)._replace(_prefix=f"{op.name}/")
+        results, copies = clone_body(function, scope, arguments_of(op), nodes)
+        _keep_shared_names(op, copies)
+
+        # A call starts once its inputs are there, and ends once its effects are done.
+        effect = ordering.of_function(function)
+        before = [*op.control_inputs, *ordering.waits(op, op._input_edges(), effect)]
+        if len(before) > 1:
+            before = [graph._add_node("NoOp", f"{op.name}/inputs", (), before)]
+            ordering.note(before[0])
+        for node, copy in copies.items() if before else ():
+            if not any(source in copies for source in node._sources()):
+                graph._rewire(copy, controls=[*copy.control_inputs, *before])
+        after = [copies[x] for x in _last_effects(body) if x in copies]
+        if not effect:
+            after += ordering.waits(op, op._input_edges(), Effect.READ)
+        dtypes = function.output_dtypes
+        name = "IdentityN" if dtypes[1:] else "Identity" if dtypes else "NoOp"
+        graph._change_op(
+            op,
+            name,
+            results,
+            [*before, *after],
+            T=dtypes[0] if name == "Identity" else dtypes,
+        )
+        return [*copies.values()]
+
+    def _simplify_functions(self, op: Operation, depth: int) -> None:
+        """Simplifies the functions of a node that stays, for the constants that it gives them."""
+        if functions := callees(op):
+            constants = _constant_arguments(op, functions[-1])
+            new = [self._simplified_for(op, f, constants, depth) for f in functions]
+            if new != functions:
+                set_callees(op, new)
+                for edge, fact in zip(arguments_of(op), constants, strict=True):
+                    if fact:
+                        rely_on_value(edge.op, f"'{op.name}' was simplified for it")
+        elif (
+            (spec := op._find_spec()) and "func" in spec.attr_kinds and not flow_of(op)
+        ):
+            pairs = (
+                (f, self._simplified_for(op, f, (), depth)) for f in op._functions()
+            )
+            op._graph._change_functions(
+                op, {f.name: new for f, new in pairs if new is not f}
+            )
+
+    def _simplified_for(
+        self,
+        op: Operation,
+        function: Function,
+        constants: Sequence[Fact | None],
+        depth: int,
+    ) -> Function:
+        if (
+            function.name in self._kept
+            or function._is_generic
+            or not function._callees()
+        ):
+            return function
+        key = function, tuple(constants)
+        if key not in self._simplified:
+            self._make_room(op, function, depth)
+            body = copy_body(function)
+            for parameter, fact in zip(body.inputs, constants, strict=False):
+                if fact:
+                    set_fact(parameter.outputs[0], fact)
+            self.simplify(body, depth + 1)
+            forget_facts(body.operations)
+            self._simplified[key] = function
+            if body._change_count:
+                self._names.add(
+                    name := free_name(f"{function.name}_inlined", self._names)
+                )
+                self._simplified[key] = rewritten(
+                    function, body, name, without=["api_implements"]
+                )
+        return self._simplified[key]
+
+
+def _called_by(graph: BaseGraph) -> list[Function]:
+    return [function for op in graph.operations for function in op._functions()]
+
+
+def _constant_arguments(op: Operation, function: Function) -> list[Fact | None]:
+    """The value of each argument that is constant, and that no turn of a loop changes."""
+    body, is_loop = function._body, flow_of(op) is WHILE
+    return [
+        (
+            None
+            if is_loop
+            and unforwarded(body.outputs[position]) != Edge(body.inputs[position])
+            else constant_value(edge)
+        )
+        for position, edge in enumerate(arguments_of(op))
+    ]
+
+
+def _last_effects(body: FunctionBody) -> list[Operation]:
+    """The nodes that a call runs although none of its results needs them."""
+    needed = {*upstream(edge.op for edge in body.outputs)}
+    last = [op for op in body.effects if op not in needed]
+    # Waiting for a node in an old-style branch would make the results depend on that side.
+    if not any(op.type in OLD_CONTROL_FLOW for op in body.operations):
+        needed.update(upstream(last))
+        last += [op for op in body.operations if op not in needed and op._is_stateful()]
+    return last
+
+
+def _require_known_outputs(body: FunctionBody) -> None:
+    """A graph numbers a node's outputs, where a function names them."""
+    for edge in [
+        *(x for op in body.operations for x in op._input_edges()),
+        *body.outputs,
+    ]:
+        if edge.position == UNKNOWN_POSITION:
+            raise edge.op._error(
+                f"only its op can tell which of its outputs is {edge.spelling!r}. Load the "
+                "graph with a package that has the op"
+            )
+
+
+def _keep_shared_names(call: Operation, copies: Mapping[Operation, Operation]) -> None:
+    """Lets copies find their state under its old name, and gives their loops new frames."""
+    graph, frames = call._graph, dict[bytes, bytes]()
+    for op, copy in copies.items():
+        if op.type in ENTERS:
+            frame = op._attr("frame_name", "string", b"")
+            if frame not in frames:
+                frames[frame] = graph._claim_shared_name(
+                    f"{call.name}/".encode() + frame
+                )
+            graph._change_attrs(copy, {"frame_name": frames[frame]})
+        elif (name := storage_name(op)) and name != storage_name(copy):
+            graph._change_attrs(copy, {"shared_name": name})
+
+
+def _remove_dead(graph: ModelGraph, dead: Collection[Operation]) -> None:
+    for output in graph._nodes_named(graph._state.outputs):
+        if output in dead:
+            raise output._error(
+                "it is an output, but lies in a branch that is never taken"
+            )
+    graph._remove(graph._downstream(dead))

@@ -1,1 +1,0 @@
-"""Loads, exports and edits whole models."""
