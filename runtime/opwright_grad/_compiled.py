@@ -10,19 +10,18 @@ from opwright._ir._calling import arguments_of, callees, flow_of
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of_edge
 from opwright._ir._graph import unforwarded, upstream
-from opwright._ir._op_kinds import CONTROL_FLOW, FORWARDERS, VARIABLE_READS, WHILE
+from opwright._ir._op_kinds import CALL, CONTROL_FLOW, FORWARDERS, VARIABLE_READS, WHILE
 from opwright._schema._walk import walk
 
 
 def can_compile_gradient(op: Operation) -> bool:
     """Whether a compiled call's gradient can be compiled too.
 
-    XLA takes no TensorList from outside, so the gradient of a function with lists or loops
-    runs that function again. That is right only without effects. And XLA must know how long
-    each list may get.
+    Running a function again is right only if it has no effects. And XLA must know how many
+    turns of a loop to keep room for.
     """
     nodes = _nodes_in(op)
-    return not has_lists(op) or (
+    return not must_run_again(op) or (
         all(map(_is_repeatable, nodes))
         and all(
             map(turn_limit, (x for x in nodes if CONTROL_FLOW.get(x.type) is WHILE))
@@ -30,10 +29,14 @@ def can_compile_gradient(op: Operation) -> bool:
     )
 
 
-def has_lists(op: Operation) -> bool:
-    """Whether the gradient of a call would read TensorLists, its own or those of a loop."""
+def must_run_again(op: Operation) -> bool:
+    """Whether a compiled call cannot put out what its gradient reads.
+
+    No TensorList may leave XLA, and both sides of a branch must give the same shapes.
+    """
     return any(
-        CONTROL_FLOW.get(x.type) is WHILE or Variant in x._binding.output_dtypes
+        CONTROL_FLOW.get(x.type, CALL) is not CALL
+        or Variant in x._binding.output_dtypes
         for x in _nodes_in(op)
         if x._find_spec()
     )

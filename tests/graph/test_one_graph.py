@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import opwright as ow
 import opwright_tf
+from opwright import exact
 from opwright._calls._replay import replay_function
 from opwright._schema import walk
 from opwright_proto.graph_pb2 import GraphDef
@@ -102,22 +103,77 @@ def test_every_spelling_of_a_device_runs(graph, ops, device):
 
 
 def test_a_graph_is_written_whole_while_another_thread_builds(graph, ops):
+    first, written, sizes = ops.constant(1), threading.Event(), set()
+
     def build():
-        x = ops.constant(1)
-        for _ in range(3000):
-            x = -x
+        x = first
+        while not written.is_set():
+            x = (
+                ops.call(ops.function(lambda _: -x))
+                if len(graph.operations) % 7
+                else -x
+            )  # noqa: B023
 
     interval, thread = sys.getswitchinterval(), threading.Thread(target=build)
     sys.setswitchinterval(1e-6)
     try:
         thread.start()
-        while thread.is_alive():
-            for op in graph.operations[1:][-1:]:
-                assert op._name.startswith("Neg") and len(op._inputs) == 1
+        while len(sizes) < 30 and thread.is_alive():
+            graph_def = graph.to_graph_def()
+            names = {node.name for node in graph_def.node}
+            functions = {f.signature.name for f in graph_def.library.function}
+            for node in graph_def.node[1:]:
+                assert len(node.input) == 1 and node.input[0] in names
+                assert node.op == "Neg" or node.attr["f"].func.name in functions
+            sizes.add(len(names))
     finally:
+        written.set()
         sys.setswitchinterval(interval)
         thread.join()
-    assert all(node.name and node.input for node in graph.to_graph_def().node[1:])
+    assert len(sizes) == 30
+
+
+@pytest.mark.parametrize("form", [lambda graph: graph, reloaded])
+def test_readers_follow_a_growing_graph(graph, ops, form):
+    values, indices = ops.nn.top_k([1.0, 2.0], 1, name="top")
+    ops.math.mul(values, values, name="square")
+    ops.with_control_dependencies(values).no_op()
+    graph = form(graph)
+    values, indices = graph.operand("top:0"), graph.operand("top:1")
+    assert [op.name for op in graph.readers(values)] == ["square"]
+    assert graph.readers(indices) == ()
+    call = Ops(graph).call(Ops(graph).function(lambda _: -indices))
+    assert graph.readers(indices) == (call.op,)
+    with pytest.raises(ow.ArgumentError, match="not in this graph"):
+        graph.readers(Ops(ow.Graph()).constant(1))
+
+
+def test_a_node_of_an_unknown_op_is_a_reader(graph, ops):
+    ops.constant(1, name="x")
+    graph_def = graph.to_graph_def()
+    graph_def.node.add(name="y", op="Mystery", input=["x:0"])
+    loaded = ow.Graph.from_graph_def(graph_def)
+    assert loaded.readers(loaded.operand("x")) == (loaded.operation("y"),)
+    assert copy.deepcopy(loaded).to_graph_def() == graph_def
+
+
+def test_a_loaded_call_has_its_function(graph, ops):
+    ops.with_name("c").call(ops.function(lambda _, x: x * 2, (ow.Int32,)), 1)
+    loaded = reloaded(graph)
+    function = loaded.operation("c").attrs["f"]
+    assert isinstance(function, ow.Function)
+    assert run(loaded, Ops(loaded).call(function, 21)) == [42]
+    assert Ops(ow.Eager()).call(function, 4)[0].numpy() == 8
+
+
+@pytest.mark.parametrize("edit", [lambda g, y: g.prune(y), lambda g, y: reloaded(g)])
+def test_a_node_is_annotated_after_an_edit(graph, ops, edit):
+    y = ops.math.neg(ops.constant(1, name="x"), name="y")
+    edited = edit(graph, y)
+    for each in graph, edited:
+        exact.annotate(each.operand("y"), _class=["loc:@x"])
+    assert edited.to_graph_def() == graph.to_graph_def()
+    assert "_class" in edited.to_graph_def().node[1].attr
 
 
 def _foreign(ops):

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import tensorflow as tf
@@ -343,3 +343,8 @@ def import_unwrapped(graph: Any, graph_def: bytes) -> None:
     with c_api_util.tf_buffer(graph_def) as data, graph._c_graph.get() as c_graph:
         results = api.TF_GraphImportGraphDefWithResults(c_graph, data, scoped.options)
     api.TF_DeleteImportGraphDefResults(results)
+
+
+def with_outputs(op: Any, outputs: Sequence[Any]) -> Any:
+    """Stands for an operation in `import_nodes` and `run_session`, but has these outputs."""
+    return SimpleNamespace(name=op.name, outputs=outputs, _c_op=op._c_op)

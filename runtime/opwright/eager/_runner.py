@@ -15,6 +15,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from opwright._formats import all_nodes
+from opwright._ir._calling import flow_of
 from opwright._ir._graph import upstream
 from opwright._ir._kernels import with_kernel_advice
 from opwright._ir._operand import Operand
@@ -25,6 +26,7 @@ from opwright._model._signatures import WRONG_WHEN_FETCHED
 from opwright._schema._errors import ArgumentError
 from opwright.eager import _adapter, _operands, _registration
 from opwright.eager._errors import KERNEL_ERRORS
+from opwright.eager._seeded import calls_to_expand, expansion_of
 from opwright_proto.graph_pb2 import GraphDef
 
 _T = TypeVar("_T")
@@ -64,6 +66,8 @@ class Runner:
         self._ours: dict[str, Operation] = {}
         # What `_nodes` was each time before a gradient gave a node further outputs.
         self._earlier: list[dict[Operation, Any]] = []
+        # For each call that runs as its nodes, those nodes by name.
+        self._expansions: dict[Operation, Mapping[str, Operation]] = {}
         self._identities: dict[Any, Any] = {}
         self._prefixes = {_OWN_SCOPE}
         self._functions: set[str] = set()
@@ -189,7 +193,7 @@ class Runner:
         wanted = [*wanted]
         with self._lock:
             if self._change_count != self._graph._change_count:
-                self._forget_grown()
+                self._catch_up(timeout)
             # A run that needs nothing of a gradient goes on with the kernels that it had.
             for nodes in self._earlier:
                 if all(op in nodes for op in wanted) and all(
@@ -202,10 +206,17 @@ class Runner:
 
     def _add(self, wanted: Sequence[Operation], timeout: float | None) -> None:
         operations = upstream(wanted, self._nodes)
+        own = [op for op in operations if op._graph is self._graph]
+        expansions = {call: expansion_of(call) for call in calls_to_expand(own)}
+        gathers = {call: nodes[call.name] for call, nodes in expansions.items()}
+        if gathers:
+            operations = upstream([*operations, *gathers.values()], self._nodes)
+            operations = [op for op in operations if op not in gathers]
         ours: dict[str, Operation] = {}
         for op in operations:
             ours[self._free_name(op.name, ours)] = op
         names = {op: name for name, op in ours.items()}
+        names |= {call: names[gather] for call, gather in gathers.items()}
 
         def name_of(op: Operation) -> str:
             return names.get(op) or self._nodes[op].name
@@ -226,7 +237,7 @@ class Runner:
                     raise op._error(
                         f"it reads {edge.name!r}, but there is no such tensor"
                     )
-                tensors[theirs.outputs[edge.position].name] = theirs.outputs[
+                tensors[f"{theirs.name}:{edge.position}"] = theirs.outputs[
                     edge.position
                 ]
             controls |= {
@@ -244,6 +255,8 @@ class Runner:
                 raise _error(type(error), lacking[0], error.message) from None
             raise _located(type(error), error.message, {**self._ours, **ours}) from None
         self._nodes.update({ours[each.name]: each for each in added})
+        self._nodes.update({call: self._nodes[x] for call, x in gathers.items()})
+        self._expansions.update(expansions)
         self._ours.update(ours)
         self._outline = outline
         self._functions.update(f.signature.name for f in graph_def.library.function)
@@ -265,18 +278,57 @@ class Runner:
         with closing(session):
             _adapter.place_nodes(session)
 
-    def _forget_grown(self) -> None:
-        """TensorFlow's nodes cannot gain outputs, so these and their readers are added again."""
+    def _catch_up(self, timeout: float | None) -> None:
+        """TensorFlow's nodes cannot gain outputs, so those that have grown are added again."""
         self._change_count = self._graph._change_count
         grown = [
             op
-            for op, node in self._nodes.items()
-            if op._before_growth and len(node.outputs) < len(op.outputs)
+            for op in self._nodes
+            if op._graph is self._graph and self._has_grown(op, op)
         ]
-        if grown:
-            self._earlier.append(dict(self._nodes))
-            for op in self._graph._downstream(grown):
-                self._nodes.pop(op, None)
+        if not grown:
+            return
+        self._earlier.append(dict(self._nodes))
+        extended = {op: x for op in grown if (x := self._extension_of(op))}
+        for op in self._graph._downstream(op for op in grown if op not in extended):
+            self._nodes.pop(op, None)
+            self._expansions.pop(op, None)
+        for call, nodes in extended.items():
+            if call in self._nodes:
+                self._extend(call, nodes, timeout)
+
+    def _has_grown(self, old: Operation, new: Operation) -> bool:
+        return bool(new._before_growth or new is not old) and len(
+            self._nodes[old].outputs
+        ) < len(new.outputs)
+
+    def _extension_of(self, call: Operation) -> Mapping[str, Operation] | None:
+        """A new expansion of a grown call, if it can share all that the earlier one computes."""
+        if call not in self._expansions:
+            return None
+        old, new = self._expansions[call], expansion_of(call)
+        grown = (
+            x for name, x in new.items() if flow_of(x) and old.get(name) in self._nodes
+        )
+        return None if any(self._has_grown(old[x.name], x) for x in grown) else new
+
+    def _extend(
+        self, call: Operation, nodes: Mapping[str, Operation], timeout: float | None
+    ) -> None:
+        """Adds only what a call's gradient reads. Its readers so far stay as they are."""
+        for name, old in self._expansions[call].items():
+            if (
+                name in nodes
+                and old in self._nodes
+                and not self._has_grown(old, nodes[name])
+            ):
+                self._nodes[nodes[name]] = self._nodes[old]
+        self._add([gather := nodes[call.name]], timeout)
+        before, after = self._nodes[call].outputs, self._nodes[gather]
+        self._nodes[call] = _adapter.with_outputs(
+            after, [*before, *after.outputs[len(before) :]]
+        )
+        self._expansions[call] = nodes
 
     def _free_name(self, wanted: str, taken: Container[str]) -> str:
         """An import takes no name that is in use, not even as a prefix."""

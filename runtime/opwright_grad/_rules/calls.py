@@ -11,10 +11,14 @@ from opwright._ir._op_kinds import CALL, CASE, CONTROL_FLOW
 from opwright._model.passes._values import FunctionsOnValues, Value
 from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate
-from opwright_grad._bodies import Backward, Body, Forward, grow, stem_of
-from opwright_grad._compiled import can_compile_gradient, dtype_of_variable, has_lists
+from opwright_grad._bodies import Backward, Body, Forward, grow, is_in_compiled, stem_of
+from opwright_grad._compiled import (
+    can_compile_gradient,
+    dtype_of_variable,
+    must_run_again,
+)
 from opwright_grad._registry import Gradient, NoFormula, gradient_of
-from opwright_grad._tensors import Tensor, known_rank, zeros_for
+from opwright_grad._tensors import Tensor, known_rank, zeros_for, zeros_like
 from opwright_tf import Ops, core
 
 
@@ -144,26 +148,40 @@ def _backward(
 def _recomputed(
     ops: Ops, op: Operation, gs: Sequence[Tensor | None], wanted: Sequence[bool]
 ) -> list[Tensor | None]:
-    """The gradients of a compiled call, from one compiled function that runs it again."""
-    function, arguments = _on_values(op)
-    body = Body(ops.scope, f"{stem_of(function)}_gradient", is_compiled=True)
-    parameters = [*map(body.add_like, arguments)]
-    seeds = [None if g is None else body.add_like(g) for g in gs]
-    xs = {index: x for index, x in enumerate(parameters) if wanted[index]}
-    with body.tracing():
-        ys = body.add_body_of(function, parameters)
-        found = backpropagate(body.ops, ys, seeds, [*xs.values()])
-    gradients = {index: g for index, g in zip(xs, found, strict=True) if g is not None}
-    if not gradients:
+    """The gradients of a call or a branch under XLA, from functions that run it again."""
+    functions, arguments = functions_of(op), [*_nodes.inputs_of(op)[-len(wanted) :]]
+    if CONTROL_FLOW[op.type] is CALL:
+        functions, arguments = _on_values(op)
+    halves = []
+    for function in functions:
+        body = Body(ops.scope, f"{stem_of(function)}_gradient", is_compiled=True)
+        parameters = [*map(body.add_like, arguments)]
+        seeds = [None if g is None else body.add_like(g) for g in gs]
+        xs = {index: x for index, x in enumerate(parameters) if wanted[index]}
+        with body.tracing():
+            ys = body.add_body_of(function, parameters)
+            found = backpropagate(body.ops, ys, seeds, [*xs.values()])
+        halves.append(
+            (body, {n: g for n, g in zip(xs, found, strict=True) if g is not None})
+        )
+    positions = sorted({index for _, gradients in halves for index in gradients})
+    if not positions:
         return [None] * len(wanted)
-    given = [g for g in gs if g is not None]
-    results = ops.call(body.close(gradients.values()), *arguments, *given)
-    _compile(results[0].op)
-    outputs = dict(zip(gradients, results, strict=True))
+    closed = [
+        body.close(
+            own[n] if n in own else zeros_like(body.ops, body.parameters[n])
+            for n in positions
+        )
+        for body, own in halves
+    ]
+    results = _call_like(
+        ops, op, closed, [*arguments, *(g for g in gs if g is not None)]
+    )
+    outputs = dict(zip(positions, results, strict=True))
     return [outputs.get(index) for index in range(len(wanted))]
 
 
-def _on_values(op: Operation) -> tuple[Function, list[Tensor]]:
+def _on_values(op: Operation) -> tuple[list[Function], list[Tensor]]:
     """A call's function and arguments, with the values that it read in place of variables."""
     (function,), arguments = functions_of(op), [*_nodes.inputs_of(op)]
     values = {
@@ -172,7 +190,7 @@ def _on_values(op: Operation) -> tuple[Function, list[Tensor]]:
         if x.dtype is Resource and (dtype := dtype_of_variable(function, index))
     }
     if not values:
-        return function, arguments
+        return [function], arguments
     made = FunctionsOnValues(op._graph._library.names()).get(function, values)
     if made is None or made.held or made.results:
         raise NoFormula("it is compiled, and needs a variable for more than its value")
@@ -186,11 +204,7 @@ def _on_values(op: Operation) -> tuple[Function, list[Tensor]]:
         values, grow(op, [forward.close([*forward.results, *reads])]), strict=True
     ):
         arguments[index] = x
-    return made.function, arguments
-
-
-def _compile(call: Operation) -> None:
-    call._graph._change_attrs(call, {MUST_COMPILE: True})
+    return [made.function], arguments
 
 
 def _call_like(
@@ -198,8 +212,9 @@ def _call_like(
 ) -> Sequence[Tensor]:
     if CONTROL_FLOW[op.type] is CALL:
         results: Sequence[Tensor] = ops.call(functions[0], *arguments)
-        if is_compiled(op) and not has_lists(op):
-            _compile(results[0].op)
+        if is_compiled(op) and can_compile_gradient(op):
+            call = results[0].op
+            call._graph._change_attrs(call, {MUST_COMPILE: True})
         return results
     is_stateful = any(function.is_stateful for function in functions)
     head = ops.scope, _nodes.inputs_of(op)[0], arguments, functions[0].output_dtypes
@@ -219,7 +234,7 @@ def _(
     gs: Sequence[Tensor | None],
     wanted: Sequence[bool],
 ) -> Gradient:
-    if is_compiled(op.op) and has_lists(op.op) and can_compile_gradient(op.op):
+    if is_compiled(op.op) and must_run_again(op.op) and can_compile_gradient(op.op):
         return (_recomputed(ops, op.op, gs, wanted),)
     return (_backward(ops, op.op, gs, wanted),)
 
@@ -229,4 +244,5 @@ def _(
 def _(
     ops: Ops, op: core.StatefulIf, gs: Sequence[Tensor | None], wanted: Sequence[bool]
 ) -> Gradient:
-    return None, _backward(ops, op.op, gs, wanted[1:])
+    backward = _recomputed if is_in_compiled(op.op._scope) else _backward
+    return None, backward(ops, op.op, gs, wanted[1:])

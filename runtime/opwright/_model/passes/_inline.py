@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import cast
 
 from opwright._inference import Fact
@@ -14,8 +14,9 @@ from opwright._ir._calling import (
     is_compiled,
     set_callees,
 )
-from opwright._ir._clone import clone_body, copy_body
-from opwright._ir._edge import UNKNOWN_POSITION, Edge
+from opwright._ir._clone import copy_body
+from opwright._ir._edge import Edge
+from opwright._ir._expanding import expand
 from opwright._ir._facts import forget_facts, rely_on_value, set_fact
 from opwright._ir._function import Function
 from opwright._ir._graph import (
@@ -23,12 +24,10 @@ from opwright._ir._graph import (
     free_name,
     topological_order,
     unforwarded,
-    upstream,
 )
-from opwright._ir._op_kinds import ENTERS, OLD_CONTROL_FLOW, WHILE
+from opwright._ir._op_kinds import WHILE
 from opwright._ir._operation import Operation
 from opwright._ir._rewriting import rewritten
-from opwright._ir._storage import storage_name
 from opwright._ir._stored_gradients import gradient_type
 from opwright._ir._trace import MOST_NESTED_FUNCTIONS
 from opwright._model._base import ModelGraph
@@ -136,38 +135,11 @@ class _Inliner:
         self._room -= len(function._body.operations)
 
     def _expand(self, op: Operation, function: Function) -> list[Operation]:
-        """Puts a body in a node's place, and returns the new nodes, each after its sources."""
-        graph, body, ordering = op._graph, function._body, self._ordering
-        parameters = {*body.inputs}
-        nodes = [x for x in topological_order(body.operations) if x not in parameters]
-        if not isinstance(graph, FunctionBody):
-            _require_known_outputs(body)
-        scope = graph._scope_on(op.device)._replace(_prefix=f"{op.name}/")
-        results, copies = clone_body(function, scope, arguments_of(op), nodes)
-        _keep_shared_names(op, copies)
-
-        # A call starts once its inputs are there, and ends once its effects are done.
-        effect = ordering.of_function(function)
-        before = [*op.control_inputs, *ordering.waits(op, op._input_edges(), effect)]
-        if len(before) > 1:
-            before = [graph._add_node("NoOp", f"{op.name}/inputs", (), before)]
-            ordering.note(before[0])
-        for node, copy in copies.items() if before else ():
-            if not any(source in copies for source in node._sources()):
-                graph._rewire(copy, controls=[*copy.control_inputs, *before])
-        after = [copies[x] for x in _last_effects(body) if x in copies]
-        if not effect:
-            after += ordering.waits(op, op._input_edges(), Effect.READ)
-        dtypes = function.output_dtypes
-        name = "IdentityN" if dtypes[1:] else "Identity" if dtypes else "NoOp"
-        graph._change_op(
-            op,
-            name,
-            results,
-            [*before, *after],
-            T=dtypes[0] if name == "Identity" else dtypes,
-        )
-        return [*copies.values()]
+        # A call starts once its inputs are there, even those that it does not read.
+        inputs, effect = op._input_edges(), self._ordering.of_function(function)
+        before = [*op.control_inputs, *self._ordering.waits(op, inputs, effect)]
+        after = [] if effect else self._ordering.waits(op, inputs, Effect.READ)
+        return expand(op, function, before, after)
 
     def _simplify_functions(self, op: Operation, depth: int) -> None:
         """Simplifies the functions of a node that stays, for the constants that it gives them."""
@@ -238,45 +210,6 @@ def _constant_arguments(op: Operation, function: Function) -> list[Fact | None]:
         )
         for position, edge in enumerate(arguments_of(op))
     ]
-
-
-def _last_effects(body: FunctionBody) -> list[Operation]:
-    """The nodes that a call runs although none of its results needs them."""
-    needed = {*upstream(edge.op for edge in body.outputs)}
-    last = [op for op in body.effects if op not in needed]
-    # Waiting for a node in an old-style branch would make the results depend on that side.
-    if not any(op.type in OLD_CONTROL_FLOW for op in body.operations):
-        needed.update(upstream(last))
-        last += [op for op in body.operations if op not in needed and op._is_stateful()]
-    return last
-
-
-def _require_known_outputs(body: FunctionBody) -> None:
-    """A graph numbers a node's outputs, where a function names them."""
-    for edge in [
-        *(x for op in body.operations for x in op._input_edges()),
-        *body.outputs,
-    ]:
-        if edge.position == UNKNOWN_POSITION:
-            raise edge.op._error(
-                f"only its op can tell which of its outputs is {edge.spelling!r}. Load the "
-                "graph with a package that has the op"
-            )
-
-
-def _keep_shared_names(call: Operation, copies: Mapping[Operation, Operation]) -> None:
-    """Lets copies find their state under its old name, and gives their loops new frames."""
-    graph, frames = call._graph, dict[bytes, bytes]()
-    for op, copy in copies.items():
-        if op.type in ENTERS:
-            frame = op._attr("frame_name", "string", b"")
-            if frame not in frames:
-                frames[frame] = graph._claim_shared_name(
-                    f"{call.name}/".encode() + frame
-                )
-            graph._change_attrs(copy, {"frame_name": frames[frame]})
-        elif (name := storage_name(op)) and name != storage_name(copy):
-            graph._change_attrs(copy, {"shared_name": name})
 
 
 def _remove_dead(graph: ModelGraph, dead: Collection[Operation]) -> None:
