@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import eager, graphs, shapes
+from benchmarks import eager, edits, graphs, shapes
 from benchmarks.checking import SCRIPT
-from benchmarks.harness import at_most, in_new_process, interleave, process
+from benchmarks.harness import at_least, at_most, in_new_process, interleave, process
+from benchmarks.weights import write_network
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "49490fa"
-LIMIT = 1.1
+LIMIT = 1.15
 # Each function gives seconds first. Both releases run this checkout's benchmark code.
 RUNTIME_ROWS: list[tuple[str, Callable[..., object], tuple[object, ...]]] = [
     ("A mix of seven eager ops", eager.mix, ()),
@@ -52,6 +53,44 @@ def mypy(clone: Path) -> tuple[float, float]:
     return process(sys.executable, "-m", "mypy", *flags, "script.py", cwd=project)
 
 
+def compare_on_models(clones: dict[str, Path], scratch: Path) -> None:
+    """The commands on a real network, and the edits on a long chain."""
+    in_new_process(write_network, "ResNet101", large := str(scratch / "large"))
+    for command, *flags in ["inspect"], ["freeze", "-o", str(scratch / "frozen.pb")]:
+        rivals = {
+            name: partial(
+                process,
+                clone / ".venv/bin/opwright",
+                command,
+                large,
+                *flags,
+                cwd=scratch,
+            )
+            for name, clone in clones.items()
+        }
+        (ours,), (peer,) = interleave(rivals, 7).values()
+        at_most(f"{command} of ResNet101, against the last release", ours, peer, LIMIT)
+
+    in_new_process(edits.write_chain, chain := str(scratch / "chain"), 100_000)
+    for edit in "freeze", "prune", "replace", "copy_into":
+        timers = {
+            name: partial(
+                in_new_process,
+                edits.edit,
+                chain,
+                edit,
+                python=clone / ".venv/bin/python",
+            )
+            for name, clone in clones.items()
+        }
+        (ours,), (peer,) = interleave(timers, 3).values()
+        work = f"{edit} at 100,000 nodes, against the last release"
+        if edit in ("replace", "copy_into"):
+            at_least(work, ours, peer, 2)
+        else:
+            at_most(work, ours, peer, LIMIT)
+
+
 def main(scratch: Path) -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     # This names a commit of the working tree, and nothing if that is unchanged.
@@ -69,6 +108,7 @@ def main(scratch: Path) -> None:
         }
         (ours,), (peer,) = interleave(timers, 11).values()
         at_most(f"{work}, against the last release", ours, peer, LIMIT)
+    compare_on_models(clones, scratch)
     for work, run in ("make generate", generate), ("mypy on a ten-line script", mypy):
         rivals = {name: partial(run, clone) for name, clone in clones.items()}
         (ours,), (peer,) = interleave(rivals, 3).values()

@@ -34,8 +34,15 @@ def test_links_lead_somewhere(page):
         ("text.py", "the: 3\ncat: 2\nsat: 1\n"),
         ("pipeline.py", "[0, 4, 16]\n[36, 64]\n"),
         ("preprocess.py", "brightness: 0.60\n"),
+        (
+            "new_head.py",
+            "Trained 14 variables, and the loss fell: True\n"
+            "Before training, Keras gives the same logits and gradients: True\n"
+            "After training, the export gives the same logits and gradients: True\n",
+        ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The export leaves out")
 def test_a_program_gives_its_answer(program, output, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", [program])
     runpy.run_path(str(ROOT / "examples" / program), run_name="__main__")

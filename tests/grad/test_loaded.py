@@ -101,6 +101,32 @@ def test_a_stored_gradient_is_used_and_survives_every_edit(name, tmp_path):
             assert_close([served(loader, out, x=X)["y"]], run(graph, [y], {x: X}))
 
 
+@tf.custom_gradient
+def almost_silu(x):
+    sigmoid = tf.sigmoid(x)
+    return x * sigmoid, lambda g: g * sigmoid * (1.0 + x * (1.001 - sigmoid))
+
+
+@pytest.mark.parametrize("name", ["silu", "unusual", "almost"])
+def test_tensorflow_takes_the_same_gradient_of_an_export_or_refuses(name, tmp_path):
+    compute = CUSTOM.get(name, lambda w, x: almost_silu(x * w))
+    expected = theirs(compute, saved(tmp_path / "in", compute).w)
+    load(tmp_path / "in").inline().prune(signatures=["serving_default"]).export(
+        tmp_path / "out", {}
+    )
+    model = tf.saved_model.load(tmp_path / "out")
+
+    def gradients():
+        serve = model.signatures["serving_default"]
+        return theirs(lambda w, x: serve(x=x)["y"], model.variables[0])
+
+    if name == "silu":
+        assert_close(gradients(), expected)
+    else:
+        with pytest.raises(LookupError, match="No gradient defined"):
+            gradients()
+
+
 def test_a_stored_gradient_in_a_loop_and_a_branch(tmp_path):
     def compute(w, x):
         return tf.cond(x[0] > 0, lambda: in_a_loop(w, x), lambda: x)

@@ -131,7 +131,7 @@ def test_a_graph_past_two_gibibytes_is_refused(tmp_path):
             write()
 
 
-def test_names_count_towards_the_limit(monkeypatch):
+def test_names_count_towards_the_limit(monkeypatch, tmp_path):
     graph = ow.Graph()
     Ops(graph).constant(np.zeros(5000, np.uint8), name="n" * 3000)
     size = graph.to_graph_def().ByteSize()
@@ -140,3 +140,6 @@ def test_names_count_towards_the_limit(monkeypatch):
     monkeypatch.setattr(_size, "MOST_BYTES", size - 1)
     with pytest.raises(ValueError, match="over 2 GiB"):
         graph.to_graph_def()
+    with pytest.raises(ValueError, match="over 2 GiB"):
+        graph.save(tmp_path / "graph.pb")
+    assert not [*tmp_path.iterdir()]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from opwright import ArgumentError, Graph, Operand, Operation, String, _formats
+from opwright._ir._collector import collector_paused
 from opwright._ir._op_kinds import PLACEHOLDERS
 from opwright._model.passes._inline import inline
 from opwright._schema import brief
@@ -34,6 +35,7 @@ class Request:
     inlines: bool = False
 
 
+@collector_paused()
 def freeze(path: Path, output: Path, request: Request) -> list[str]:
     """Returns the lines to print."""
     package: Any = import_module(_bundled.SETTINGS.package)

@@ -30,7 +30,7 @@ from opwright._ir._scope import Scope
 from opwright._ir._storage import AFTER_ITS_NODE, shared_names
 from opwright._ir._undo import on_undo
 from opwright._schema import _origin
-from opwright._schema._binding import Binding, WithSharedName
+from opwright._schema._binding import Binding, WithSharedName, shared_binding
 from opwright._schema._errors import Misfit, blaming, brief
 from opwright._schema._shapes import Shape
 from opwright._schema._walk import walk
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     pass
 
 _LOCK = threading.RLock()
+_NODES_IN_A_PART = 8
 # These describe a node's outputs or its old op, so they go when its op changes.
 _STALE_AFTER_A_NEW_OP = dict.fromkeys(
     [
@@ -243,7 +244,7 @@ class BaseGraph(Environment):
     def _bind(self, op_name: str, attrs: Mapping[str, object]) -> Binding:
         spec = self._library.spec(op_name)
         assert spec is not None
-        return Binding(
+        return shared_binding(
             spec, {k: attrs.get(k, x.default) for k, x in spec.attrs.items()}
         )
 
@@ -273,11 +274,7 @@ class BaseGraph(Environment):
     ) -> None:
         """Makes a node read other tensors, or wait for other nodes."""
         with self._changing(op):
-            if inputs is not None:
-                op._edges = [*inputs]
-                vars(op).pop("_inputs", None)
-            if controls is not None:
-                op._controls = tuple(dict.fromkeys(controls))
+            op._connect(inputs, controls)
 
     def _close_loop(self, merge: Operation, inputs: Sequence[Operand[Any]]) -> None:
         """Gives a merge its back edge. What was inferred for it stays, as its readers have it."""
@@ -327,8 +324,8 @@ class BaseGraph(Environment):
         **attrs: object,
     ) -> None:
         """Makes a node into one of the runtime's own ops. Its name and readers stay."""
-        self._rewire(op, inputs, controls)
         with self._changing(op):
+            op._connect(inputs, controls)
             op._annotations = _serde.undeclared(op, _STALE_AFTER_A_NEW_OP)
             op._proto, op._type, op._before_growth = None, "", None
             op._binding = self._bind(op_name, attrs)
@@ -431,6 +428,19 @@ class BaseGraph(Environment):
         # A function is added before its caller, so this order suits other threads.
         operations = self.operations
         self._write_part(graph_def, operations, [*self._library.functions.values()])
+
+    def _parts(self) -> Iterator[GraphDef]:
+        """Messages that merge into the whole graph, so that no copy of it is held at once."""
+        operations, functions = self.operations, [*self._library.functions.values()]
+        _size.check_nodes(operations)
+        for start in range(0, len(operations), _NODES_IN_A_PART):
+            part = GraphDef()
+            _serde.write_nodes(
+                operations[start : start + _NODES_IN_A_PART], part.node.add
+            )
+            yield part
+        self._write_part(part := GraphDef(), (), functions)
+        yield part
 
     def _write_part(
         self,

@@ -9,6 +9,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from opwright._ir import _serde
 from opwright._ir._body import FunctionBody
+from opwright._ir._collector import collector_paused
 from opwright._ir._function import Function
 from opwright._ir._graph import BaseGraph
 from opwright._ir._library import Library
@@ -17,6 +18,7 @@ from opwright._schema._errors import Misfit
 from opwright_proto.graph_pb2 import GraphDef
 
 
+@collector_paused()
 def load_graph(graph: BaseGraph, graph_def: GraphDef, size: int = 0) -> None:
     """Fills an empty graph. It shares the message's nodes, which must not change.
 
@@ -86,9 +88,10 @@ def read_body(definition: _serde.FunctionProto, library: Library) -> FunctionBod
 
 
 def _load_nodes(graph: BaseGraph, nodes: Iterable[_serde.NodeProto]) -> None:
-    add, repeated = graph._operations.setdefault, []
+    add, unplaced, repeated = graph._operations.setdefault, graph._scope_on(""), []
     for node in nodes:
-        op = Operation(graph._scope_on(node.device), name := node.name, proto=node)
+        scope = graph._scope_on(device) if (device := node.device) else unplaced
+        op = Operation(scope, name := node.name, None, node)
         if add(name, op) is not op:
             repeated.append(name)
     if repeated:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
@@ -286,6 +286,15 @@ class Operation(Unpicklable):
             return True
         self._outputs = (*kept, *new[len(kept) :])
         return False
+
+    def _connect(
+        self, inputs: Iterable[Edge] | None, controls: Iterable[Operation] | None
+    ) -> None:
+        if inputs is not None:
+            self._edges = [*inputs]
+            vars(self).pop("_inputs", None)
+        if controls is not None:
+            self._controls = tuple(dict.fromkeys(controls))
 
     def _set_proto(self, proto: _serde.NodeProto) -> None:
         """Gives the node another message for its op and attrs."""

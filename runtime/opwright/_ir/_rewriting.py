@@ -114,7 +114,7 @@ def drop_unused_functions(graph: BaseGraph, keep: Iterable[str] = ()) -> None:
 
     def needed_by(owner: BaseGraph) -> list[str]:
         names = [f.name for op in owner.operations for f in op._functions()]
-        types = map(gradient_type, owner.operations if custom else ())
+        types = (gradient_type(op) for op in (owner.operations if custom else ()))
         return names + [custom[each] for each in types if each in custom]
 
     def needs(name: str) -> list[str]:

@@ -138,18 +138,29 @@ def _read_value(op: Operation, name: str, attr_type: str, proto: AttrValue) -> A
 
 def called_names(op: Operation) -> list[str]:
     """The names of the functions in a node's message, or else in its annotations."""
-    if op._proto is None and not op._annotations:
-        return []
-    node = NodeDef.FromString(op._annotations) if op._proto is None else op._proto
-    return [callee.name for callee in _callees(node)]
+    if op._proto is None:
+        node = NodeDef.FromString(op._annotations) if op._annotations else None
+    else:
+        node = op._proto
+    return [] if node is None else [callee.name for callee in _callees(node)]
 
 
-def _callees(node: NodeDef) -> Iterator[NameAttrList]:
-    values = [*node.attr.values()]
-    for value in values:
-        for callee in [value.func] if value.HasField("func") else value.list.func:
-            values += callee.attr.values()
-            yield callee
+def _callees(node: NodeDef) -> list[NameAttrList]:
+    callees: list[NameAttrList] = []
+    maps = [node.attr]
+    for values in maps:
+        for name in values:
+            value = values[name]
+            kind = value.WhichOneof("value")
+            found = (
+                [value.func]
+                if kind == "func"
+                else value.list.func if kind == "list" else ()
+            )
+            for callee in found:
+                callees.append(callee)
+                maps.append(callee.attr)
+    return callees
 
 
 def rename_calls(node: NodeDef, names: Mapping[str, str]) -> None:
@@ -173,12 +184,11 @@ def without_edges(op: Operation) -> NodeDef:
 
 def set_attrs(node: NodeDef, attrs: Attrs) -> NodeDef:
     """Changes a message in place, and returns it."""
-    for name in attrs:
-        node.attr.pop(name, None)
-    write_undeclared(
-        "attrs", {k: x for k, x in attrs.items() if x is not None}, node.attr
-    )
-    if any(not name.startswith("_") for name in attrs):
+    for name in [name for name in node.attr if name in attrs]:
+        del node.attr[name]
+    if new := {name: value for name, value in attrs.items() if value is not None}:
+        write_undeclared("attrs", new, node.attr)
+    if any(not name.startswith("_") for name in new):
         node.ClearField("experimental_type")  # It repeats the dtypes of the outputs.
     return node
 
@@ -186,9 +196,10 @@ def set_attrs(node: NodeDef, attrs: Attrs) -> NodeDef:
 def undeclared(op: Operation, changes: Attrs) -> bytes:
     """A serialized message with the node's undeclared attrs, after these changes."""
     node = NodeDef.FromString(op._annotations)
-    for name in op._proto.attr if op._proto is not None else ():
-        if name.startswith("_") and op._proto is not None:
-            node.attr[name].CopyFrom(op._proto.attr[name])
+    if op._proto is not None:
+        values = op._proto.attr
+        for name in [x for x in values if x.startswith("_") and x not in changes]:
+            node.attr[name].CopyFrom(values[name])
     return set_attrs(node, changes).SerializeToString(deterministic=True)
 
 
@@ -280,7 +291,6 @@ def write_function(body: FunctionBody, outline: FunctionDef) -> FunctionDef:
 
     definition = FunctionDef()
     definition.CopyFrom(outline)
-    definition.ClearField("node_def")
     definition.ClearField("arg_attr")
     for index, op in enumerate(body.inputs):
         has_any = op._proto is not None or op._annotations
@@ -332,6 +342,7 @@ def changed_outline(
     """
     outline = FunctionDef()
     outline.CopyFrom(original)
+    outline.ClearField("node_def")
     signature = outline.signature
     signature.name = name
     args = [*signature.input_arg, *signature.output_arg]

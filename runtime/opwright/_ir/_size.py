@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from google.protobuf.message import EncodeError, Message
@@ -37,6 +37,15 @@ def serialize(message: Message) -> bytes:
     if len(data) > MOST_BYTES:
         raise _too_large("")
     return data
+
+
+def serialize_parts(parts: Iterable[Message]) -> Iterator[bytes]:
+    """Serializes the parts of one message. Concatenating serialized messages merges them."""
+    size = 0
+    for data in map(serialize, parts):
+        if (size := size + len(data)) > MOST_BYTES:
+            raise _too_large("")
+        yield data
 
 
 def _too_large(details: str) -> ValueError:

@@ -79,6 +79,12 @@ def capture_count(op: Operation) -> int:
     return count
 
 
+def unbind(op: Operation) -> None:
+    """Makes a bound node a plain `IdentityN`, whose gradient is the usual one."""
+    names = "_gradient_op_type", GRADIENT_FUNCTION, _POSITIONS, _CAPTURES
+    op._graph._change_attrs(op, dict.fromkeys(names))
+
+
 def was_bound_on_reading(body: FunctionBody) -> bool:
     """Whether a body has bound gradients that its function's definition lacks."""
     return bool(body._library.stored_gradients and body._change_count)

@@ -130,7 +130,8 @@ def is_variable(graph: ModelGraph, name: str) -> bool:
 
 
 def variable_names(graph: ModelGraph) -> list[str]:
-    return [name for name in [*graph._operations] if is_variable(graph, name)]
+    names = (op.name for op in graph.operations if op.type in VARIABLES)
+    return [name for name in names if name not in graph._state.asset_variables]
 
 
 def aliases(graph: ModelGraph) -> dict[str, str]:

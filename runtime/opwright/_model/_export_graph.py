@@ -13,11 +13,11 @@ from opwright._ir._gradient_nodes import without_gradients
 from opwright._ir._graph import upstream
 from opwright._ir._op_kinds import VARIABLES
 from opwright._ir._operation import Operation
-from opwright._ir._rewriting import drop_unused_functions, rewrite_functions
+from opwright._ir._rewriting import drop_unused_functions
 from opwright._ir._scope import Scope
-from opwright._ir._stored_gradients import was_bound_on_reading
 from opwright._model._base import ModelGraph
 from opwright._model._contents import aliases
+from opwright._model._export_gradients import export_stored_gradients
 from opwright._model._startup import Startup, phases
 from opwright._model._stored import Declared
 from opwright._schema import ArgumentError, walk
@@ -76,11 +76,7 @@ def working_copy(
         )
         if op.type == "VarHandleOp" and not is_filled:
             work._change_op(op, "Identity", [Edge(work.operation(first))], T=Resource)
-    if work._header.library.registered_gradients:
-        # Until now only the model's Python objects said what its gradients capture.
-        rewrite_functions(
-            work, lambda function, _: was_bound_on_reading(function._body)
-        )
+    export_stored_gradients(work)
     return work
 
 

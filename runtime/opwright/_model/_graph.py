@@ -236,7 +236,7 @@ class Graph(ModelGraph):
         """Writes the `GraphDef` in one step: as text to a `.pbtxt`, else as binary."""
         from opwright._model._loading import save
 
-        save(self.to_graph_def(), local_path(path))
+        save(self, local_path(path))
 
     def export(
         self,

@@ -11,9 +11,11 @@ from opwright._formats import (
     FileError,
     ModelFile,
     read_model,
+    replacing,
     write_file,
 )
 from opwright._ir import _size
+from opwright._ir._graph import BaseGraph
 from opwright._ir._loading import load_graph
 from opwright._model._base import ModelGraph
 from opwright._model._reading import read_state
@@ -56,11 +58,14 @@ def load(
     state.unread, state.outline_as_loaded = file.skipped, state.outline()
 
 
-def save(graph_def: GraphDef, path: Path) -> None:
-    is_text = path.suffix == ".pbtxt"
-    write_file(
-        path, (text_format.MessageToBytes if is_text else _size.serialize)(graph_def)
-    )
+def save(graph: BaseGraph, path: Path) -> None:
+    """Writes a `GraphDef`: as text to a `.pbtxt`, and as binary to any other file."""
+    if path.suffix == ".pbtxt":
+        graph._write(graph_def := GraphDef())
+        write_file(path, text_format.MessageToBytes(graph_def))
+        return
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines(_size.serialize_parts(graph._parts()))
 
 
 def _other_files(file: ModelFile, state: ModelState) -> dict[str, Asset]:

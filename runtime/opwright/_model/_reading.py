@@ -18,6 +18,7 @@ from opwright._formats import (
     node_of,
 )
 from opwright._formats._meta_graphs import trainable_names
+from opwright._ir._collector import collector_paused
 from opwright._ir._op_kinds import ASSIGNMENTS, TABLE_IMPORT
 from opwright._ir._operation import Operation
 from opwright._model._assignments import Assignments, needed_by
@@ -33,6 +34,7 @@ WEIGHTS_PREFIX = "variables/variables"
 _OBJECTS_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
+@collector_paused()
 def read_state(
     graph: ModelGraph,
     file: ModelFile,

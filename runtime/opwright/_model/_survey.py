@@ -10,7 +10,6 @@ from opwright._formats import ModelFile
 from opwright._ir._graph import BaseGraph
 from opwright._ir._library import GeneratedPackage
 from opwright._ir._loading import load_graph
-from opwright._model import _contents
 from opwright._model._base import ModelGraph
 from opwright._model._reading import read_state
 from opwright._model._state import ModelState
@@ -61,7 +60,7 @@ class Survey:
 
     def variables(self) -> dict[str, Declared]:
         """The dtype and the shape of each variable, by name."""
-        return self._declared(_contents.variable_names(self.graph))
+        return self._declared(self.state.trainable)
 
     def placeholders(self) -> dict[str, Declared]:
         """The dtype and the shape of each placeholder, by name."""

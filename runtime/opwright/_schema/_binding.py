@@ -139,6 +139,14 @@ def keep(cache: dict[Hashable, _T], key: Hashable, value: _T) -> _T:
     return value
 
 
+def shared_binding(spec: OpSpec, attrs: Mapping[str, Any]) -> Binding:
+    """The binding with these checked values of all attrs. Equal nodes get the same one."""
+    if (values := attrs_key(spec, attrs)) is None:
+        return Binding(spec, attrs)
+    key = Binding, *values
+    return spec.bindings.get(key) or keep(spec.bindings, key, Binding(spec, attrs))
+
+
 def bind(spec: OpSpec, dtypes: InputDTypes, given: Mapping[str, Any]) -> Binding:
     """The binding for these input dtypes and checked attrs, or an `ArgumentError`."""
     attrs = attrs_key(spec, given) if given else ()

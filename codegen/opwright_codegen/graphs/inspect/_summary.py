@@ -8,6 +8,7 @@ from typing import Any
 
 from opwright import _formats
 from opwright._formats import Checkpoint, FileError
+from opwright._ir._collector import collector_paused
 from opwright._model._state import ModelState
 from opwright._model._stored import Declared
 from opwright._model._survey import Survey
@@ -22,6 +23,7 @@ from opwright_proto.meta_graph_pb2 import MetaGraphDef, TensorInfo
 Facts = dict[str, Any]
 
 
+@collector_paused()
 def summarize(
     path: Path,
     known_ops: Callable[[], Collection[str]],
@@ -66,7 +68,8 @@ def _graph(
     state = survey.state
     meta_graph = meta_graph or MetaGraphDef()
     functions = {function.signature.name for function in graph.library.function}
-    counts = Counter(node.op for node in _formats.all_nodes(graph))
+    counts = Counter(op.type for op in survey.graph.operations)
+    counts.update(node.op for each in graph.library.function for node in each.node_def)
     ops = {op: counts[op] for op in sorted(counts.keys() - functions)}
     problems: list[FileError] = []
     variables = {

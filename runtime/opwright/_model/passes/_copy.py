@@ -9,6 +9,7 @@ from opwright._calls._apply import Constant
 from opwright._calls._inputs import to_input
 from opwright._calls._replay import replay
 from opwright._ir._clone import clone
+from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of, settle
 from opwright._ir._gradient_nodes import without_gradients
@@ -33,6 +34,7 @@ from opwright._schema._shapes import UNKNOWN_RANK
 _Given: TypeAlias = Mapping[Operand[Any], Operand[Any]]
 
 
+@collector_paused()
 def copy_into(
     graph: ModelGraph, ops: Any, inputs: Mapping[Any, object], outputs: Iterable[Any]
 ) -> tuple[Operand[Any], ...]:

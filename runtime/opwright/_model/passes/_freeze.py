@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Container, Iterable, Mapping
 
 from opwright._formats import node_of
+from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._graph import upstream
 from opwright._ir._operation import Operation
@@ -31,6 +32,7 @@ _NO_VALUE = (
 )
 
 
+@collector_paused()
 def freeze(graph: GraphT) -> GraphT:
     graph = _with_constants_of_init_ops(graph)
     weights, sources = _contents.weights(graph), _sources_of_values(graph)

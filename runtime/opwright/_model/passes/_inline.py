@@ -15,6 +15,7 @@ from opwright._ir._calling import (
     set_callees,
 )
 from opwright._ir._clone import copy_body
+from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._expanding import expand
 from opwright._ir._facts import forget_facts, rely_on_value, set_fact
@@ -40,6 +41,7 @@ from opwright._schema._walk import walk
 _MOST_NEW_NODES = 2_000_000
 
 
+@collector_paused()
 def inline(graph: GraphT, *, calls: bool = True) -> GraphT:
     """With `calls` false, the calls stay, and only the branches in them are simplified."""
     draft = draft_of(graph)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 
+from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._gradient_nodes import without_gradients
 from opwright._ir._graph import upstream
@@ -16,6 +17,7 @@ from opwright._schema._errors import ArgumentError, Misfit, blaming
 from opwright._schema._walk import walk
 
 
+@collector_paused()
 def prune(graph: GraphT, keep: Sequence[object], signatures: Collection[str]) -> GraphT:
     with blaming("prune", "keep"):
         named = [*operations_of(keep)]

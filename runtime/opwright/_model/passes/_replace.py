@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from opwright._calls._apply import Constant
 from opwright._calls._inputs import to_input
 from opwright._formats import node_of, tensors_by_name
+from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of, input_fact, settle
 from opwright._ir._graph import forward_sources, topological_order, upstream
@@ -32,6 +33,7 @@ from opwright._schema._walk import walk
 _Pairs: TypeAlias = Mapping[Edge, Edge]
 
 
+@collector_paused()
 def replace(graph: GraphT, replacements: Mapping[Any, object]) -> GraphT:
     with blaming("replace", "replacements"):
         given = _checked(graph, replacements)

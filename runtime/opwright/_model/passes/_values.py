@@ -86,7 +86,6 @@ class FunctionsOnValues:
         for position, value in given.items():
             parameter = body.inputs[position]
             body._change_op(parameter, "Placeholder", dtype=value.dtype)
-            body._change_attrs(parameter, _ABOUT_HANDLES)
             values[Edge(parameter)] = Value(value.dtype, frozenset([position]))
         held = ValueRewriter(body, values, self).rewrite()
         results = {n: values[x] for n, x in enumerate(body.outputs) if x in values}
