@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 
 from opwright import UNKNOWN_RANK, Function, Operand, Operation, Scope
 from opwright._inference import join, named
-from opwright._ir._calling import MUST_COMPILE, function_attrs, is_compiled
+from opwright._ir._calling import function_attrs, is_compiled
 from opwright._ir._clone import clone, clone_body
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of, infer, set_fact
-from opwright._ir._op_kinds import CONTROL_FLOW
+from opwright._ir._op_kinds import CONTROL_FLOW, MUST_COMPILE
 from opwright._ir._trace import Trace
 from opwright_grad import _nodes
 from opwright_grad._compiled import can_compile_gradient

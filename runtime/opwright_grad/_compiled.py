@@ -9,8 +9,8 @@ from opwright import DType, Function, Int32, Operation, Variant
 from opwright._ir._calling import arguments_of, callees, flow_of
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of_edge
-from opwright._ir._graph import unforwarded, upstream
 from opwright._ir._op_kinds import CALL, CONTROL_FLOW, FORWARDERS, VARIABLE_READS, WHILE
+from opwright._ir._walks import unforwarded, upstream
 from opwright._schema._walk import walk
 
 

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from opwright import Function, Operand, Operation, Resource
 from opwright._ir._calling import callees
 from opwright._ir._facts import fact_of, hand_on_fact, set_fact, settle
-from opwright._ir._graph import upstream
 from opwright._ir._op_kinds import CALL, CONTROL_FLOW
 from opwright._ir._stored_gradients import gradient_type
 from opwright._ir._trace import OpenBody
+from opwright._ir._walks import upstream
 from opwright._schema import _origin, walk
 from opwright._schema._spec import OpSpec
 from opwright.wrapper import OpClass

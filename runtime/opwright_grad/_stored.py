@@ -9,9 +9,9 @@ from opwright import Operation
 from opwright._calls._inputs import to_input
 from opwright._ir._clone import clone
 from opwright._ir._edge import Edge
-from opwright._ir._graph import upstream
 from opwright._ir._noted_shapes import drop_noted_shapes
 from opwright._ir._stored_gradients import bound_gradient, capture_count
+from opwright._ir._walks import upstream
 from opwright_grad import _nodes
 from opwright_grad._registry import NoFormula
 from opwright_grad._tensors import Tensor, zeros_like

@@ -452,7 +452,7 @@ STEPS = st.lists(
 
 
 @settings(max_examples=20)
-@given(STEPS, st.permutations(["freeze", "prune", "copy", "reload"]))
+@given(STEPS, st.permutations(["freeze", "prune", "copy", "reload", "inline"]))
 def test_edits_in_any_order_keep_the_result(steps, edits):
     ops = Ops(graph := ow.Graph())
     variables = [ops.variable(n + 2) for n in range(3)]
@@ -478,6 +478,8 @@ def test_edits_in_any_order_keep_the_result(steps, edits):
         if edit == "copy":
             (y,) = graph.copy_into(Ops(copy := ow.Graph()).with_sub_scope("c"), {}, [y])
             graph = copy
+        elif edit == "inline":
+            graph = graph.inline()
         elif edit == "reload" and not graph.variables:
             graph = ow.Graph.from_graph_def(graph.to_graph_def(), opwright_tf)
         else:

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 import opwright as ow
 import opwright_grad as grad
@@ -137,6 +138,18 @@ def test_a_replaced_variable_is_the_one_that_they_capture(path):
     edited = graph.replace({old.handle: Ops(graph).variable(100.0).handle})
     y = Ops(edited).call(edited.functions["__call__"][0], [[1.0, 2.0]])
     assert run(edited, [y]) == [[[102, 104]]]
+
+
+def test_a_compiled_one_stays_compiled(tmp_path):
+    module = tf.Module()
+    # Only XLA has a kernel for this op.
+    module.sort = tf.function(
+        lambda x: xla.sort(x), [tf.TensorSpec([3])], jit_compile=True
+    )
+    tf.saved_model.save(module, tmp_path)
+    graph = load(tmp_path)
+    y = Ops(graph).call(*graph.functions["sort"], [3.0, 1.0, 2.0])
+    assert run(graph, [y]) == run(graph.inline(), [y]) == [[1, 2, 3]]
 
 
 @needs_reference

@@ -169,6 +169,10 @@ def check(folder, program, weights, loaders):
         session.run(targets=steps)
         assert pattern(session.run(result)) == expected
 
+    with ow.Session(flat := graph.inline()) as session:
+        session.run(targets=[flat.operation(step.name) for step in steps])
+        assert pattern(session.run(flat.operand(result.name))) == expected
+
     graph, variables, steps, result = build(program, {}, is_ordered=False)
     graph.export(
         folder,

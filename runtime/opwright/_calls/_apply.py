@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from opwright._ir import _builtin_ops
 from opwright._ir._operand import Operand
+from opwright._ir._operation import Operation
 from opwright._ir._results import OpClass, new_operation
 from opwright._ir._scope import Scope
 from opwright._schema._binding import Binding
@@ -84,13 +85,20 @@ def apply(
                 f"{binding.spec}: the control dependency {control!r} "
                 f"{environment._is_elsewhere}."
             )
-    op = new_operation(op_class, binding, scope, name)
+    is_plain = op_class._operation_class is Operation
+    op = (
+        Operation(scope, name, binding)
+        if is_plain
+        else new_operation(op_class, binding, scope, name)
+    )
     if constants:
         inputs = [*inputs]
         for index, constant in constants:
             inputs[index] = constant
-    if checks and environment._check is not None:
-        environment._check(environment, op, inputs)
+    if checks and environment._check and environment._check(environment, op, inputs):
+        from opwright._ir._shapes import report
+
+        report(scope, op, inputs)
     for index, constant in constants:
         if constant.label is None:
             operand = constant.add(scope._for_operators, checks=False)

@@ -78,7 +78,7 @@ def passes_handles(binding: Binding) -> bool:
 
 
 def _hold(holder: Any, owners: set[Any]) -> None:
-    holder._owners = {*owners, *getattr(holder, "_owners", ())}
+    holder.owners = {*owners, *getattr(holder, "owners", ())}
 
 
 def share_owners(
@@ -98,6 +98,6 @@ def share_owners(
     resources = [x._value for x in inputs if x.dtype is Resource]
     variants = [x._value for x in inputs if x.dtype is Variant]
     for holders, sources in (given, taken), (resources, variants):
-        if owners := {x for source in sources for x in getattr(source, "_owners", ())}:
+        if owners := {x for source in sources for x in getattr(source, "owners", ())}:
             for holder in holders:
                 hold(holder, owners)

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from opwright._ir._edge import Edge
-from opwright._ir._graph import BaseGraph, upstream
+from opwright._ir._graph import BaseGraph
 from opwright._ir._library import Library
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
+from opwright._ir._walks import upstream
 
 
 class FunctionBody(BaseGraph):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from opwright._ir._edge import Edge
 from opwright._ir._function import Function
-from opwright._ir._op_kinds import CASE, CONTROL_FLOW, ControlFlow
+from opwright._ir._op_kinds import CASE, CONTROL_FLOW, MUST_COMPILE, ControlFlow
 from opwright._ir._operation import Operation
 
 
@@ -82,10 +82,4 @@ def is_compiled(op: Operation) -> bool:
         return False
     if (own := op._attr(MUST_COMPILE, "bool")) is not None:
         return bool(own)
-    marks = [
-        function._definition.attr.get(MUST_COMPILE) for function in op._functions()
-    ]
-    return any(mark and mark.b for mark in marks)
-
-
-MUST_COMPILE = "_XlaMustCompile"
+    return any(function._must_compile for function in op._functions())

@@ -58,8 +58,8 @@ class Environment(ABC, Unpicklable):
     _is_elsewhere: str
     # Makes what stands in for `apply` on later calls like this one. Only `Eager` can.
     _shortcut: Callable[..., Any] | None = None
-    # Checks the shapes of a new operation's inputs, before anything is added.
-    _check: Callable[[Any, Operation, Sequence[Any]], None] | None = None
+    # Infers a new operation's shapes before anything is added, and gives any mismatch.
+    _check: Callable[[Any, Operation, Sequence[Any]], object] | None = None
 
     @abstractmethod
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:

@@ -9,10 +9,10 @@ from opwright._ir._calling import arguments_of
 from opwright._ir._clone import clone_body
 from opwright._ir._edge import UNKNOWN_POSITION
 from opwright._ir._function import Function
-from opwright._ir._graph import topological_order, upstream
 from opwright._ir._op_kinds import ENTERS, OLD_CONTROL_FLOW
 from opwright._ir._operation import Operation
 from opwright._ir._storage import storage_name
+from opwright._ir._walks import topological_order, upstream
 
 
 def expand(

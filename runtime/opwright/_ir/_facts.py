@@ -75,8 +75,13 @@ def input_fact(value: Any) -> Fact:
     return rule_of(value.binding)(())[0] if value.op is None else fact_of(value)
 
 
-def infer_new_node(graph: Environment, op: Operation, inputs: Sequence[Any]) -> None:
-    """Gives a node its facts, before it is added. Each input is an operand or a `Constant`."""
+def infer_new_node(
+    graph: Environment, op: Operation, inputs: Sequence[Any]
+) -> Mismatch | None:
+    """Gives a node its facts before it is added, and returns what does not fit.
+
+    Each input is an operand or a `Constant`.
+    """
     binding = op._binding
     # A plain loop, since this runs for every node and a comprehension costs a call.
     found = []
@@ -87,10 +92,11 @@ def infer_new_node(graph: Environment, op: Operation, inputs: Sequence[Any]) -> 
     if binding.spec.name not in _NOT_BY_RULE_ALONE:
         try:
             op._facts = (binding.prepared.get(Fact) or rule_of(binding))(facts)
-            return
+            return None
         except Mismatch:
             pass  # The general way finds it again, and gives unknown outputs.
     op._facts, op._mismatch = infer(graph, binding, facts)
+    return op._mismatch
 
 
 def forget_facts(operations: Iterable[Operation]) -> None:

@@ -10,6 +10,7 @@ from typing_extensions import ParamSpec, TypeVar
 
 from opwright._ir._environment import Unpicklable
 from opwright._ir._nesting import FLAT
+from opwright._ir._op_kinds import MUST_COMPILE
 from opwright._schema._attr_values import FunctionValue
 from opwright._schema._dtypes import BY_ENUM, DType
 from opwright._schema._shapes import Shape
@@ -75,6 +76,12 @@ class Function(FunctionValue, Unpicklable, Generic[_P, _R_co]):
     def _spec(self) -> OpSpec:
         """Describes the function as an op, for a node that calls it directly."""
         return OpSpec(self._definition.signature)
+
+    @property
+    def _must_compile(self) -> bool:
+        """Whether it was traced with `jit_compile=True`."""
+        attrs = self._definition.attr
+        return MUST_COMPILE in attrs and attrs[MUST_COMPILE].b
 
     @cached_property
     def _is_generic(self) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from opwright._ir._function import Function
-from opwright._ir._graph import BaseGraph, upstream
+from opwright._ir._graph import BaseGraph
 from opwright._ir._operation import Operation
 from opwright._ir._undo import all_or_nothing
+from opwright._ir._walks import upstream
 from opwright._schema._walk import walk
 
 # TensorFlow's scope for gradients, and ours. Only this is left of them in a stored graph.

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import itertools
 import threading
+from collections import defaultdict
 from collections.abc import (
-    Callable,
     Collection,
-    Container,
     Iterable,
     Iterator,
     Mapping,
     Sequence,
 )
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from opwright._formats import PRODUCER, Reference
-from opwright._ir import _serde, _size
+from opwright._ir import _serde
 from opwright._ir._edge import Edge
 from opwright._ir._environment import Environment
 from opwright._ir._function import Function
 from opwright._ir._library import Library
-from opwright._ir._op_kinds import BACK_EDGES, FORWARDERS
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
@@ -40,7 +38,6 @@ if TYPE_CHECKING:
     pass
 
 _LOCK = threading.RLock()
-_NODES_IN_A_PART = 8
 # These describe a node's outputs or its old op, so they go when its op changes.
 _STALE_AFTER_A_NEW_OP = dict.fromkeys(
     [
@@ -53,42 +50,6 @@ _STALE_AFTER_A_NEW_OP = dict.fromkeys(
         "_read_only_resource_inputs",
     ]
 )
-
-
-def upstream(
-    operations: Iterable[Operation], short_of: Container[Operation] = ()
-) -> list[Operation]:
-    """These nodes and all that they read or wait for, each after its own sources.
-
-    Args:
-        short_of: Nodes to leave out, together with what only they need.
-    """
-    if not short_of:
-        return walk(operations, Operation._sources)
-
-    def new(operations: Iterable[Operation]) -> list[Operation]:
-        return [op for op in operations if op not in short_of]
-
-    return walk(new(operations), lambda op: new(op._sources()))
-
-
-def topological_order(operations: Iterable[Operation]) -> list[Operation]:
-    """Like `upstream`, but it does not follow the back edges of an old-style loop."""
-    return walk(operations, forward_sources)
-
-
-def forward_sources(op: Operation) -> list[Operation]:
-    """The nodes that a node reads or waits for, but for the back edges of a loop."""
-    sources = op._sources()
-    if op.type.endswith("Merge"):
-        return [source for source in sources if source.type not in BACK_EDGES]
-    return sources
-
-
-def free_name(wanted: str, *taken: Container[str]) -> str:
-    """The name itself, or else with the first of `_1`, `_2`, ... that is not taken."""
-    names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(1)))
-    return next(name for name in names if not any(name in each for each in taken))
 
 
 class BaseGraph(Environment):
@@ -110,7 +71,9 @@ class BaseGraph(Environment):
         # All of its `GraphDef` but the nodes and the functions.
         self._header = GraphDef(versions={"producer": producer})
         self._operations: dict[str, Operation] = {}
-        self._suffixes: dict[str, Iterator[int]] = {}
+        self._suffixes: dict[str, Iterator[int]] = defaultdict(
+            partial(itertools.count, 1)
+        )
         self._scopes: dict[tuple[str, str], Scope] = {}
         # The readers of each node, as an ordered set. Most graphs never ask for them.
         self._readers: dict[Operation, dict[Operation, None]] | None = None
@@ -207,8 +170,7 @@ class BaseGraph(Environment):
         self._add(op, op._wanted_name())
         if self._readers is not None:
             self._note_reads(op)
-        if "shared_name" in binding.attrs or "frame_name" in binding.attrs:
-            key = "shared_name" if "shared_name" in binding.attrs else "frame_name"
+        if key := binding.spec.sharing_attr:
             if binding.attrs[key] == AFTER_ITS_NODE:
                 own = self._claim_shared_name(op.name.encode())
                 op._binding = WithSharedName(binding, own)
@@ -219,9 +181,9 @@ class BaseGraph(Environment):
 
     def _add(self, op: Operation, wanted: str) -> None:
         """Gives a new node a free name. Other threads see it from that moment."""
-        op._name = wanted
-        while self._operations.setdefault(op._name, op) is not op:
-            op._name = self._next_name(wanted)
+        name = op._name = wanted
+        while self._operations.setdefault(name, op) is not op:
+            name = op._name = f"{wanted}_{next(self._suffixes[wanted])}"
         on_undo(BaseGraph._discard, self, op)
 
     def _add_node(
@@ -396,16 +358,11 @@ class BaseGraph(Environment):
     def _function(self, name: str) -> Function | None:
         return self._library.function(name)
 
-    def _next_name(self, wanted: str) -> str:
-        if wanted not in self._suffixes:
-            self._suffixes[wanted] = itertools.count(1)
-        return f"{wanted}_{next(self._suffixes[wanted])}"
-
     def _shared_name(self, scope: Scope, name: str) -> tuple[str, str]:
         # The node's own name is the same on every run, unlike a random one.
         node = wanted = scope._prefix + name
         while node in self._operations:
-            node = self._next_name(wanted)
+            node = f"{wanted}_{next(self._suffixes[wanted])}"
         return node.removeprefix(scope._prefix), AFTER_ITS_NODE.decode()
 
     def _claim_shared_name(self, wanted: bytes) -> bytes:
@@ -422,43 +379,6 @@ class BaseGraph(Environment):
         """The names in use of variables, tables and the frames of old-style loops."""
         bodies = [f._body for f in [*self._library.functions.values()]]
         return shared_names(op for each in (self, *bodies) for op in each.operations)
-
-    def _write(self, graph_def: GraphDef) -> None:
-        """Writes the whole graph. Raises `ValueError` if it is over 2 GiB."""
-        # A function is added before its caller, so this order suits other threads.
-        operations = self.operations
-        self._write_part(graph_def, operations, [*self._library.functions.values()])
-
-    def _parts(self) -> Iterator[GraphDef]:
-        """Messages that merge into the whole graph, so that no copy of it is held at once."""
-        operations, functions = self.operations, [*self._library.functions.values()]
-        _size.check_nodes(operations)
-        for start in range(0, len(operations), _NODES_IN_A_PART):
-            part = GraphDef()
-            _serde.write_nodes(
-                operations[start : start + _NODES_IN_A_PART], part.node.add
-            )
-            yield part
-        self._write_part(part := GraphDef(), (), functions)
-        yield part
-
-    def _write_part(
-        self,
-        graph_def: GraphDef,
-        operations: Sequence[Operation],
-        functions: Sequence[Function],
-        name_of: Callable[[Operation], str] | None = None,
-    ) -> None:
-        """Writes these nodes and functions. `name_of` gives the nodes other names."""
-        definitions = [function._definition for function in functions]
-        other_bytes = max(self._loaded_bytes, sum(f.ByteSize() for f in definitions))
-        is_near_limit = _size.check_nodes(operations, other_bytes)
-        graph_def.CopyFrom(self._header)
-        _serde.write_nodes(operations, graph_def.node.add, name_of=name_of)
-        for definition in definitions:
-            graph_def.library.function.add().CopyFrom(definition)
-        if is_near_limit:
-            _size.serialize(graph_def)
 
     def _numpy(self, operand: Operand[Any]) -> NoReturn:
         raise RuntimeError(
@@ -482,20 +402,9 @@ def _as_list(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _check_shapes(graph: BaseGraph, op: Operation, inputs: Sequence[Any]) -> None:
+def _check_shapes(graph: BaseGraph, op: Operation, inputs: Sequence[Any]) -> object:
     # Inference loads with the first node, so that importing us does not wait for it.
-    from opwright._ir._shapes import check
+    from opwright._ir._facts import infer_new_node
 
-    graph._check = check
-    check(graph, op, inputs)
-
-
-def unforwarded(edge: Edge) -> Edge:
-    """The tensor that an edge is a plain copy of, through any `Identity` and the like."""
-    seen = set()
-    while (
-        edge.op.type in FORWARDERS and edge.op not in seen and edge.op._readable_edges()
-    ):
-        seen.add(edge.op)
-        edge = edge.op._input_edges()[0]
-    return edge
+    graph._check = infer_new_node
+    return infer_new_node(graph, op, inputs)

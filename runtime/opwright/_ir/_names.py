@@ -1,6 +1,8 @@
-"""Keeps the names of variables apart where no graph does."""
+"""Keeps names apart where no graph does: those of eager variables, and of new functions."""
 
+import itertools
 import threading
+from collections.abc import Container
 
 _LOCK = threading.Lock()
 
@@ -22,3 +24,9 @@ class UniqueNames:
                 number += 1
             self._counts[wanted] = number + 1
         return f"{wanted}_{number}" if number else wanted
+
+
+def free_name(wanted: str, *taken: Container[str]) -> str:
+    """The name itself, or else with the first of `_1`, `_2`, ... that is not taken."""
+    names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(1)))
+    return next(name for name in names if not any(name in each for each in taken))

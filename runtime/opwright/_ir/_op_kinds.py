@@ -36,6 +36,9 @@ CONTROL_FLOW: Mapping[str, ControlFlow] = {
     "StatelessWhile": WHILE,
 }
 
+# The attr of a call, or of its function, which has XLA compile it.
+MUST_COMPILE = "_XlaMustCompile"
+
 # TensorFlow 1's branches and loops. Each op has a second form, for references.
 SWITCHES = frozenset(["Switch", "RefSwitch"])
 MERGES = frozenset(["Merge", "RefMerge"])

@@ -90,7 +90,7 @@ class Operation(Unpicklable):
     @property
     def type(self) -> str:
         """The name of the node's op, such as "AddV2"."""
-        return self._type or (self._binding.spec.name if self._proto is None else "")
+        return self._binding.spec.name if self._proto is None else self._type
 
     @property
     def device(self) -> str:

@@ -57,6 +57,12 @@ def read_edges(op: Operation, node: NodeDef) -> tuple[list[Edge], list[Operation
 
 def read_reference(graph: BaseGraph, text: str) -> list[Edge]:
     """The tensors that a text such as "x:1" or "x:values" names, or a `Misfit`."""
+    # Most edges of a function are a node's first tensor.
+    name, _, rest = text.partition(":")
+    op = graph._operations.get(name)
+    spec = op._find_spec() if op and rest.endswith(":0") else None
+    if op and spec and spec.outputs and spec.outputs[0].name == rest[:-2]:
+        return [Edge(op)]
     try:
         name, position, output, _ = Reference.parse(text)
     except ValueError:
@@ -67,9 +73,6 @@ def read_reference(graph: BaseGraph, text: str) -> list[Edge]:
     if output is None:
         is_list = op.type == "Placeholder" and op._attr("dtype", "type") is None
         return [Edge(op, position or 0, spelling if is_list else "")]
-    spec = op._find_spec()
-    if spec and spec.outputs and spec.outputs[0].name == output and position == 0:
-        return [Edge(op)]
     try:
         sizes = op._binding.output_sizes
     except ValueError:
@@ -237,7 +240,11 @@ def write_nodes(
     for op in operations:
         node = add_node()
         if op._proto is None:
-            write_binding(op._binding, node)
+            # Nearly every built node has a template, and the call would show in the time.
+            if template := op._binding.prepared.get(NodeDef):
+                node.MergeFromString(template)
+            else:
+                write_binding(op._binding, node)
             if op._annotations:
                 node.MergeFromString(op._annotations)
         else:
@@ -254,10 +261,12 @@ def write_nodes(
             add_input = node.input.append
             for x in op._inputs or ():
                 add_input(x.name if x._index else x.op._name or "")
-        for control in op.control_inputs:
-            node.input.append(f"^{name_of(control) if name_of else control.name}")
-        if op._scope._device:
-            node.device = op._scope._device
+        scope = op._scope
+        if op._controls or scope._control_inputs:
+            for control in op.control_inputs:
+                node.input.append(f"^{name_of(control) if name_of else control.name}")
+        if scope._device:
+            node.device = scope._device
 
 
 def _spell_in_graph(edge: Edge, name: str | None = None) -> str:

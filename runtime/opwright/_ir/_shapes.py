@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from opwright._inference import Fact, Mismatch, narrowed, spell
 from opwright._ir._facts import (
-    infer_new_node,
     input_fact,
     settle,
 )
@@ -22,17 +21,6 @@ if TYPE_CHECKING:
     from opwright._ir._graph import BaseGraph
 
 _MOST_INPUTS_SHOWN = 6
-
-
-def check(graph: BaseGraph, op: Operation, inputs: Sequence[Any]) -> None:
-    """Gives a new node its facts. Each input is an operand or a `Constant`.
-
-    Raises:
-        ArgumentError: In a strict graph, if the shapes cannot fit. Others warn.
-    """
-    infer_new_node(graph, op, inputs)
-    if op._mismatch:
-        report(op._scope, op, inputs)
 
 
 def report(scope: Scope, op: Operation, inputs: Sequence[Any]) -> None:

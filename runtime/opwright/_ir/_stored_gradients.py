@@ -17,9 +17,9 @@ from opwright._ir._body import FunctionBody
 from opwright._ir._calling import arguments_of
 from opwright._ir._edge import Edge
 from opwright._ir._function import Function
-from opwright._ir._graph import upstream
 from opwright._ir._op_kinds import CONTROL_FLOW, WHILE
 from opwright._ir._operation import Operation
+from opwright._ir._walks import upstream
 from opwright._schema._errors import Misfit
 from opwright._schema._walk import walk
 from opwright_proto.attr_value_pb2 import NameAttrList

@@ -13,9 +13,9 @@ from opwright._ir._body import FunctionBody
 from opwright._ir._calling import flow_of
 from opwright._ir._edge import Edge
 from opwright._ir._function import Function
-from opwright._ir._graph import unforwarded
 from opwright._ir._op_kinds import ASSIGNMENTS, TABLE_IMPORT
 from opwright._ir._operation import Operation
+from opwright._ir._walks import unforwarded
 from opwright._model._stored import Key
 from opwright._schema._dtypes import String
 from opwright._schema._errors import Misfit
@@ -23,15 +23,15 @@ from opwright._schema._walk import walk
 
 # A key of a checkpoint, a node of the graph by name, a function's input by position, or
 # None for anything else.
-Source: TypeAlias = Key | str | int | None
+Provenance: TypeAlias = Key | str | int | None
 
 
 class Assignment(NamedTuple):
     """An op that takes a variable or a table, and the sources of its other inputs."""
 
     op: str
-    target: Source
-    values: tuple[Source, ...]
+    target: Provenance
+    values: tuple[Provenance, ...]
 
 
 class Assignments:
@@ -60,7 +60,9 @@ class Assignments:
                 yield Assignment(op.type, target, tuple(values))
             elif flow := flow_of(op):
                 given = op._readable_edges()[flow.first_argument :]
-                outer: dict[Source, Source] = dict(enumerate(map(self._source, given)))
+                outer: dict[Provenance, Provenance] = dict(
+                    enumerate(map(self._source, given))
+                )
                 for function in op._functions():
                     for inner in self._summaries.get(function, ()):
                         target, *values = (
@@ -69,7 +71,7 @@ class Assignments:
                         )
                         yield Assignment(inner.op, target, tuple(values))
 
-    def _source(self, edge: Edge) -> Source:
+    def _source(self, edge: Edge) -> Provenance:
         op, position, _ = unforwarded(edge)
         if op in self._positions:
             return self._positions[op]

@@ -20,11 +20,12 @@ from opwright._formats import (
     variable_defs,
 )
 from opwright._ir import _size
-from opwright._ir._graph import upstream
 from opwright._ir._op_kinds import ASSIGNMENTS
 from opwright._ir._operation import Operation
 from opwright._ir._scope import ControlDependency, operations_of
 from opwright._ir._storage import storage
+from opwright._ir._walks import upstream
+from opwright._ir._writing import write_graph
 from opwright._model import _contents, _meta_graph, _signatures
 from opwright._model._assignments import Assignments
 from opwright._model._base import ModelGraph
@@ -215,7 +216,7 @@ class _Exporter:
     ) -> dict[str, Asset]:
         """Fills in the graph and all that names its nodes, and gives the assets by path."""
         if meta_graph.HasField("object_graph_def"):
-            self._graph._write(meta_graph.graph_def)
+            write_graph(self._graph, meta_graph.graph_def)
             return {f"assets/{x.name}": x for x in self._state.assets.values()}
         work = self._working_copy(meta_graph)
         callable_keys = {*callable_signatures(meta_graph)}
@@ -234,7 +235,7 @@ class _Exporter:
         init_op = add_init_op(work, constants, self._last_steps)
         _meta_graph.set_init_op(meta_graph, init_op.name if init_op else None)
         self._add_saver(work, meta_graph)
-        work._write(meta_graph.graph_def)
+        write_graph(work, meta_graph.graph_def)
         self._check_variables(work, meta_graph, init_op)
         return _meta_graph.list_assets(meta_graph, work._state.assets, taken)
 

@@ -10,11 +10,11 @@ from opwright._calls._build import build
 from opwright._ir import _builtin_ops, _size
 from opwright._ir._edge import Edge
 from opwright._ir._gradient_nodes import without_gradients
-from opwright._ir._graph import upstream
 from opwright._ir._op_kinds import VARIABLES
 from opwright._ir._operation import Operation
 from opwright._ir._rewriting import drop_unused_functions
 from opwright._ir._scope import Scope
+from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
 from opwright._model._contents import aliases
 from opwright._model._export_gradients import export_stored_gradients

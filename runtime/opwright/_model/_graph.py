@@ -15,6 +15,7 @@ from opwright._ir._library import GeneratedPackage
 from opwright._ir._loading import load_graph
 from opwright._ir._operand import Operand
 from opwright._ir._scope import ControlDependency, Scope
+from opwright._ir._writing import write_graph
 from opwright._model._base import ModelGraph
 from opwright._model._signature import Signature
 from opwright._schema._errors import ArgumentError, brief
@@ -229,7 +230,7 @@ class Graph(ModelGraph):
             ValueError: If the message would be over protobuf's limit of 2 GiB.
         """
         graph_def = GraphDef()
-        self._write(graph_def)
+        write_graph(self, graph_def)
         return graph_def
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -17,6 +17,7 @@ from opwright._formats import (
 from opwright._ir import _size
 from opwright._ir._graph import BaseGraph
 from opwright._ir._loading import load_graph
+from opwright._ir._writing import graph_parts, write_graph
 from opwright._model._base import ModelGraph
 from opwright._model._reading import read_state
 from opwright._model._state import ModelState
@@ -61,11 +62,11 @@ def load(
 def save(graph: BaseGraph, path: Path) -> None:
     """Writes a `GraphDef`: as text to a `.pbtxt`, and as binary to any other file."""
     if path.suffix == ".pbtxt":
-        graph._write(graph_def := GraphDef())
+        write_graph(graph, graph_def := GraphDef())
         write_file(path, text_format.MessageToBytes(graph_def))
         return
     with replacing(path) as draft, draft.open("wb") as file:
-        file.writelines(_size.serialize_parts(graph._parts()))
+        file.writelines(_size.serialize_parts(graph_parts(graph)))
 
 
 def _other_files(file: ModelFile, state: ModelState) -> dict[str, Asset]:

@@ -8,12 +8,12 @@ from typing import Any
 from opwright._calls._build import build
 from opwright._formats import node_of, tensors_by_name
 from opwright._ir import _builtin_ops
-from opwright._ir._graph import upstream
 from opwright._ir._noted_shapes import known_shape
 from opwright._ir._op_kinds import PLACEHOLDERS
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
+from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
 from opwright._model._signature import Signature
 from opwright._model._state import places, with_position

@@ -11,11 +11,12 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from opwright._ir._clone import clone
-from opwright._ir._graph import BaseGraph, upstream
+from opwright._ir._graph import BaseGraph
 from opwright._ir._op_kinds import ASSIGNMENTS, ENTERS
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
 from opwright._ir._storage import is_handle, makes_state
+from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
 from opwright._schema import walk
 

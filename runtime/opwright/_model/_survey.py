@@ -69,7 +69,8 @@ class Survey:
         )
 
     def _declared(self, names: Iterable[str]) -> dict[str, Declared]:
-        return {name: Declared.by(self.graph.operation(name)) for name in names}
+        known = {name: stored.declared for name, stored in self.state.weights.items()}
+        return {x: known.get(x) or Declared.by(self.graph.operation(x)) for x in names}
 
     def shape(self, tensor: str) -> Shape:
         """The shape of a tensor such as "x:0". It is unknown if the node cannot be decoded."""

@@ -12,6 +12,7 @@ from opwright._calls._inputs import to_input
 from opwright._ir import _builtin_ops, _nesting
 from opwright._ir._function import Function, TracedFor
 from opwright._ir._graph import BaseGraph
+from opwright._ir._op_kinds import MUST_COMPILE
 from opwright._ir._operand import Operand
 from opwright._ir._scope import Scope
 from opwright._ir._trace import Trace, captures_of
@@ -55,6 +56,8 @@ def call(ops: Any, callee: Function, args: Sequence[object]) -> Any:
     attrs = {"f": callee, "Tout": callee.output_dtypes}
     inputs = [*operands, *callee.captures]
     result = build(_builtin_ops.get(op_name), ops._scope, (inputs,), attrs)
+    if callee._must_compile and isinstance(graph := ops._scope._environment, BaseGraph):
+        graph._change_attrs(result.op, {MUST_COMPILE: True})
     return _nesting.put_together(callee._nesting, result, result.op)
 
 

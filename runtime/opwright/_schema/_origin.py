@@ -29,9 +29,9 @@ def _is_library(filename: str) -> bool:
 def capture(skip: int = 1) -> Origin:
     """The nearest caller outside our code; `skip` frames are known to be ours."""
     frame = sys._getframe(skip)
-    while _is_library(frame.f_code.co_filename) and frame.f_back:
-        frame = frame.f_back
-    origin = [frame.f_code, frame.f_lasti]
+    while _is_library((code := frame.f_code).co_filename) and (caller := frame.f_back):
+        frame = caller
+    origin = [code, frame.f_lasti]
     for _ in _CALLERS:
         if (caller := frame.f_back) is None:
             break

@@ -88,7 +88,8 @@ class AttrSpec:
             value = check(value)
             if self.minimum is not None and value < self.minimum:
                 raise Misfit(f"it must be at least {self.minimum}, but got {value}")
-            self.check_allowed(value)
+            if self.allowed is not None:
+                self.check_allowed(value)
             return value
         if not _attr_values.is_list(value):
             raise Misfit(f"it must be a list({self.kind}), but got {brief(value)}")
@@ -194,6 +195,10 @@ class OpSpec:
         self.has_refs = any(arg.is_ref for arg in (*self.inputs, *self.outputs))
         self.makes_resource = "shared_name" in self.attrs and any(
             arg.dtype is _dtypes.Resource for arg in self.outputs
+        )
+        # The attr by which its nodes share a state, or the frame of an old-style loop.
+        self.sharing_attr = next(
+            (x for x in ("shared_name", "frame_name") if x in self.attrs), ""
         )
         self.attr_kinds = frozenset(attr.kind for attr in self.attrs.values())
         self.has_heavy_attrs = not self.attr_kinds.isdisjoint(("tensor", "func"))

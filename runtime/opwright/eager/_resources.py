@@ -40,11 +40,11 @@ def make(op: Operation, binding: Binding, tensors: list[Any]) -> Sequence[Any]:
 
 def hold(tensor: Any, owners: set[_Owner]) -> None:
     """Keeps the owners for as long as the tensor lives."""
-    if not hasattr(tensor, "_owners"):
-        tensor._owners = set()
+    if not hasattr(tensor, "owners"):
+        tensor.owners = set()
         # TensorFlow 2.15 never frees a tensor's attributes.
-        weakref.finalize(tensor, tensor._owners.clear).atexit = False
-    tensor._owners |= owners
+        weakref.finalize(tensor, tensor.owners.clear).atexit = False
+    tensor.owners |= owners
 
 
 def _free(handles: Sequence[Any], function: object) -> None:

@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 
 from opwright._formats import all_nodes
 from opwright._ir._calling import flow_of
-from opwright._ir._graph import upstream
 from opwright._ir._kernels import with_kernel_advice
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._size import serialize
+from opwright._ir._walks import upstream
+from opwright._ir._writing import write_part
 from opwright._model._base import ModelGraph
 from opwright._model._signatures import WRONG_WHEN_FETCHED
 from opwright._schema._errors import ArgumentError
@@ -225,7 +226,7 @@ class Runner:
         functions = [
             f for f in [*library.functions.values()] if f.name not in self._functions
         ]
-        self._graph._write_part(graph_def, operations, functions, name_of)
+        write_part(self._graph, graph_def, operations, functions, name_of)
         _registration.load_libraries(graph_def)
         if self._graph._state.is_loaded and not self._target:
             _leave_the_cluster(graph_def)

@@ -18,11 +18,12 @@ from opwright._formats import (
     node_of,
     write_checkpoint,
 )
-from opwright._ir._graph import BaseGraph, upstream
+from opwright._ir._graph import BaseGraph
 from opwright._ir._op_kinds import MUTABLE_TABLES, VARIABLES
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._storage import makes_state
+from opwright._ir._walks import upstream
 from opwright._model import _contents
 from opwright._model._base import ModelGraph
 from opwright._model._saver import table_keys

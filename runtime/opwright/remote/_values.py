@@ -109,7 +109,7 @@ class OwnedHandle(Handle):
 
     def __init__(self, worker: Worker, step: Step, index: int) -> None:
         super().__init__(worker, step, index)
-        self._owners = {_Owner(worker, self.output)}
+        self.owners = {_Owner(worker, self.output)}
 
     def __del__(self) -> None:
         """Its owner releases the tensor, which it needs to free the resource."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from opwright import Float32, Function, Operation, Resource, Variant
-from opwright._ir._calling import MUST_COMPILE, callees, is_compiled
-from opwright._ir._op_kinds import CALL, CASE, CONTROL_FLOW
+from opwright._ir._calling import callees, is_compiled
+from opwright._ir._op_kinds import CALL, CASE, CONTROL_FLOW, MUST_COMPILE
 from opwright._model.passes._values import FunctionsOnValues, Value
 from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate

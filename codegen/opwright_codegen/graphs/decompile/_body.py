@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from opwright._formats import is_importable_device
 from opwright._ir._edge import Edge
-from opwright._ir._graph import topological_order
 from opwright._ir._op_kinds import BACK_EDGES, MERGES
 from opwright._ir._operation import Operation
+from opwright._ir._walks import topological_order
 from opwright._schema import NODE_NAME, ArgSpec, AttrSpec, Misfit, group, read_attr
 from opwright_codegen.graphs.decompile._context import Context, Wrapper
 from opwright_codegen.graphs.decompile._layout import (

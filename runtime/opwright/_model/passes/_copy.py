@@ -13,7 +13,7 @@ from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of, settle
 from opwright._ir._gradient_nodes import without_gradients
-from opwright._ir._graph import BaseGraph, upstream
+from opwright._ir._graph import BaseGraph
 from opwright._ir._noted_shapes import forget_shapes, keeps_shape
 from opwright._ir._op_kinds import BACK_EDGES
 from opwright._ir._operand import Operand
@@ -25,6 +25,7 @@ from opwright._ir._storage import makes_state, shared_name
 from opwright._ir._trace import OpenBody
 from opwright._ir._undo import all_or_nothing
 from opwright._ir._versions import SCALAR_PLACEHOLDERS_SINCE, admit
+from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
 from opwright._model.passes._drafts import finish, refuse_stale_gradients
 from opwright._model.passes._prune import part_of

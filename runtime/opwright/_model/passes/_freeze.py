@@ -7,9 +7,9 @@ from collections.abc import Collection, Container, Iterable, Mapping
 from opwright._formats import node_of
 from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
-from opwright._ir._graph import upstream
 from opwright._ir._operation import Operation
 from opwright._ir._storage import storage
+from opwright._ir._walks import upstream
 from opwright._model import _contents
 from opwright._model._base import ModelGraph
 from opwright._model._reading import first_assignments

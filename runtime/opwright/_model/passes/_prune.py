@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._gradient_nodes import without_gradients
-from opwright._ir._graph import upstream
 from opwright._ir._operation import Operation
 from opwright._ir._scope import operations_of
 from opwright._ir._storage import makes_state, storage, storage_name
+from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
 from opwright._model.passes._drafts import GraphT, draft_of, finish
 from opwright._schema._errors import ArgumentError, Misfit, blaming

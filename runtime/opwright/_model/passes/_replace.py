@@ -12,13 +12,13 @@ from opwright._formats import node_of, tensors_by_name
 from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of, input_fact, settle
-from opwright._ir._graph import forward_sources, topological_order, upstream
 from opwright._ir._noted_shapes import forget_shapes, keeps_shape
 from opwright._ir._op_kinds import STATE_READS
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
 from opwright._ir._storage import makes_state, may_write
+from opwright._ir._walks import forward_sources, topological_order, upstream
 from opwright._model._base import ModelGraph
 from opwright._model.passes._drafts import (
     GraphT,

@@ -10,7 +10,8 @@ from opwright._ir._calling import callees, flow_of, set_callees
 from opwright._ir._clone import copy_body
 from opwright._ir._edge import Edge
 from opwright._ir._function import Function
-from opwright._ir._graph import BaseGraph, free_name
+from opwright._ir._graph import BaseGraph
+from opwright._ir._names import free_name
 from opwright._ir._op_kinds import (
     FORWARDERS,
     MERGES,
