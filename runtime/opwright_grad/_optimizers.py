@@ -54,14 +54,14 @@ class _Optimizer(ABC):
             self._require_within("learning_rate", learning_rate, float("inf"))
 
     def minimize(self, ops: Ops, loss: Tensor) -> Operation:
-        """One step down the gradient of the sum of `loss`.
+        """Returns the operation for one step down the gradient of the sum of `loss`.
 
         A `loss` that is fetched with the step is the one from before it.
         """
         return self._step(ops, differentiate(ops, loss, self.variables), loss)
 
     def apply(self, ops: Ops, gradients: Sequence[Tensor]) -> Operation:
-        """One step, from a gradient for each of its variables, in their order."""
+        """Returns the operation for one step, given a gradient for each variable in their order."""
         if len(gradients) != len(self.variables):
             problem = f"it must have {len(self.variables)} items, one for each variable"
             raise self._error("gradients", f"{problem}, but has {len(gradients)}")

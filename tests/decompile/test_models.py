@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from opwright_codegen.graphs import read_model
+from opwright_codegen.model_tools import read_model
 from tests.support.checkers import mypy_flags
 from tests.support.decompiling import assert_same_graph, decompile_to, rebuild
 from tests.support.models import (

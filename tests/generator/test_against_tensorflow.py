@@ -14,7 +14,7 @@ from opwright._formats import PRODUCER
 from opwright_codegen import _bundled
 from opwright_codegen.check import _samples
 from opwright_codegen.check._signatures import Parameters
-from opwright_codegen.model import resolve
+from opwright_codegen.op_model import resolve
 from opwright_codegen.registry import load_registry
 from tests.support.command import opwright
 from tests.support.paths import ROOT

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from opwright_codegen import _bundled
-from opwright_codegen.model import resolve, snake_case
+from opwright_codegen.op_model import resolve, snake_case
 from opwright_codegen.registry import load_registry
 from tests.eager.test_differential import as_array, expected, to_tensorflow
 from tests.support import op_cases

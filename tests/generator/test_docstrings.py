@@ -9,7 +9,7 @@ from google.protobuf import text_format
 import opwright as ow
 import opwright_tf
 from opwright_codegen import _bundled
-from opwright_codegen.model import Docstrings, resolve
+from opwright_codegen.op_model import Docstrings, resolve
 from opwright_codegen.registry import load_registry
 from opwright_proto.api_def_pb2 import ApiDefs
 from tests.support.command import opwright, python

@@ -4,7 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opwright_codegen.model import block_literal, identifier, python_literal, snake_case
+from opwright_codegen.op_model import (
+    block_literal,
+    identifier,
+    python_literal,
+    snake_case,
+)
 from tests.support import checkers
 from tests.support.command import python
 

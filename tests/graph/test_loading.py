@@ -7,7 +7,7 @@ from google.protobuf import text_format
 import opwright as ow
 import opwright_tf
 from opwright._ir import _size
-from opwright_codegen.graphs import read_model
+from opwright_codegen.model_tools import read_model
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_tf import Ops

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from opwright_codegen.graphs import read_model, used_ops
+from opwright_codegen.model_tools import read_model, used_ops
 from opwright_codegen.registry import save_ops
 from opwright_proto.op_def_pb2 import OpDef
 from tests.support.linting import findings, registry, run_lint

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 import opwright as ow
 from opwright_codegen import _bundled
-from opwright_codegen.graphs import read_model
-from opwright_codegen.graphs.lint import kernel_findings
+from opwright_codegen.model_tools import read_model
+from opwright_codegen.model_tools.lint import kernel_findings
 from tests.support.linting import registry, run_lint
 from tests.support.models import EVERY_MODEL, model_path
 

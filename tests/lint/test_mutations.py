@@ -8,7 +8,7 @@ import re
 import pytest
 import tensorflow as tf
 
-from opwright_codegen.graphs import read_model
+from opwright_codegen.model_tools import read_model
 from opwright_proto.graph_pb2 import GraphDef
 from tests.support.linting import findings
 from tests.support.models import EXPORTED_MODELS, SOME_MODELS, model_path

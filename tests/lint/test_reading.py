@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import InputError
-from opwright_codegen.graphs import read_model, used_ops, write_model
+from opwright_codegen.model_tools import read_model, used_ops, write_model
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.op_def_pb2 import OpList

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import opwright as ow
 from opwright_codegen import _bundled
-from opwright_codegen.model import resolve
+from opwright_codegen.op_model import resolve
 from opwright_codegen.registry import load_registry
 from opwright_tf import Ops
 from tests.support import op_docs

@@ -48,7 +48,20 @@ def try_built(seed):
         feeds = {one: 1, **dict(zip(inputs, arrays, strict=True))}
         results = session.run([ops.shape(x) for x in built], feeds)
     assert [tuple(shape) for shape in results] == [x.shape for x in truth], seed
+    inlined = graph.replace({one: 1} if seed % 2 else {}).inline()
+    assert_results(
+        inlined, [x.name for x in built], {x.name: a for x, a in feeds.items()}, truth
+    )
     return built
+
+
+def assert_results(graph, names, feeds, truth):
+    with ow.Session(graph) as session:
+        fed = {graph.operand(name): array for name, array in feeds.items()}
+        found = session.run([*map(graph.operand, names)], fed)
+    assert [(x.shape, x.tolist()) for x in found] == [
+        (x.shape, x.numpy().tolist()) for x in truth
+    ]
 
 
 class OldStyleOps(Ops):
@@ -83,7 +96,7 @@ class OldStyleOps(Ops):
 
 
 def try_old_style(seed):
-    steps, _, shapes, truth = drawn(seed)
+    steps, arrays, shapes, truth = drawn(seed)
     tf.compat.v1.disable_control_flow_v2()
     try:
         with tf.Graph().as_default() as graph:
@@ -100,6 +113,13 @@ def try_old_style(seed):
     )  # Where inference starts must not matter.
     assert_hold(operands, truth, seed)
     assert mismatches(loaded) == []
+    one, *inputs = (
+        op.outputs[0] for op in loaded.operations if op.type == "Placeholder"
+    )
+    feeds = {x.name: array for x, array in zip(inputs, arrays, strict=True)}
+    assert_results(
+        loaded.replace({one: 1}).inline(), [x.name for x in operands], feeds, truth
+    )
     return operands
 
 
@@ -107,6 +127,6 @@ def try_old_style(seed):
 @pytest.mark.parametrize(
     "seeds", [range(8), pytest.param(range(8, 100), marks=pytest.mark.sweep)], ids=str
 )
-def test_what_is_inferred_holds(attempt, seeds):
+def test_what_is_inferred_holds_and_inlining_keeps_the_results(attempt, seeds):
     shapes = [x.static_shape for seed in seeds for x in attempt(seed)]
     assert shapes.count(ow.UNKNOWN_RANK) < len(shapes) / 2

@@ -9,9 +9,9 @@ from tensorflow.python.framework import op_def_registry
 
 import opwright as ow
 from opwright_codegen import _bundled
-from opwright_codegen.graphs import read_model
-from opwright_codegen.graphs.decompile import decompile, write_module
-from opwright_codegen.model import resolve
+from opwright_codegen.model_tools import read_model
+from opwright_codegen.model_tools.decompile import decompile, write_module
+from opwright_codegen.op_model import resolve
 from opwright_codegen.registry import load_registry
 from opwright_tf import Ops
 

@@ -9,8 +9,8 @@ from google.protobuf import text_format
 
 from opwright_codegen import _bundled
 from opwright_codegen.cli import main
-from opwright_codegen.graphs import Model
-from opwright_codegen.graphs.lint import json_report, lint
+from opwright_codegen.model_tools import Model
+from opwright_codegen.model_tools.lint import json_report, lint
 from opwright_codegen.registry import load_registry
 from opwright_proto.graph_pb2 import GraphDef
 

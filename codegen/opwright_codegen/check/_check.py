@@ -17,7 +17,7 @@ from opwright_codegen.check._importing import REGENERATE, describe, imported
 from opwright_codegen.check._libraries import library_faults
 from opwright_codegen.check._nodes import Trial
 from opwright_codegen.check._signatures import Parameters, signature_faults
-from opwright_codegen.model import Op, Package, tensorflow
+from opwright_codegen.op_model import Op, Package, tensorflow
 from opwright_codegen.registry import without_prose
 
 

@@ -18,7 +18,7 @@ from opwright._schema import kind_of, libraries, read_attr
 from opwright_codegen.check._importing import describe
 from opwright_codegen.check._libraries import library_faults
 from opwright_codegen.check._signatures import Parameters
-from opwright_codegen.model import Op, tensorflow
+from opwright_codegen.op_model import Op, tensorflow
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from opwright._schema.libraries import Library
-from opwright_codegen.model import Op, library_places
+from opwright_codegen.op_model import Op, library_places
 
 
 def library_faults(op: Op, found: Sequence[Library], folder: Path) -> Iterator[str]:

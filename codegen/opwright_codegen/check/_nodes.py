@@ -12,7 +12,7 @@ from opwright._formats import PRODUCER
 from opwright_codegen.check import _samples
 from opwright_codegen.check._samples import Sample
 from opwright_codegen.check._signatures import Parameters
-from opwright_codegen.model import Op
+from opwright_codegen.op_model import Op
 from opwright_proto.node_def_pb2 import NodeDef
 from opwright_proto.types_pb2 import DataType
 

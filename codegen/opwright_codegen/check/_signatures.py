@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from opwright_codegen.check._samples import inferred_attrs
-from opwright_codegen.model import Op
+from opwright_codegen.op_model import Op
 
 
 class Parameters:

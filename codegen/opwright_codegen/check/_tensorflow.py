@@ -6,7 +6,7 @@ from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, Location
 from opwright_codegen._settings import Settings
 from opwright_codegen.check._check import wrapper_checker
-from opwright_codegen.model import Package, resolve
+from opwright_codegen.op_model import Package, resolve
 from opwright_codegen.registry import excluded_names, load_registry
 
 _FIX = "refresh the registry from this TensorFlow with `make registry`, and generate"

@@ -10,7 +10,7 @@ from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._manifest import read_manifest
 from opwright_codegen.check import check_against_tensorflow, check_package
 from opwright_codegen.cli._project import count_of_ops, project_options, settings_from
-from opwright_codegen.model import package_of
+from opwright_codegen.op_model import package_of
 
 
 @click.command()

@@ -8,9 +8,13 @@ from opwright_codegen import _bundled
 from opwright_codegen._settings import TENSORFLOW_TARGET, resolve_settings
 from opwright_codegen.cli._output import local_output
 from opwright_codegen.cli._project import _checked_package
-from opwright_codegen.graphs import read_model
-from opwright_codegen.graphs.decompile import decompile, what_stays_behind, write_module
-from opwright_codegen.model import package_of
+from opwright_codegen.model_tools import read_model
+from opwright_codegen.model_tools.decompile import (
+    decompile,
+    what_stays_behind,
+    write_module,
+)
+from opwright_codegen.op_model import package_of
 
 
 @click.command()

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from opwright_codegen.cli._output import local_output
-from opwright_codegen.graphs.freezing import Request, freeze
+from opwright_codegen.model_tools.freezing import Request, freeze
 
 
 @click.command()

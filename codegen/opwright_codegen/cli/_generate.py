@@ -70,7 +70,7 @@ def command(
         return
 
     from opwright_codegen.emit import Output, render, render_functions
-    from opwright_codegen.model import package_of
+    from opwright_codegen.op_model import package_of
 
     registry = registry_of(settings)
     if models:
@@ -119,7 +119,7 @@ def _refuse_pending(folder: Path, paths: list[str]) -> None:
 
 
 def _used_by(models: Iterable[Path], registry: Registry) -> list[str]:
-    from opwright_codegen.graphs import read_model, used_ops
+    from opwright_codegen.model_tools import read_model, used_ops
 
     names: set[str] = set()
     for path in models:

@@ -8,7 +8,7 @@ import click
 
 from opwright_codegen import _bundled
 from opwright_codegen._settings import project_settings
-from opwright_codegen.graphs.inspect import as_text, summarize
+from opwright_codegen.model_tools.inspect import as_text, summarize
 from opwright_codegen.registry import Registry, load_registry
 
 

@@ -7,8 +7,8 @@ import click
 from opwright_codegen import _bundled
 from opwright_codegen.cli._output import local_output
 from opwright_codegen.cli._project import python_option, settings_from, shapes_option
-from opwright_codegen.graphs import read_model, write_model
-from opwright_codegen.graphs.lint import (
+from opwright_codegen.model_tools import read_model, write_model
+from opwright_codegen.model_tools.lint import (
     file_findings,
     json_report,
     kernel_findings,

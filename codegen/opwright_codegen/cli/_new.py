@@ -8,7 +8,7 @@ import click
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen._settings import Settings, project_settings
 from opwright_codegen.cli._output import local_output
-from opwright_codegen.model import snake_case
+from opwright_codegen.op_model import snake_case
 from opwright_codegen.registry import TEXT_SUFFIXES, OpDefBuilder, OpDefError, add_op
 
 

@@ -7,7 +7,7 @@ import click
 from opwright_codegen._diagnostics import InputError
 from opwright_codegen._settings import resolve_settings
 from opwright_codegen.cli._project import python_option, report, shapes_option
-from opwright_codegen.model import resolve
+from opwright_codegen.op_model import resolve
 from opwright_codegen.registry import registry_of
 
 

@@ -15,7 +15,7 @@ from opwright_codegen.compare._changes import (
 )
 from opwright_codegen.compare._graphs import graph_breaks
 from opwright_codegen.compare._python import public_names, python_breaks
-from opwright_codegen.model import Op, resolve
+from opwright_codegen.op_model import Op, resolve
 from opwright_codegen.registry import Entry, Registry, arg_spec, attr_spec
 
 

@@ -16,7 +16,7 @@ from opwright_codegen.compare._graphs import (
     narrowings,
     same_value,
 )
-from opwright_codegen.model import Arg, Attr, Op, Role
+from opwright_codegen.op_model import Arg, Attr, Op, Role
 from opwright_proto.attr_value_pb2 import AttrValue
 from opwright_proto.op_def_pb2 import OpDef
 

@@ -9,10 +9,10 @@ from typing import Any
 import jinja2
 
 from opwright import wrapper
-from opwright_codegen import _bundled, model
+from opwright_codegen import _bundled, op_model
 from opwright_codegen.emit import _layout
 from opwright_codegen.emit._workers import parallel_map
-from opwright_codegen.model import CORE, Package
+from opwright_codegen.op_model import CORE, Package
 
 # Fewer ops than this are done before a pool of processes has started.
 _LEAST_OPS_FOR_A_POOL = 100
@@ -54,17 +54,17 @@ def _group_sources(
     package: Package, folder: Path, group: tuple[str, ...]
 ) -> list[Source]:
     members = package.groups.get(group, [])
-    docstrings = {op.graph_name: model.Docstrings(op) for _, op in members}
+    docstrings = {op.graph_name: op_model.Docstrings(op) for _, op in members}
     sources = []
     for endpoint, op in members:
         if endpoint == op.home:
-            module = model.op_module(op, docstrings[op.graph_name], folder)
+            module = op_model.op_module(op, docstrings[op.graph_name], folder)
             sources.append(Source(op.file_path, (fill("op", module=module),)))
     if group in package.groups:
-        text = fill("group", **vars(model.group_module(package, group)))
+        text = fill("group", **vars(op_model.group_module(package, group)))
         sources.append(Source("/".join((*group, "__init__.py")), (text,)))
 
-    facade = model.facade(package, group, docstrings)
+    facade = op_model.facade(package, group, docstrings)
     macros: Any = _templates().get_template("macros.py.j2").module
     # The methods come first, since laying them out is what collects the imports.
     methods = [str(macros.function(f, facade.ns, False)) for f in facade.methods]
@@ -74,7 +74,7 @@ def _group_sources(
 
 def _top_sources(package: Package) -> Iterator[Source]:
     groups = [name for (name,) in package.subgroups(())]
-    exported = ["Ops", *sorted([*groups, "op_class"], key=model.natural_order)]
+    exported = ["Ops", *sorted([*groups, "op_class"], key=op_model.natural_order)]
     text = fill("package", groups=groups, exported=exported, format=wrapper.FORMAT)
     yield Source("__init__.py", (text,))
     yield Source("_index.py", (fill("index", ops=package.ops),))
@@ -95,8 +95,8 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     templates.filters.update(
-        literal=model.python_literal,
-        block=model.block_literal,
+        literal=op_model.python_literal,
+        block=op_model.block_literal,
         call=_layout.call,
         dictionary=_layout.dictionary,
         display=_layout.display,

@@ -7,7 +7,7 @@ from pathlib import Path
 from opwright._schema import AttrSpec, one_of
 from opwright_codegen._diagnostics import spelt_out
 from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
-from opwright_codegen.model import (
+from opwright_codegen.op_model import (
     Docstrings,
     Namespace,
     Op,

@@ -44,24 +44,30 @@ class ArgDefBuilder:
 
     @property
     def name(self) -> str:
+        """The arg's name."""
         return self._arg.name
 
     def set_name(self, name: str) -> Self:
+        """Sets the arg's name."""
         self._arg.name = name
         return self
 
     def clear_name(self) -> Self:
+        """Unsets the arg's name."""
         return self.set_name("")
 
     @property
     def description(self) -> str:
+        """The text that documents the arg."""
         return self._arg.description
 
     def set_description(self, description: str) -> Self:
+        """Sets the text that documents the arg."""
         self._arg.description = description
         return self
 
     def clear_description(self) -> Self:
+        """Unsets the arg's description."""
         return self.set_description("")
 
     @property
@@ -75,6 +81,7 @@ class ArgDefBuilder:
         return self
 
     def clear_type(self) -> Self:
+        """Unsets the arg's fixed dtype."""
         return self.set_type(DT_INVALID)
 
     @property
@@ -83,10 +90,12 @@ class ArgDefBuilder:
         return self._arg.type_attr
 
     def set_type_attr(self, name: str) -> Self:
+        """Takes the dtype from this `type` attr."""
         self._arg.type_attr = name
         return self
 
     def clear_type_attr(self) -> Self:
+        """Unsets the arg's `type_attr`."""
         return self.set_type_attr("")
 
     @property
@@ -95,10 +104,12 @@ class ArgDefBuilder:
         return self._arg.number_attr
 
     def set_number_attr(self, name: str) -> Self:
+        """Makes the arg a list, whose length is this `int` attr's value."""
         self._arg.number_attr = name
         return self
 
     def clear_number_attr(self) -> Self:
+        """Unsets the arg's `number_attr`."""
         return self.set_number_attr("")
 
     @property
@@ -107,24 +118,30 @@ class ArgDefBuilder:
         return self._arg.type_list_attr
 
     def set_type_list_attr(self, name: str) -> Self:
+        """Makes the arg a list, whose dtypes come from this `list(type)` attr."""
         self._arg.type_list_attr = name
         return self
 
     def clear_type_list_attr(self) -> Self:
+        """Unsets the arg's `type_list_attr`."""
         return self.set_type_list_attr("")
 
     @property
     def is_ref(self) -> bool:
+        """Whether the arg is a reference, as TensorFlow 1's variables are."""
         return self._arg.is_ref
 
     def set_is_ref(self, is_ref: bool = True) -> Self:
+        """Sets whether the arg is a reference."""
         self._arg.is_ref = is_ref
         return self
 
     def clear_is_ref(self) -> Self:
+        """Unsets the arg's `is_ref` flag."""
         return self.set_is_ref(False)
 
     def clone(self) -> Self:
+        """Returns a builder with the same fields, which changes apart from this one."""
         return deepcopy(self)
 
     def merge_from(self, other: ArgDefBuilder | OpDef.ArgDef) -> Self:
@@ -137,7 +154,7 @@ class ArgDefBuilder:
         return self
 
     def build(self) -> OpDef.ArgDef:
-        """A new message.
+        """Returns the arg as a new `ArgDef`.
 
         Raises:
             OpDefError: With each rule that the arg breaks, as far as it shows without its op.

@@ -29,36 +29,45 @@ class OpDefBuilder:
         self._doc: str | None = None
 
     def set_name(self, name: str) -> Self:
+        """Sets the op's name."""
         self._op.name = name
         return self
 
     def add_input(self, arg: ArgLike) -> Self:
+        """Adds an input after the others, from a spec such as "x: T", a builder or a message."""
         return self.insert_input(len(self._inputs), arg)
 
     def insert_input(self, index: int, arg: ArgLike) -> Self:
+        """Adds an input at a position among the others."""
         self._inputs.insert(index, _as_builder(arg))
         return self
 
     def replace_input(self, which: int | str, arg: ArgLike) -> Self:
+        """Puts another input in the place of one."""
         self._inputs[_find(which, self._inputs, "input")] = _as_builder(arg)
         return self
 
     def remove_input(self, which: int | str) -> Self:
+        """Removes an input."""
         del self._inputs[_find(which, self._inputs, "input")]
         return self
 
     def add_output(self, arg: ArgLike) -> Self:
+        """Adds an output after the others, from a spec such as "x: T", a builder or a message."""
         return self.insert_output(len(self._outputs), arg)
 
     def insert_output(self, index: int, arg: ArgLike) -> Self:
+        """Adds an output at a position among the others."""
         self._outputs.insert(index, _as_builder(arg))
         return self
 
     def replace_output(self, which: int | str, arg: ArgLike) -> Self:
+        """Puts another output in the place of one."""
         self._outputs[_find(which, self._outputs, "output")] = _as_builder(arg)
         return self
 
     def remove_output(self, which: int | str) -> Self:
+        """Removes an output."""
         del self._outputs[_find(which, self._outputs, "output")]
         return self
 
@@ -71,18 +80,22 @@ class OpDefBuilder:
         return self
 
     def remove_attr(self, which: int | str) -> Self:
+        """Removes an attr."""
         del self._op.attr[_find(which, list(self._op.attr), "attr")]
         return self
 
     def add_control_output(self, name: str) -> Self:
+        """Adds a control output with this name."""
         self._op.control_output.append(name)
         return self
 
     def set_summary(self, summary: str) -> Self:
+        """Sets the line that says what the op does."""
         self._op.summary = summary
         return self
 
     def set_description(self, description: str) -> Self:
+        """Sets the text that documents the op after its summary."""
         self._op.description = description
         return self
 
@@ -98,26 +111,32 @@ class OpDefBuilder:
         return self
 
     def set_is_stateful(self, value: bool = True) -> Self:
+        """Sets whether the op has state or effects, so that TensorFlow never folds or merges it."""
         self._op.is_stateful = value
         return self
 
     def set_is_commutative(self, value: bool = True) -> Self:
+        """Sets whether the two inputs may be swapped."""
         self._op.is_commutative = value
         return self
 
     def set_is_aggregate(self, value: bool = True) -> Self:
+        """Sets whether the op combines two or more inputs, in any order and grouping."""
         self._op.is_aggregate = value
         return self
 
     def set_allows_uninitialized_input(self, value: bool = True) -> Self:
+        """Sets whether an input may be a reference that has no value yet."""
         self._op.allows_uninitialized_input = value
         return self
 
     def set_is_distributed_communication(self, value: bool = True) -> Self:
+        """Sets whether the op sends or receives between processes."""
         self._op.is_distributed_communication = value
         return self
 
     def clone(self) -> Self:
+        """Returns a builder with the same fields, which changes apart from this one."""
         return deepcopy(self)
 
     def merge_from(self, op: OpDef) -> Self:
@@ -129,7 +148,7 @@ class OpDefBuilder:
         return self
 
     def build(self) -> OpDef:
-        """A new message.
+        """Returns the op as a new `OpDef`.
 
         Raises:
             OpDefError: With every rule that the op breaks.
@@ -143,7 +162,7 @@ class OpDefBuilder:
         return op
 
     def to_text(self) -> str:
-        """The built op as an entry of a registry file."""
+        """Returns the built op as an entry of a registry file."""
         return format_ops([self.build()])
 
 

@@ -47,7 +47,7 @@ class Entry(NamedTuple):
 
 
 def read_checkpoint(prefix: str | PathLike[str]) -> Mapping[str, NDArray[Any]]:
-    """The arrays of a checkpoint by key. Each is read and checked when it is asked for.
+    """Returns a checkpoint's arrays by key. Each is read and checked when it is asked for.
 
     Args:
         prefix: Its files' path, short of `.index` and `.data-00000-of-00001`.

@@ -45,7 +45,7 @@ class Unpicklable:
 
 
 class Environment(ABC, Unpicklable):
-    """Where ops go: into a graph, or to a TensorFlow that runs them.
+    """The base of `Graph`, which records ops, and of `Eager` and `Remote`, which run them.
 
     Calls reach an environment checked, with their literals already made constants.
     """

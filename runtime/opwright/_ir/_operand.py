@@ -71,7 +71,7 @@ class Operand(Unpicklable, Generic[_T]):
 
     Attributes:
         dtype: The class `T`.
-        op: The operation that makes it.
+        op: The operation that makes the tensor.
     """
 
     __slots__ = ("_environment", "_index", "_value", "dtype", "op")
@@ -87,28 +87,28 @@ class Operand(Unpicklable, Generic[_T]):
 
     @property
     def name(self) -> str:
-        """Its name in a graph, such as "x:0"."""
+        """The tensor's name in a graph, such as "x:0"."""
         return f"{self.op.name}:{self._index}"
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Its shape. In a graph or a trace, every size must be known."""
+        """The tensor's shape. In a graph or a trace, it is an error unless every size is known."""
         return self._environment._shape(self)
 
     @property
     def static_shape(self) -> tuple[int | None, ...] | UnknownRank:
-        """What is known of its shape: None for an unknown size, or `UNKNOWN_RANK`."""
+        """The shape as far as it is known, with None for an unknown size, or `UNKNOWN_RANK`."""
         return self._environment._static_shape(self)
 
     def numpy(self) -> NDArray[Any]:
-        """Its elements, where it has been computed. Strings come as bytes."""
+        """Returns the elements of a computed tensor as an array. Strings come as bytes."""
         return self._environment._numpy(self)
 
     def expect(self, dtype: DTypeOf[_U]) -> Operand[_U]:
-        """This operand, with a dtype that was known only at run time made static.
+        """Returns this operand, typed with a dtype that was known only at run time.
 
         Raises:
-            ArgumentError: If it has another dtype.
+            ArgumentError: If the operand has another dtype.
         """
         operand: Operand[Any] = self
         expected: object = dtype

@@ -50,6 +50,7 @@ class Scope:
 
     @property
     def environment(self) -> Environment:
+        """The `Graph`, `Eager` or `Remote` that gets the ops built in this scope."""
         return self._environment
 
     def with_name(self, name: str) -> Scope:

@@ -56,7 +56,7 @@ class BaseOps(OpGroup, FlowOps):
 
     @property
     def scope(self) -> Scope:
-        """What an op's `create`, or another package's `Ops`, takes."""
+        """The `Scope` that these ops are built in, for an op's `create` or another package's `Ops`."""
         return self._scope
 
     def with_name(self, name: str) -> Self:

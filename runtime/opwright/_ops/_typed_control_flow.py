@@ -130,7 +130,7 @@ class FlowOps:
         /,
     ) -> _R: ...
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Calls a function made by `ops.function`, and passes it its captures.
+        """Calls a function from `ops.function` or `graph.functions`, and passes it its captures.
 
         Returns:
             Operands arranged as the Python function arranged its own, or the

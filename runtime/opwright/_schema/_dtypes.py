@@ -57,10 +57,14 @@ class DTypeOf(Protocol[_T]):
     """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The dtype's name in TensorFlow, such as "float32"."""
+        ...
 
     @property
-    def enum(self) -> types_pb2.DataType: ...
+    def enum(self) -> types_pb2.DataType:
+        """The dtype's number in TensorFlow's `DataType`."""
+        ...
 
     def _exactly(self, instance: _T, /) -> _T: ...
 

@@ -145,7 +145,7 @@ class Session:
         return _arranged_like(fetches, iter(arrays))
 
     def values(self) -> dict[str, NDArray[Any]]:
-        """The present value of each variable that has one, by name."""
+        """Returns the present value of each variable that has one, by name."""
         return self._open().values()
 
     def save(self, prefix: str | PathLike[str]) -> None:

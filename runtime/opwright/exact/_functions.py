@@ -49,6 +49,7 @@ class Definition:
 
     @property
     def name(self) -> str:
+        """The function's name in a graph's library."""
         return self._outline.signature.name
 
     @cached_property
@@ -198,7 +199,7 @@ def _join(ops: BaseOps, graph: Graph, producer: int, functions: list[Function]) 
 
 
 def ref(function: Definition | str, rest: str = "") -> NameAttrList:
-    """A function, or the name of one or of an op, as the value of a `func` attr."""
+    """Returns the value of a `func` attr, for a function or for the name of a function or an op."""
     name = function if isinstance(function, str) else function.name
     return text_format.Merge(rest, NameAttrList(name=name))
 

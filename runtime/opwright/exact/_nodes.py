@@ -71,7 +71,7 @@ def close_loop(merge: ControlDependency, index: int, value: Operand[Any]) -> Non
 
 
 def tensor(source: str | NDArray[Any]) -> TensorProto:
-    """A `TensorProto` from its text, or from its bytes in a uint8 array."""
+    """Returns a `TensorProto`, from its text or from its bytes in a uint8 array."""
     if isinstance(source, str):
         return text_format.Parse(source, TensorProto())
     return TensorProto.FromString(source.tobytes())

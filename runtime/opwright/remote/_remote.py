@@ -98,7 +98,7 @@ class Remote(Environment):
             worker.wait()
 
     def close(self) -> None:
-        """Waits for the ops so far, then frees all that the servers hold for us.
+        """Waits for the ops so far, and then frees all that the servers hold for this client.
 
         Raises:
             RemoteError: If an op has failed, and that has not been raised yet.

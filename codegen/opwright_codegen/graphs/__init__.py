@@ -1,7 +1,0 @@
-"""Models: reading them, and checking them against a registry."""
-
-from opwright_codegen.graphs._model import Model, used_ops
-from opwright_codegen.graphs._reading import read_model
-from opwright_codegen.graphs._writing import write_model
-
-__all__ = ["Model", "read_model", "used_ops", "write_model"]

@@ -1,0 +1,39 @@
+"""What a factory and a facade method share: a signature, and a call of `build`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from opwright_codegen.op_model._op import Attr, Op
+from opwright_codegen.op_model._quoting import python_literal
+from opwright_codegen.op_model._signatures import Signature
+
+
+@dataclass(frozen=True)
+class Function:
+    """A factory or a facade method.
+
+    Its body calls `build` with `arguments`, then `attrs` as a dict, then `keywords`.
+    """
+
+    name: str
+    overloads: Sequence[Signature]
+    signature: Signature
+    docstring: str
+    arguments: Sequence[str]
+    attrs: Mapping[str, str]
+    keywords: Sequence[str]
+    deprecation: str
+    # The runtime warns of a deprecated op by itself, but not of a deprecated alias.
+    warns: bool = False
+
+
+def parameter_names(op: Op) -> list[str]:
+    return [arg.name for arg in op.inputs] + [attr.name for attr in op.attrs]
+
+
+def input_list(op: Op) -> list[str]:
+    return [f"[{', '.join(arg.label for arg in op.spec.inputs)}]"] if op.inputs else []
+
+
+def by_graph_name(attrs: Sequence[Attr]) -> dict[str, str]:
+    return {python_literal(attr.spec.name): attr.name for attr in attrs}

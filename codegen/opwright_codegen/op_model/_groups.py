@@ -1,0 +1,36 @@
+"""What a group's `__init__` exports, and from where."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from opwright_codegen.op_model._namespace import natural_order
+from opwright_codegen.op_model._op import Package
+
+
+@dataclass(frozen=True)
+class GroupModule:
+    """The same names twice: as imports for checkers, and as targets to load lazily."""
+
+    group: tuple[str, ...]
+    exported: Sequence[str]
+    imports: Sequence[str]
+    members: Mapping[str, str]
+
+
+def group_module(package: Package, group: tuple[str, ...]) -> GroupModule:
+    members = {name: f".{name}" for *_, name in package.subgroups(group)}
+    imports = [(".", ", ".join(members))] if members else []
+    for endpoint, op in package.groups[group]:
+        module = f".{op.home.module_name}"
+        if op.home.group != group:
+            module = "." * (len(group) + 1) + op.module_path
+        name, alias = op.home.class_name, endpoint.class_name
+        members[alias] = f"{module}:{name}"
+        imports.append((module, name if alias == name else f"{name} as {alias}"))
+    imports.sort(key=lambda item: (item[0][:2] != "..", natural_order(" ".join(item))))
+    return GroupModule(
+        group=group,
+        exported=sorted(members, key=lambda n: (not n.isupper(), natural_order(n))),
+        imports=[f"from {module} import {names}" for module, names in imports],
+        members=members,
+    )

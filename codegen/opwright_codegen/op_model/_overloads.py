@@ -1,0 +1,88 @@
+"""Splits an op's calls into cases, so that no output's static type can lie.
+
+A literal has no static dtype. Where a type attr decides an output, each exact case
+therefore asks for an operand in one of that attr's inputs, and a last case takes
+literals alone and gives `Any`.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opwright import Float32, Int32, Int64, String
+from opwright._schema import DType
+from opwright_codegen.op_model._annotations import takes_literals
+from opwright_codegen.op_model._op import Attr, Op, Role
+
+# Past this, checkers slow down and their messages stop helping.
+_MOST_OVERLOADS = 40
+# mypy infers a list that mixes operands and literals only for a dtype that is spelt out.
+_MIXED_LIST_DTYPES = (Int32, Int64, Float32, String)
+
+
+@dataclass(frozen=True)
+class Case:
+    """How one type attr appears in one overload.
+
+    Attributes:
+        attr: Its name in the OpDef.
+        dtype: A dtype that stands in place of its TypeVar.
+        is_exact: Whether outputs get that dtype or TypeVar, and not Any.
+        operand: The input that must be an operand.
+        literals: The inputs that must be literals.
+        is_given: For an output type with a default: whether the caller passes it.
+    """
+
+    attr: str
+    dtype: type[DType] | None = None
+    is_exact: bool = True
+    operand: str = ""
+    literals: frozenset[str] = frozenset()
+    is_given: bool | None = None
+
+
+def overloads(op: Op) -> list[Sequence[Case]]:
+    """For each overload, a case for each type attr."""
+    attrs = [a for a in op.attrs if a.spec.kind == "type" and not a.spec.is_list]
+    in_lists = {
+        arg.type_attr
+        for arg in op.spec.inputs
+        if arg.number_attr and arg.type_attr and takes_literals(op, arg)
+    }
+    choices = [_cases(op, attr, in_lists == {attr.spec.name}) for attr in attrs]
+    if math.prod(map(len, choices)) <= _MOST_OVERLOADS:
+        return list(itertools.product(*choices))
+    commonest = [cases[0] for cases in choices]
+    loosest = [
+        c[0] if len(c) == 1 else Case(c[0].attr, is_exact=False) for c in choices
+    ]
+    return [commonest, loosest]
+
+
+def _cases(op: Op, attr: Attr, is_in_the_only_lists: bool) -> list[Case]:
+    name = attr.spec.name
+    if attr.role is Role.OUTPUT_TYPE:
+        return [
+            Case(name, attr.spec.default, is_given=False),
+            Case(name, is_given=True),
+        ]
+    inputs = [arg.spec for arg in op.inputs if arg.spec.type_attr == name]
+    if not inputs or not all(takes_literals(op, arg) for arg in inputs):
+        return [Case(name)]
+    names = [arg.name for arg in inputs]
+    cases = []
+    if any(arg.type_attr == name for arg in op.spec.outputs):
+        cases += [
+            Case(name, operand=operand, literals=frozenset(names[:index]))
+            for index, operand in enumerate(names)
+        ]
+        if not any(arg.is_list for arg in inputs):
+            return [*cases, Case(name, is_exact=False, literals=frozenset(names))]
+    if is_in_the_only_lists:
+        cases += [
+            Case(name, dtype, is_exact=False)
+            for dtype in _MIXED_LIST_DTYPES
+            if attr.spec.allowed is None or dtype in attr.spec.allowed
+        ]
+    return [*cases, Case(name, is_exact=False)]

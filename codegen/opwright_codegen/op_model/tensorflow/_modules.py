@@ -1,0 +1,136 @@
+"""What the template lays out for a function's module."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opwright._schema import libraries
+from opwright_codegen.op_model._functions import by_graph_name, parameter_names
+from opwright_codegen.op_model._libraries import libraries_source
+from opwright_codegen.op_model._namespace import Namespace
+from opwright_codegen.op_model._op import Endpoint, Op, Result
+from opwright_codegen.op_model._quoting import python_literal
+from opwright_codegen.op_model.tensorflow import _spelling
+from opwright_codegen.op_model.tensorflow._docstrings import FunctionDocstrings
+
+
+@dataclass(frozen=True)
+class FunctionModule:
+    """One function.
+
+    Attributes:
+        path: From the package's folder, with `/`.
+        outputs: The fields of the named tuple `returns`; empty if it is no such tuple.
+        inputs, attrs: What the body passes on, in the OpDef's order and names.
+    """
+
+    path: str
+    ns: Namespace
+    name: str
+    graph_name: str
+    exported: Sequence[str]
+    signature_text: str
+    op_keywords: Mapping[str, str]
+    parameters: Sequence[str]
+    returns: str
+    docstring: str
+    deprecation: str
+    outputs: Mapping[str, str]
+    outputs_docstring: str
+    inputs: str
+    attrs: Mapping[str, str]
+
+
+def function_module(op: Op, endpoint: Endpoint, package_folder: Path) -> FunctionModule:
+    name, is_tuple = endpoint.method_name, op.result is Result.TUPLE
+    own = [outputs_class(endpoint), name] if is_tuple else [name]
+    fields = op.outputs if is_tuple else ()
+    taken = [*own, "_OP", *parameter_names(op), *(arg.name for arg in fields)]
+    ns = _spelling.FunctionNamespace(taken, len(endpoint.group))
+    docstrings = FunctionDocstrings(op)
+    return FunctionModule(
+        path="/".join((*endpoint.group, f"{endpoint.module_name}.py")),
+        ns=ns,
+        name=name,
+        graph_name=op.graph_name,
+        exported=own,
+        signature_text=_signature_text(op),
+        op_keywords=_op_keywords(op, endpoint, ns, package_folder),
+        parameters=_parameters(op, ns),
+        returns=_returns(op, endpoint, ns),
+        docstring=docstrings.function,
+        deprecation=deprecation_of(op, endpoint),
+        outputs={arg.name: _spelling.output_type(ns, arg.spec) for arg in fields},
+        outputs_docstring=docstrings.outputs(name),
+        inputs=f"[{', '.join(arg.label for arg in op.spec.inputs)}]",
+        attrs=by_graph_name(op.required + op.output_types + op.options),
+    )
+
+
+def outputs_class(endpoint: Endpoint) -> str:
+    return f"{endpoint.class_name}Outputs"
+
+
+def deprecation_of(op: Op, endpoint: Endpoint) -> str:
+    """What to do instead of calling the function there; empty if it is fine."""
+    if op.deprecation or not endpoint.is_deprecated:
+        return op.deprecation
+    current = [e.method_path for e in op.endpoints if not e.is_deprecated]
+    return f"Use `{current[0]}`." if current else "This name is deprecated."
+
+
+def _parameters(op: Op, ns: Namespace) -> list[str]:
+    return [
+        *(f"{x.name}: {_spelling.input_type(ns, op, x.spec)}" for x in op.inputs),
+        *(f"{x.name}: {_spelling.attr_type(ns, x.spec)}" for x in op.required),
+        "*",
+        *(
+            f"{x.name}: {_spelling.attr_type(ns, x.spec)}"
+            f" = {_spelling.default_value(ns, x.spec)}"
+            for x in op.output_types + op.options
+        ),
+        f"name: {ns['str']} | None = None",
+    ]
+
+
+def _returns(op: Op, endpoint: Endpoint, ns: Namespace) -> str:
+    if op.result is Result.TUPLE:
+        return outputs_class(endpoint)
+    if op.result is Result.OPERATION:
+        return f"{ns['tf']}.Operation | None"
+    return _spelling.output_type(ns, op.outputs[0].spec)
+
+
+def _signature_text(op: Op) -> str:
+    wrapper = textwrap.TextWrapper(
+        84, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+    lines = libraries.signature(op.entry.op_def)
+    return "".join(f"\n{wrapper.fill(line)}" for line in lines)
+
+
+def _op_keywords(
+    op: Op, endpoint: Endpoint, ns: Namespace, package_folder: Path
+) -> dict[str, str]:
+    keywords = {"result": outputs_class(endpoint)} if op.result is Result.TUPLE else {}
+    asked = op.required + op.output_types + op.options
+    labels = {arg.spec.name: arg.name for arg in op.inputs}
+    labels.update((attr.spec.name, attr.name) for attr in asked)
+    renamed = {name: label for name, label in labels.items() if name != label}
+    # Serialized, since only protobuf, which is not ours to import, reads the text.
+    defaults = {
+        attr.name: attr.default_value.SerializeToString(deterministic=True)
+        for attr in op.entry.api_def.attr
+        if attr.name in op.changed_defaults
+    }
+    for keyword, values in ("labels", renamed), ("defaults", defaults):
+        if values:
+            items = (
+                f"{python_literal(k)}: {python_literal(v)}" for k, v in values.items()
+            )
+            keywords[keyword] = f"{{{', '.join(items)}}}"
+    if op.entry.libraries:
+        folder = package_folder.joinpath(*endpoint.group)
+        keywords["libraries"] = libraries_source(op, folder, ns["Library"])
+    return keywords
