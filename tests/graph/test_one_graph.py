@@ -108,11 +108,8 @@ def test_a_graph_is_written_whole_while_another_thread_builds(graph, ops):
     def build():
         x = first
         while not written.is_set():
-            x = (
-                ops.call(ops.function(lambda _: -x))
-                if len(graph.operations) % 7
-                else -x
-            )  # noqa: B023
+            negate = ops.function(lambda _, captured=x: -captured)
+            x = ops.call(negate) if len(graph.operations) % 7 else -x
 
     interval, thread = sys.getswitchinterval(), threading.Thread(target=build)
     sys.setswitchinterval(1e-6)

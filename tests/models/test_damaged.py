@@ -86,7 +86,8 @@ def check(name, seeds, tmp_path_factory, folder):
                 refused += 1
                 quoted = re.findall(r"'([^']*)'", str(error))
                 says_where = re.search(
-                    "[Ff]unction |names the node|init op|variables.index|own saver", str(error)
+                    "[Ff]unction |names the node|init op|variables.index|own saver",
+                    str(error),
                 )
                 assert says_where or any(
                     x.rpartition("/")[2] in names or x in names or "/" in x

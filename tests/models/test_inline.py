@@ -107,11 +107,12 @@ def test_a_compiled_call_and_a_recursive_one_stay():
 
 
 def test_a_blow_up_is_refused_at_once(graph, ops):
+    def twice(inner):
+        return ops.function(lambda o, x: o.call(inner, o.call(inner, x)), [ow.Int32])
+
     function = ops.function(lambda _, x: -x, [ow.Int32])
     for _ in range(40):
-        function = ops.function(
-            lambda o, x: o.call(function, o.call(function, x)), [ow.Int32]
-        )  # noqa: B023
+        function = twice(function)
     ops.with_name("top").call(function, 1)
     with pytest.raises(ValueError, match=r"'top'.*limit of 2,000,000 new nodes"):
         graph.inline()
