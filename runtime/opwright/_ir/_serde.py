@@ -207,7 +207,7 @@ def undeclared(op: Operation, changes: Attrs) -> bytes:
 
 
 def write_binding(binding: Binding, node: NodeDef) -> None:
-    """Sets the op and the attrs of an empty message."""
+    """Sets the op and the attrs of a message."""
     if template := binding.prepared.get(NodeDef):
         node.MergeFromString(template)
     elif isinstance(binding, WithSharedName):
@@ -217,7 +217,8 @@ def write_binding(binding: Binding, node: NodeDef) -> None:
         node.op = binding.spec.name
         binding.write_attrs(node.attr)
         if binding.size <= _MOST_BYTES_IN_A_TEMPLATE:
-            binding.prepared[NodeDef] = node.SerializeToString()
+            shared = NodeDef(op=node.op, attr=node.attr)
+            binding.prepared[NodeDef] = shared.SerializeToString()
 
 
 def write_nodes(
