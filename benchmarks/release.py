@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,24 +55,27 @@ def mypy(clone: Path) -> tuple[float, float]:
 
 
 def compare_on_models(clones: dict[str, Path], scratch: Path) -> None:
-    """The commands on a real network, and the edits on a long chain."""
+    """The commands on a real network and a long chain, and the edits on that chain."""
     in_new_process(write_network, "ResNet101", large := str(scratch / "large"))
-    for command, *flags in ["inspect"], ["freeze", "-o", str(scratch / "frozen.pb")]:
+    in_new_process(edits.write_chain, chain := str(scratch / "chain"), 100_000)
+    commands = ["inspect"], ["freeze", "-o", str(scratch / "frozen.pb")]
+    models = {"ResNet101": large, "100,000 nodes": chain}
+    for (command, *flags), (label, model) in product(commands, models.items()):
         rivals = {
             name: partial(
                 process,
                 clone / ".venv/bin/opwright",
                 command,
-                large,
+                model,
                 *flags,
                 cwd=scratch,
             )
             for name, clone in clones.items()
         }
         (ours,), (peer,) = interleave(rivals, 7).values()
-        at_most(f"{command} of ResNet101, against the last release", ours, peer, LIMIT)
+        work = f"opwright {command} of {label}, against the last release"
+        at_most(work, ours, peer, LIMIT)
 
-    in_new_process(edits.write_chain, chain := str(scratch / "chain"), 100_000)
     for edit in "freeze", "prune", "replace", "copy_into":
         timers = {
             name: partial(

@@ -1,11 +1,13 @@
 """`opwright inspect`."""
 
+import gc
 import json
 from collections.abc import Collection
 from pathlib import Path
 
 import click
 
+from opwright._ir._collector import collector_paused
 from opwright_codegen import _bundled
 from opwright_codegen._settings import project_settings
 from opwright_codegen.model_tools.inspect import as_text, summarize
@@ -27,7 +29,9 @@ def command(path: Path, ops: tuple[str, ...], everything: bool, as_json: bool) -
 
     MODEL is a SavedModel folder, a GraphDef, a MetaGraphDef or a checkpoint's prefix.
     """
-    facts = summarize(path, lambda: _known_ops(ops), lambda: _registry(ops))
+    with collector_paused():
+        facts = summarize(path, lambda: _known_ops(ops), lambda: _registry(ops))
+        gc.freeze()  # The process is about to end, so freeing the graph only costs time.
     click.echo(
         json.dumps(facts, indent=2)
         if as_json

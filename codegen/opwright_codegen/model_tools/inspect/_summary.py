@@ -8,7 +8,6 @@ from typing import Any
 
 from opwright import _formats
 from opwright._formats import Checkpoint, FileError
-from opwright._ir._collector import collector_paused
 from opwright._model._state import ModelState
 from opwright._model._stored import Declared
 from opwright._model._survey import Survey
@@ -23,7 +22,6 @@ from opwright_proto.meta_graph_pb2 import MetaGraphDef, TensorInfo
 Facts = dict[str, Any]
 
 
-@collector_paused()
 def summarize(
     path: Path,
     known_ops: Callable[[], Collection[str]],
