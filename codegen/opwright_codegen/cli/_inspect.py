@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from opwright._ir._collector import collector_paused
 from opwright_codegen import _bundled
 from opwright_codegen._settings import project_settings
 from opwright_codegen.model_tools.inspect import as_text, summarize
@@ -29,9 +28,13 @@ def command(path: Path, ops: tuple[str, ...], everything: bool, as_json: bool) -
 
     MODEL is a SavedModel folder, a GraphDef, a MetaGraphDef or a checkpoint's prefix.
     """
-    with collector_paused():
+    # The process is about to end, so searching the graph for garbage only costs time.
+    gc.disable()
+    try:
         facts = summarize(path, lambda: _known_ops(ops), lambda: _registry(ops))
-        gc.freeze()  # The process is about to end, so freeing the graph only costs time.
+    finally:
+        gc.freeze()
+        gc.enable()
     click.echo(
         json.dumps(facts, indent=2)
         if as_json
