@@ -59,7 +59,11 @@ def damage(graph_def, rng):
             signature = function.signature
             args = rng.choice([signature.input_arg, signature.output_arg])
             rng.choice(
-                [args.pop, function.ret.clear, lambda: functions.remove(function)]
+                [
+                    lambda: args and args.pop(),
+                    function.ret.clear,
+                    lambda: functions.remove(function),
+                ]
             )()
         else:
             rng.choice(mutations.MUTATIONS)(rng, rng.choice(nodes), nodes)
