@@ -12,15 +12,23 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import eager, edits, graphs, shapes
 from benchmarks.checking import SCRIPT
-from benchmarks.harness import at_least, at_most, in_new_process, interleave, process
+from benchmarks.harness import (
+    Samples,
+    at_least,
+    at_most,
+    in_new_process,
+    interleave,
+    process,
+)
 from benchmarks.weights import write_network
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "49490fa"
-LIMIT = 1.15
+LIMIT = 1.1
+# For building, reading and editing a graph, whose nodes know their edges and readers.
+GRAPH_LIMIT = 1.15
 # Each function gives seconds first. Both releases run this checkout's benchmark code.
-RUNTIME_ROWS: list[tuple[str, Callable[..., object], tuple[object, ...]]] = [
-    ("A mix of seven eager ops", eager.mix, ()),
+GRAPH_ROWS: list[tuple[str, Callable[..., object], tuple[object, ...]]] = [
     ("A graph of 10,000 nodes", graphs.chain, (True, 10_000)),
     ("A graph of 100,000 nodes", graphs.chain, (True, 100_000)),
     ("A 100 MB constant", graphs.constant, (True,)),
@@ -54,6 +62,23 @@ def mypy(clone: Path) -> tuple[float, float]:
     return process(sys.executable, "-m", "mypy", *flags, "script.py", cwd=project)
 
 
+def in_each(
+    clones: dict[str, Path],
+    rounds: int,
+    function: Callable[..., object],
+    *arguments: object,
+) -> tuple[Samples, Samples]:
+    """Times a function in new processes of our clone and of the peer's, in turn."""
+    timers = {
+        name: partial(
+            in_new_process, function, *arguments, python=clone / ".venv/bin/python"
+        )
+        for name, clone in clones.items()
+    }
+    (ours,), (peer,) = interleave(timers, rounds).values()
+    return ours, peer
+
+
 def compare_on_models(clones: dict[str, Path], scratch: Path) -> None:
     """The commands on a real network and a long chain, and the edits on that chain."""
     in_new_process(write_network, "ResNet101", large := str(scratch / "large"))
@@ -74,25 +99,15 @@ def compare_on_models(clones: dict[str, Path], scratch: Path) -> None:
         }
         (ours,), (peer,) = interleave(rivals, 7).values()
         work = f"opwright {command} of {label}, against the last release"
-        at_most(work, ours, peer, LIMIT)
+        at_most(work, ours, peer, GRAPH_LIMIT)
 
     for edit in "freeze", "prune", "replace", "copy_into":
-        timers = {
-            name: partial(
-                in_new_process,
-                edits.edit,
-                chain,
-                edit,
-                python=clone / ".venv/bin/python",
-            )
-            for name, clone in clones.items()
-        }
-        (ours,), (peer,) = interleave(timers, 3).values()
+        ours, peer = in_each(clones, 3, edits.edit, chain, edit)
         work = f"{edit} at 100,000 nodes, against the last release"
         if edit in ("replace", "copy_into"):
             at_least(work, ours, peer, 2)
         else:
-            at_most(work, ours, peer, LIMIT)
+            at_most(work, ours, peer, GRAPH_LIMIT)
 
 
 def main(scratch: Path) -> None:
@@ -103,15 +118,11 @@ def main(scratch: Path) -> None:
         "ours": install(edited.strip() or "HEAD", scratch / "ours"),
         "peer": install(RELEASE, scratch / "peer"),
     }
-    for work, function, arguments in RUNTIME_ROWS:
-        timers = {
-            name: partial(
-                in_new_process, function, *arguments, python=clone / ".venv/bin/python"
-            )
-            for name, clone in clones.items()
-        }
-        (ours,), (peer,) = interleave(timers, 11).values()
-        at_most(f"{work}, against the last release", ours, peer, LIMIT)
+    ours, peer = in_each(clones, 11, eager.mix)
+    at_most("A mix of seven eager ops, against the last release", ours, peer, LIMIT)
+    for work, function, arguments in GRAPH_ROWS:
+        ours, peer = in_each(clones, 11, function, *arguments)
+        at_most(f"{work}, against the last release", ours, peer, GRAPH_LIMIT)
     compare_on_models(clones, scratch)
     for work, run in ("make generate", generate), ("mypy on a ten-line script", mypy):
         rivals = {name: partial(run, clone) for name, clone in clones.items()}
