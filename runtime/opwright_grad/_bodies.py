@@ -187,9 +187,8 @@ def grow(
             *shapes,
             *[UNKNOWN_RANK] * (len(dtypes) - len(shapes)),
         ]
-    if is_compiled(
-        op
-    ):  # The mark may have been on the function that it no longer calls.
+    if is_compiled(op):
+        # The mark may have been on the function that it no longer calls.
         attrs[MUST_COMPILE] = can_compile_gradient(op)
     op._graph._grow(op, attrs, [*map(Edge.of, inputs)])
     return op.outputs[count:]

@@ -20,13 +20,11 @@ def can_compile_gradient(op: Operation) -> bool:
     Running a function again is right only if it has no effects. And XLA must know how many
     turns of a loop to keep room for.
     """
+    if not must_run_again(op):
+        return True
     nodes = _nodes_in(op)
-    return not must_run_again(op) or (
-        all(map(_is_repeatable, nodes))
-        and all(
-            map(turn_limit, (x for x in nodes if CONTROL_FLOW.get(x.type) is WHILE))
-        )
-    )
+    loops = (x for x in nodes if CONTROL_FLOW.get(x.type) is WHILE)
+    return all(map(_is_repeatable, nodes)) and all(map(turn_limit, loops))
 
 
 def must_run_again(op: Operation) -> bool:

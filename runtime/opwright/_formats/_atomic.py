@@ -117,9 +117,8 @@ def readable(file: Path) -> Path:
 
 def _commit(scratch: Path, last: str, obsolete: Sequence[str]) -> None:
     """Records a change, so that another process can complete it, and then takes `last` away."""
-    with suppress(
-        OSError
-    ):  # Without hard links, a reader must wait for the next write.
+    with suppress(OSError):
+        # Without hard links, a reader must wait for the next write.
         shutil.copytree(scratch / _DRAFT, scratch / _WHOLE, copy_function=os.link)
     write_file(
         scratch / _PLAN, json.dumps({"last": last, "obsolete": obsolete}).encode()

@@ -14,6 +14,7 @@ from opwright._ir._graph import BaseGraph
 from opwright._ir._library import Library
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
+from opwright._ir._walks import functions_called_by
 
 _COLOCATION = b"loc:@"
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
@@ -48,7 +49,7 @@ def clone(
     if not keeps_names and source._library is not graph._library:
         graph._library.add_packages_of(source._library)
         graph._loaded_bytes += source._loaded_bytes
-        for function in [f for op in operations for f in op._functions()]:
+        for function in functions_called_by(operations):
             graph._library.add(function)
 
     copies, scopes = {}, dict[Scope, Scope]()

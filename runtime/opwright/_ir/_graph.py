@@ -14,7 +14,7 @@ from collections.abc import (
 )
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from opwright._formats import PRODUCER, Reference
 from opwright._ir import _serde
@@ -33,9 +33,6 @@ from opwright._schema._errors import Misfit, blaming, brief
 from opwright._schema._shapes import Shape
 from opwright._schema._walk import walk
 from opwright_proto.graph_pb2 import GraphDef
-
-if TYPE_CHECKING:
-    pass
 
 _LOCK = threading.RLock()
 # These describe a node's outputs or its old op, so they go when its op changes.

@@ -32,7 +32,8 @@ class Library:
         outer: The library of the graph around a body. What this one lacks is found there.
 
     Attributes:
-        stored_gradients: The custom gradients of a loaded model.
+        stored_gradients: The custom gradients of a loaded model. They are bound in each
+            function that is read after they are set.
     """
 
     def __init__(self, outer: Library | None = None) -> None:
@@ -99,10 +100,6 @@ class Library:
             raise ArgumentError(
                 f"The graph has another function named {function.name}."
             )
-
-    def keep_gradients(self, gradients: StoredGradients) -> None:
-        """Has these bound in each loaded function that is read from now on."""
-        self.stored_gradients = gradients
 
     def copy(self) -> Library:
         copy = Library(self._outer)

@@ -14,6 +14,7 @@ from opwright._ir._graph import BaseGraph
 from opwright._ir._library import Library
 from opwright._ir._names import free_name
 from opwright._ir._stored_gradients import gradient_type
+from opwright._ir._walks import functions_called_by
 from opwright._schema._walk import walk
 
 
@@ -114,7 +115,7 @@ def drop_unused_functions(graph: BaseGraph, keep: Iterable[str] = ()) -> None:
             variants.setdefault(interface, []).append(name)
 
     def needed_by(owner: BaseGraph) -> list[str]:
-        names = [f.name for op in owner.operations for f in op._functions()]
+        names = [f.name for f in functions_called_by(owner.operations)]
         types = (gradient_type(op) for op in (owner.operations if custom else ()))
         return names + [custom[each] for each in types if each in custom]
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from opwright._ir import _serde
 from opwright._ir._body import FunctionBody
-from opwright._ir._calling import arguments_of
+from opwright._ir._calling import arguments_of, flow_of
 from opwright._ir._edge import Edge
 from opwright._ir._function import Function
-from opwright._ir._op_kinds import CONTROL_FLOW, WHILE
+from opwright._ir._op_kinds import WHILE
 from opwright._ir._operation import Operation
 from opwright._ir._walks import upstream
 from opwright._schema._errors import Misfit
@@ -162,14 +162,9 @@ class StoredGradients:
         for reader in edge.op._graph._readers_of_edge(edge):
             if (arguments := arguments_of(reader)) and edge in arguments:
                 for function in reader._functions():
-                    body, position = self._read_body(function.name), arguments.index(
-                        edge
-                    )
-                    is_loop = (
-                        reader.type in CONTROL_FLOW
-                        and CONTROL_FLOW[reader.type] is WHILE
-                    )
-                    if body and is_loop:
+                    body = self._read_body(function.name)
+                    position = arguments.index(edge)
+                    if flow_of(reader) is WHILE:
                         # A loop's captures come last, after any value that starts as one.
                         position = len(arguments) - 1 - arguments[::-1].index(edge)
                     if body and position < len(body.inputs):

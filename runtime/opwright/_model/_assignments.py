@@ -15,7 +15,7 @@ from opwright._ir._edge import Edge
 from opwright._ir._function import Function
 from opwright._ir._op_kinds import ASSIGNMENTS, TABLE_IMPORT
 from opwright._ir._operation import Operation
-from opwright._ir._walks import unforwarded
+from opwright._ir._walks import functions_called_by, unforwarded
 from opwright._model._stored import Key
 from opwright._schema._dtypes import String
 from opwright._schema._errors import Misfit
@@ -103,7 +103,7 @@ def needed_by(operations: Iterable[Operation]) -> list[Operation]:
 
 
 def _callees(operations: Iterable[Operation]) -> list[Function]:
-    return [f for op in operations if flow_of(op) for f in op._functions()]
+    return functions_called_by(filter(flow_of, operations))
 
 
 def _nodes(function: Function) -> Sequence[Operation]:

@@ -63,13 +63,11 @@ class ModelGraph(BaseGraph):
 
     def _saver_nodes(self) -> list[Operation]:
         """The nodes that restore and save a loaded model, as far as the graph has them."""
-        saver = self._state.meta_graph.saver_def
-        names = (
-            saver.restore_op_name,
-            saver.save_tensor_name,
-            saver.filename_tensor_name,
-        )
-        return [*filter(None, (self._operations.get(node_of(x)) for x in names if x))]
+        return self._nodes_among(filter(None, self._state.saver_names))
+
+    def _nodes_among(self, names: Iterable[str]) -> list[Operation]:
+        """Like `_nodes_named`, but a node that the graph lacks is left out."""
+        return [*filter(None, (self._operations.get(node_of(x)) for x in names))]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self._copy()

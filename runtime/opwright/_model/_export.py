@@ -162,13 +162,7 @@ class _Exporter:
         state = self._state
         if not (self._is_as_loaded or state.opaque_keys):
             return None
-        saver = state.meta_graph.saver_def
-        names = (
-            saver.restore_op_name,
-            saver.filename_tensor_name,
-            saver.save_tensor_name,
-        )
-        if not all(node_of(name) in self._graph._operations for name in names):
+        if len(self._graph._saver_nodes()) < len(state.saver_names):
             if state.opaque_keys:
                 self._losses.append(
                     "the state that only the model's own saver restores"

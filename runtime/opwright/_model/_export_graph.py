@@ -55,9 +55,7 @@ def working_copy(
     def sources(op: Operation) -> Iterable[Operation]:
         return op.control_inputs if op in inner else op._sources()
 
-    doomed = {
-        *upstream(filter(None, map(graph._operations.get, [*unwanted, *replaced])))
-    }
+    doomed = {*upstream(graph._nodes_among([*unwanted, *replaced]))}
     roots = graph._nodes_named([*called, *steps, *state.tables, *state.assets])
     roots += [x for x in graph.operations if x not in doomed or x.type in VARIABLES]
     kept = {*walk(roots, sources)} if doomed else {*roots}

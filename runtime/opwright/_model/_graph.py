@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from opwright._formats import PRODUCER, local_path
+from opwright._formats import local_path
 from opwright._ir import _size
 from opwright._ir._function import Function
 from opwright._ir._library import GeneratedPackage
@@ -46,9 +46,6 @@ class Graph(ModelGraph):
             nothing. With False they give a `ShapeWarning`, which is for rebuilding
             someone else's graph.
     """
-
-    def __init__(self, *, producer: int = PRODUCER, strict: bool = True) -> None:
-        super().__init__(producer=producer, strict=strict)
 
     @classmethod
     def from_graph_def(

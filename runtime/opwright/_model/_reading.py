@@ -15,7 +15,6 @@ from opwright._formats import (
     callable_signatures,
     index_file,
     init_op_names,
-    node_of,
 )
 from opwright._formats._meta_graphs import trainable_names
 from opwright._ir._collector import collector_paused
@@ -50,7 +49,7 @@ def read_state(
     is_saved_model = isinstance(file.message, SavedModel)
     has_objects = bool(meta_graph.object_graph_def.nodes)
     if has_objects and graph._header.library.registered_gradients:
-        graph._library.keep_gradients(stored_gradients(graph, meta_graph))
+        graph._library.stored_gradients = stored_gradients(graph, meta_graph)
     state.meta_graph, state.signatures = meta_graph, callable_signatures(meta_graph)
     state.checkpoint = _checkpoint(file, meta_graph, prefix)
     state.assets = _assets(meta_graph, file.path.parent) if is_saved_model else {}
@@ -99,7 +98,7 @@ def first_assignments(graph: ModelGraph, variables: Iterable[str]) -> dict[str, 
 
 
 def _needed(graph: ModelGraph, names: Iterable[str]) -> list[Operation]:
-    return needed_by(filter(None, (graph._operations.get(node_of(x)) for x in names)))
+    return needed_by(graph._nodes_among(names))
 
 
 def _follow_saver(

@@ -121,9 +121,8 @@ class Startup:
         for op, copy in copies.items():
             if own.isdisjoint(op._sources()):
                 graph._rewire(copy, controls=[*copy.control_inputs, *self.last])
-            if (
-                op.type in ENTERS
-            ):  # An old-style loop is copied whole, into a new frame.
+            if op.type in ENTERS:
+                # An old-style loop is copied whole, into a new frame.
                 name = f"{frame}/".encode() + op._attr("frame_name", "string", b"")
                 graph._change_attrs(copy, {"frame_name": name})
         return copies

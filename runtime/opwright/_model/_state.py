@@ -68,6 +68,12 @@ class ModelState:
     # `outline()` from before anything was added. It is None once the graph is edited.
     outline_as_loaded: object = None
 
+    @property
+    def saver_names(self) -> tuple[str, str, str]:
+        """What a loaded model's saver runs to restore, fetches to save, and feeds a path."""
+        saver = self.meta_graph.saver_def
+        return saver.restore_op_name, saver.save_tensor_name, saver.filename_tensor_name
+
     def outline(self) -> object:
         """Is equal for two records with the same signatures, steps and stored values."""
         return dict(self.signatures), [*self.steps], {*self.weights}, {*self.tables}

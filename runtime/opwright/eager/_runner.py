@@ -109,8 +109,11 @@ class Runner:
         with self._lock:
             operands = [*fetches, *feeds]
             nodes = self.add([*targets, *(x.op for x in operands)], timeout, operands)
-            assets = {self._nodes.get(self._graph._operations.get(k)): x for k, x in paths.items()}  # type: ignore[arg-type]
-            fed = {node.outputs[0]: x for node, x in assets.items() if node is not None}
+            fed = {
+                self._nodes[op].outputs[0]: paths[op.name]
+                for op in self._graph._nodes_among(paths)
+                if op in self._nodes
+            }
             for operand, array in feeds.items():
                 tensor = nodes[operand.op].outputs[operand._index]
                 _require_shape(operand, tensor, array)

@@ -190,7 +190,9 @@ class SessionState:
     def _blame_files(self, wanted: Iterable[Operation], cause: Exception) -> None:
         """Raises the error of a file, if that is why state which these nodes need is empty."""
         with self._lock:
-            needed = {*upstream(wanted)} if self._unreadable else set()
+            if not self._unreadable:
+                return
+            needed = {*upstream(wanted)}
             waiting = [
                 step
                 for step in map(self._graph.operation, self._steps)

@@ -66,8 +66,7 @@ def _graph(
     state = survey.state
     meta_graph = meta_graph or MetaGraphDef()
     functions = {function.signature.name for function in graph.library.function}
-    counts = Counter(op.type for op in survey.graph.operations)
-    counts.update(node.op for each in graph.library.function for node in each.node_def)
+    counts = Counter(node.op for node in _formats.all_nodes(graph))
     ops = {op: counts[op] for op in sorted(counts.keys() - functions)}
     problems: list[FileError] = []
     variables = {

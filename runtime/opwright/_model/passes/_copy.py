@@ -27,7 +27,12 @@ from opwright._ir._undo import all_or_nothing
 from opwright._ir._versions import SCALAR_PLACEHOLDERS_SINCE, admit
 from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
-from opwright._model.passes._drafts import finish, refuse_stale_gradients
+from opwright._model.passes._drafts import (
+    finish,
+    in_place_of,
+    operand_pairs,
+    refuse_stale_gradients,
+)
 from opwright._model.passes._prune import part_of
 from opwright._schema._errors import Misfit, blaming, brief
 from opwright._schema._shapes import UNKNOWN_RANK
@@ -63,15 +68,9 @@ def copy_into(
 
 
 def _checked(graph: ModelGraph, scope: Scope, inputs: Mapping[Any, object]) -> _Given:
-    if not isinstance(inputs, Mapping):
-        raise Misfit(f"it must map operands to operands, but got {brief(inputs)}")
     given = {}
-    for old, value in inputs.items():
-        graph._edge_of(old)
-        try:
-            new = to_input(scope, value, old.dtype)
-        except Misfit as misfit:
-            raise Misfit(f"for '{old.name}', {misfit}") from None
+    for old, value in operand_pairs(graph, inputs):
+        new = in_place_of(old, value, scope)
         given[old] = new.add(scope._for_operators) if isinstance(new, Constant) else new
     return given
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from opwright._calls._apply import Constant
+from opwright._calls._inputs import to_input
 from opwright._inference import Fact, spell
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of
@@ -16,9 +17,10 @@ from opwright._ir._op_kinds import PLACEHOLDERS
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._rewriting import drop_unused_functions
+from opwright._ir._scope import Scope
 from opwright._model._base import ModelGraph
 from opwright._schema._dtypes import DType
-from opwright._schema._errors import Misfit
+from opwright._schema._errors import Misfit, brief
 from opwright._schema._shapes import fits
 
 GraphT = TypeVar("GraphT", bound=ModelGraph)
@@ -88,3 +90,24 @@ def add_constant(
     """Adds a `Const` with a literal's value."""
     attrs = Constant.of(value, dtype).binding.attrs
     return graph._add_node("Const", name, (), controls, device, **attrs)
+
+
+def operand_pairs(
+    graph: BaseGraph, values: Mapping[Any, object]
+) -> Iterator[tuple[Operand[Any], object]]:
+    """The items of a user's mapping. Raises a `Misfit` unless its keys are the graph's operands."""
+    if not isinstance(values, Mapping):
+        raise Misfit(f"it must map operands to operands, but got {brief(values)}")
+    for old, value in values.items():
+        graph._edge_of(old)
+        yield old, value
+
+
+def in_place_of(
+    old: Operand[Any], value: object, scope: Scope
+) -> Operand[Any] | Constant:
+    """A value as an input with the dtype of the operand that it replaces, or a `Misfit`."""
+    try:
+        return to_input(scope, value, old._dtype)
+    except Misfit as misfit:
+        raise Misfit(f"for '{old.name}', {misfit}") from None

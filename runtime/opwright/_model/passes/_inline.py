@@ -27,7 +27,7 @@ from opwright._ir._operation import Operation
 from opwright._ir._rewriting import rewritten
 from opwright._ir._stored_gradients import gradient_type
 from opwright._ir._trace import MOST_NESTED_FUNCTIONS
-from opwright._ir._walks import topological_order, unforwarded
+from opwright._ir._walks import functions_called_by, topological_order, unforwarded
 from opwright._model._base import ModelGraph
 from opwright._model.passes._branches import OldBranches, constant_value, taken_side
 from opwright._model.passes._drafts import GraphT, draft_of, finish
@@ -63,7 +63,7 @@ class _Inliner:
         }
         self._kept = {x.function_name for x in library.gradient}
         self._sizes: dict[Function, int] = {}
-        for function in walk(_called_by(graph), Function._callees):
+        for function in walk(functions_called_by(graph.operations), Function._callees):
             self._kept.update(
                 f.name for f in function._callees() if f not in self._sizes
             )
@@ -191,10 +191,6 @@ class _Inliner:
                     function, body, name, without=["api_implements"]
                 )
         return self._simplified[key]
-
-
-def _called_by(graph: BaseGraph) -> list[Function]:
-    return [function for op in graph.operations for function in op._functions()]
 
 
 def _constant_arguments(op: Operation, function: Function) -> list[Fact | None]:

@@ -56,9 +56,8 @@ class Ordering:
             if self._so_far.get(edge.op, Effect.NONE) + effect < Effect.CONDITIONAL:
                 continue
             source = edge.op
-            if (
-                source.type in SWITCHES
-            ):  # To wait for it would be to wait for either side.
+            if source.type in SWITCHES:
+                # To wait for it would be to wait for either side.
                 name, dtype = f"{op.name}/input", source._binding.attrs["T"]
                 source = op._graph._add_node("Identity", name, [edge], T=dtype)
                 self.note(source)

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from opwright._calls._apply import Constant
-from opwright._calls._inputs import to_input
 from opwright._formats import node_of, tensors_by_name
 from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
@@ -24,10 +23,12 @@ from opwright._model.passes._drafts import (
     GraphT,
     draft_of,
     finish,
+    in_place_of,
+    operand_pairs,
     refuse_stale_gradients,
 )
 from opwright._schema import _shapes
-from opwright._schema._errors import Misfit, blaming, brief
+from opwright._schema._errors import Misfit, blaming
 from opwright._schema._walk import walk
 
 _Pairs: TypeAlias = Mapping[Edge, Edge]
@@ -63,22 +64,14 @@ def replace(graph: GraphT, replacements: Mapping[Any, object]) -> GraphT:
 def _checked(
     graph: ModelGraph, replacements: Mapping[Any, object]
 ) -> dict[Operand[Any], Operand[Any] | Constant]:
-    if not isinstance(replacements, Mapping):
-        raise Misfit(f"it must map operands to operands, but got {brief(replacements)}")
     given = {}
-    for old, new in replacements.items():
-        graph._edge_of(old)
-        if (
-            isinstance(new, Operand)
-            and graph._edge_of(new)
-            and new.dtype is not old.dtype
-        ):
-            raise Misfit(f"{new!r} does not have the dtype of {old!r}")
-        try:
-            if new is not old:
-                given[old] = to_input(Scope(graph), new, old.dtype)
-        except Misfit as misfit:
-            raise Misfit(f"for '{old.name}', {misfit}") from None
+    for old, new in operand_pairs(graph, replacements):
+        if isinstance(new, Operand):
+            graph._edge_of(new)
+            if new.dtype is not old.dtype:
+                raise Misfit(f"{new!r} does not have the dtype of {old!r}")
+        if new is not old:
+            given[old] = in_place_of(old, new, Scope(graph))
     return given
 
 
@@ -104,28 +97,24 @@ def _rewire(draft: ModelGraph, pairs: _Pairs) -> list[Operation]:
     """Returns the nodes that it changes."""
     # What fills a variable or a table goes on filling that one.
     startup = [*draft._nodes_named(draft._state.steps), *draft._saver_nodes()]
-    filling = {
-        op for op in upstream(startup) if op.type not in {*STATE_READS, "Identity"}
-    }
+    reads = {*STATE_READS, "Identity"}
+    filling = {op for op in upstream(startup) if op.type not in reads}
     makers = _Makers(draft, pairs)
     changes: dict[Operation, dict[Edge, Edge]] = {}
     for old, new in pairs.items():
         spared = makers.of(old, new)
         is_state = makes_state(old.op)
+        loses_reference = old.operand._is_ref and not new.operand._is_ref
         for op in draft._readers_of_edge(old):
-            if op not in spared and not (is_state and op in filling):
-                changes.setdefault(op, {})[old] = new
-        if old.operand._is_ref and not new.operand._is_ref:
-            for op in (
-                op for op in draft._readers_of_edge(old) if old in changes.get(op, ())
+            if op in spared or (is_state and op in filling):
+                continue
+            if loses_reference and any(
+                x == old and may_write(op, n) for n, x in enumerate(op._input_edges())
             ):
-                if any(
-                    x == old and may_write(op, n)
-                    for n, x in enumerate(op._input_edges())
-                ):
-                    raise Misfit(
-                        f"'{op.name}' writes to '{old.name}', but {new.operand!r} is no reference"
-                    )
+                raise Misfit(
+                    f"'{op.name}' writes to '{old.name}', but {new.operand!r} is no reference"
+                )
+            changes.setdefault(op, {})[old] = new
     for op, swaps in changes.items():
         draft._rewire(op, [swaps.get(edge, edge) for edge in op._input_edges()])
     return [*changes]
