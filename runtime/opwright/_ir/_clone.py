@@ -9,12 +9,11 @@ from typing import Any
 from opwright._formats import DeviceName
 from opwright._ir._body import FunctionBody
 from opwright._ir._edge import Edge
-from opwright._ir._function import Function
+from opwright._ir._function import Function, functions_called_by
 from opwright._ir._graph import BaseGraph
 from opwright._ir._library import Library
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
-from opwright._ir._walks import functions_called_by
 
 _COLOCATION = b"loc:@"
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeAlias
 
@@ -21,6 +21,7 @@ from opwright_proto.attr_value_pb2 import NameAttrList
 if TYPE_CHECKING:
     from opwright._ir._body import FunctionBody
     from opwright._ir._operand import Operand
+    from opwright._ir._operation import Operation
     from opwright_proto.function_pb2 import FunctionDef
 
 _P = ParamSpec("_P", default=...)
@@ -111,7 +112,7 @@ class Function(FunctionValue, Unpicklable, Generic[_P, _R_co]):
         return type(self._definition).FromString(self._definition.SerializeToString())
 
     def _callees(self) -> Sequence[Function]:
-        return [*{f: None for op in self._body.operations for f in op._functions()}]
+        return functions_called_by(self._body.operations)
 
     @cached_property
     def _definitions(self) -> Mapping[str, FunctionDef]:
@@ -127,3 +128,8 @@ class Function(FunctionValue, Unpicklable, Generic[_P, _R_co]):
 
 
 FunctionLike: TypeAlias = Function | NameAttrList
+
+
+def functions_called_by(operations: Iterable[Operation]) -> list[Function]:
+    """The functions that these nodes call or name, each of them once."""
+    return [*{function: None for op in operations for function in op._functions()}]

@@ -9,12 +9,11 @@ from opwright._ir import _serde
 from opwright._ir._body import FunctionBody
 from opwright._ir._clone import copy_body
 from opwright._ir._edge import Edge
-from opwright._ir._function import Function
+from opwright._ir._function import Function, functions_called_by
 from opwright._ir._graph import BaseGraph
 from opwright._ir._library import Library
 from opwright._ir._names import free_name
 from opwright._ir._stored_gradients import gradient_type
-from opwright._ir._walks import functions_called_by
 from opwright._schema._walk import walk
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Container, Iterable
 
 from opwright._ir._edge import Edge
-from opwright._ir._function import Function
 from opwright._ir._op_kinds import BACK_EDGES, FORWARDERS, MERGES
 from opwright._ir._operation import Operation
 from opwright._schema._walk import walk
@@ -50,8 +49,3 @@ def unforwarded(edge: Edge) -> Edge:
         seen.add(edge.op)
         edge = edge.op._input_edges()[0]
     return edge
-
-
-def functions_called_by(operations: Iterable[Operation]) -> list[Function]:
-    """The functions that these nodes call or name, each of them once."""
-    return [*{function: None for op in operations for function in op._functions()}]

@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeAlias
 from opwright._ir._body import FunctionBody
 from opwright._ir._calling import flow_of
 from opwright._ir._edge import Edge
-from opwright._ir._function import Function
+from opwright._ir._function import Function, functions_called_by
 from opwright._ir._op_kinds import ASSIGNMENTS, TABLE_IMPORT
 from opwright._ir._operation import Operation
-from opwright._ir._walks import functions_called_by, unforwarded
+from opwright._ir._walks import unforwarded
 from opwright._model._stored import Key
 from opwright._schema._dtypes import String
 from opwright._schema._errors import Misfit

@@ -19,7 +19,7 @@ from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._expanding import expand
 from opwright._ir._facts import forget_facts, rely_on_value, set_fact
-from opwright._ir._function import Function
+from opwright._ir._function import Function, functions_called_by
 from opwright._ir._graph import BaseGraph
 from opwright._ir._names import free_name
 from opwright._ir._op_kinds import WHILE
@@ -27,7 +27,7 @@ from opwright._ir._operation import Operation
 from opwright._ir._rewriting import rewritten
 from opwright._ir._stored_gradients import gradient_type
 from opwright._ir._trace import MOST_NESTED_FUNCTIONS
-from opwright._ir._walks import functions_called_by, topological_order, unforwarded
+from opwright._ir._walks import topological_order, unforwarded
 from opwright._model._base import ModelGraph
 from opwright._model.passes._branches import OldBranches, constant_value, taken_side
 from opwright._model.passes._drafts import GraphT, draft_of, finish
