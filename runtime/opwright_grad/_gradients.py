@@ -11,11 +11,13 @@ from opwright._calls._apply import Constant
 from opwright._ir._gradient_nodes import differentiating
 from opwright._ir._graph import BaseGraph
 from opwright._ir._storage import storage
+from opwright._ir._trace import OpenBody
 from opwright._schema import walk
-from opwright._schema._errors import blaming
+from opwright._schema._errors import blaming, brief
 from opwright_grad import _nodes
 from opwright_grad._backprop import Obstacles, backpropagate
 from opwright_grad._detours import detours
+from opwright_grad._paths import between
 from opwright_grad._tensors import (
     Tensor,
     dims,
@@ -97,6 +99,41 @@ def gradients(
     ops = ops.with_sub_scope("gradients")
     with differentiating():
         return _differentiate(ops, ys, weights, xs, tensors, unconnected)
+
+
+def trainable_variables(y: Tensor | Sequence[Tensor]) -> list[Variable[Any]]:
+    """Returns the graph's trainable variables that a gradient of `y` reaches, in its order.
+
+    Args:
+        y: An operand of a `Graph` or of a function in one, or several.
+    """
+    ys: list[Any] = list(y) if isinstance(y, tuple | list) else [y]
+    if not ys or not all(isinstance(item, Operand) for item in ys):
+        problem = f"it must be an operand or several, but got {brief(y)}"
+        raise ArgumentError(f"trainable_variables, argument 'y': {problem}.")
+    graph = ys[0].op._scope.environment
+    while isinstance(graph, OpenBody):
+        graph = graph._outer.environment
+    if not isinstance(graph, ow.Graph):
+        raise ArgumentError(
+            f"trainable_variables, argument 'y': {type(graph).__name__} keeps no record "
+            "of its variables. Keep a list of those that you make."
+        )
+    return reached(ys, [v for v in graph.variables.values() if v.trainable])
+
+
+def reached(
+    ys: Sequence[Tensor], variables: Sequence[Variable[Any]]
+) -> list[Variable[Any]]:
+    """The variables that `ys` vary with, once each if several share their storage."""
+    needed = walk((y.op for y in ys), _nodes.sources)
+    groups = _with_other_handles([v.handle for v in variables], needed)
+    path = between((x for group in groups for x in group), ys).tensors
+    found: dict[object, Variable[Any]] = {}
+    for variable, group in zip(variables, groups, strict=True):
+        if any(handle in path for handle in group):
+            found.setdefault(storage(variable.handle.op), variable)
+    return [*found.values()]
 
 
 def _differentiate(

@@ -8,8 +8,11 @@ from typing import Any, TypeAlias
 
 import opwright as ow
 from opwright import ArgumentError, Operand, Operation, Variable
+from opwright._ir._gradient_nodes import differentiating
+from opwright._schema import brief
 from opwright_grad import _nodes
 from opwright_grad._gradients import gradients as differentiate
+from opwright_grad._gradients import reached
 from opwright_grad._tensors import Tensor, cast, has_gradient, zeros_for
 from opwright_tf import Ops
 
@@ -56,9 +59,18 @@ class _Optimizer(ABC):
     def minimize(self, ops: Ops, loss: Tensor) -> Operation:
         """Returns the operation for one step down the gradient of the sum of `loss`.
 
-        A `loss` that is fetched with the step is the one from before it.
+        A `loss` that is fetched with the step is the one from before it. A variable that
+        `loss` does not vary with has a gradient of zero, but it must vary with one.
         """
-        return self._step(ops, differentiate(ops, loss, self.variables), loss)
+        with differentiating():
+            gradients = differentiate(ops, loss, self.variables, unconnected="zero")
+            if not reached([loss], self.variables):
+                raise ArgumentError(
+                    f"minimize: no gradient reaches any of {brief([*self.variables])}. "
+                    "Either `loss` does not depend on them, or only through integers or "
+                    "an op such as StopGradient or Floor."
+                )
+        return self._step(ops, gradients, loss)
 
     def apply(self, ops: Ops, gradients: Sequence[Tensor]) -> Operation:
         """Returns the operation for one step, given a gradient for each variable in their order."""

@@ -165,5 +165,5 @@ def test_mistakes_are_named_and_write_nothing(graph, tmp_path):
     refused(r"shape \(2,\), but got one of \(3,\)", good, values={v: [1, 2, 3]})
     refused("cannot become Int32", good, values={v: [1.5, 2]})
     refused("not a variable of this graph", good, values={other.variable(1): 1})
-    ops.variable(x)
-    refused("runs when the model loads, but needs the placeholder 'x'", good)
+    fed = serving(v=ops.variable(x).read())
+    refused("runs when the model loads, but needs the placeholder 'x'", fed)

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.framework.convert_to_constants import (
     convert_variables_to_constants_v2,
 )
@@ -31,26 +30,11 @@ from tests.support.loaders import (
 )
 from tests.support.models import REFERENCE_MODELS, WEIGHTED_MODELS, example_inputs
 from tests.support.paths import needs_reference
+from tests.support.saved import files, load, serving, stored
 
 v1 = tf.compat.v1
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests")
 LOSES_OBJECTS = "leaves out the model's Python objects"
-
-
-def load(path, **options):
-    return ow.Graph.load(path, opwright_tf, **options)
-
-
-def serving(inputs=(), **outputs):
-    return {"serving_default": ow.Signature(dict(inputs), outputs)}
-
-
-def stored(folder):
-    return SavedModel.FromString((folder / "saved_model.pb").read_bytes())
-
-
-def files(folder):
-    return sorted(str(x.relative_to(folder)) for x in folder.rglob("*") if x.is_file())
 
 
 def test_a_checkpoint_makes_real_variables(graph, ops, tmp_path):
@@ -58,7 +42,7 @@ def test_a_checkpoint_makes_real_variables(graph, ops, tmp_path):
     w = ops.variable(np.full(5000, 2, np.float32), name="w")
     b = ops.variable(ops.ones([], ow.Float32), shape=[], name="b", trainable=False)
     y = x * w.read()[0] + b.read()
-    graph.export(tmp_path, serving({"x": x}, y=y), weights="checkpoint")
+    graph.export(tmp_path, serving({"x": x}, y=y))
     assert (tmp_path / "saved_model.pb").stat().st_size < 5000
 
     model, x = tf.saved_model.load(str(tmp_path)), tf.constant([3.0])
@@ -89,19 +73,19 @@ def test_its_saver_saves_as_well(graph, ops, tmp_path):
     assert {**ow.read_checkpoint(tmp_path / "ck")} == {"v": 3}
 
 
-def test_weights_move_from_the_graph_to_a_checkpoint(graph, ops, tmp_path):
+def test_a_given_value_is_the_one_after_a_loaded_init_op(graph, ops, tmp_path):
     a, b = ops.variable(np.ones(9999, np.int32), name="a"), ops.variable(2, name="b")
     graph.export(tmp_path, serving(y=a.read()[0] + b.read()), on_load=b.assign_add(10))
-    assert files(tmp_path) == ["saved_model.pb"]
-    assert load(tmp_path).weights()["b"] == 2
-    load(tmp_path).export(tmp_path, {}, values={"b": 5})
+    assert (load(tmp_path).weights()["b"], served(cpp, tmp_path)) == (2, {"y": 13})
+    with ow.Session(loaded := load(tmp_path)) as session:
+        loaded.export(tmp_path, {}, values=session.values())
     sizes = []
     for _ in range(3):
-        load(tmp_path).export(tmp_path, {}, weights="checkpoint")
-        assert served(cpp, tmp_path) == {"y": 16}
+        load(tmp_path).export(tmp_path, {})
+        assert served(cpp, tmp_path) == {"y": 13}
         sizes.append((tmp_path / "saved_model.pb").stat().st_size)
     assert sizes[0] == sizes[2] < 9999
-    graph.export(tmp_path, serving(y=b.read()))
+    graph.export(tmp_path, serving(y=b.read()), weights="graph")
     assert files(tmp_path) == ["saved_model.pb"]
 
 
@@ -109,24 +93,26 @@ def test_weights_move_from_the_graph_to_a_checkpoint(graph, ops, tmp_path):
 def test_weights_go_beyond_two_gibibytes(graph, ops, tmp_path):
     part = ops.constant(np.ones(2**27, np.uint8))
     variables = [ops.variable(part) for _ in range(17)]
-    graph.export(tmp_path, serving(y=variables[-1].read()[-1]), weights="checkpoint")
+    graph.export(tmp_path, serving(y=variables[-1].read()[-1]))
     checkpoint = tf.train.load_checkpoint(str(tmp_path / "variables/variables"))
     assert checkpoint.get_tensor(variables[-1].name).all()
     assert next(tmp_path.glob("variables/*.data*")).stat().st_size > 2**31
     shutil.rmtree(tmp_path)
 
 
-@pytest.mark.parametrize("weights", ["graph", "checkpoint"])
-def test_shared_nodes_run_once(weights, graph, ops, tmp_path):
+def test_shared_nodes_run_once(graph, ops, tmp_path):
     drawn = ops.random.random_uniform([4], ow.Float32)
-    a, b, v = ops.variable(drawn), ops.variable(drawn), ops.variable(0)
-    one = v.assign_add(1)
+    a, b = (ops.variable(ops.zeros([4])) for _ in "ab")
+    one = (v := ops.variable(0)).assign_add(1)
     two = v.assign_add(10, after=one)
     signatures = serving(a=a.read(), b=b.read(), v=v.read())
-    graph.export(tmp_path, signatures, on_load=[one, two], weights=weights)
+    graph.export(
+        tmp_path, signatures, on_load=[one, two, a.assign(drawn), b.assign(drawn)]
+    )
     for loader in LOADERS:
         outputs = served(loader, tmp_path)
         assert (outputs["v"], outputs["a"].tolist()) == (11, outputs["b"].tolist())
+        assert outputs["a"].any()
 
 
 @pytest.mark.parametrize("reads", [False, True])
@@ -206,7 +192,7 @@ def test_a_variable_may_be_filled_by_a_signature_or_under_another_name(
     alias = ops.var_handle_op(ow.Int32, [], shared_name=ops.variable(6).name)
     x, y = (ops.read_variable_op(each, ow.Int32) for each in (handle, alias))
     signatures = {"put": ow.Signature({}, {"done": put}), **serving(x=x, y=y)}
-    graph.export(tmp_path, signatures, weights="checkpoint")
+    graph.export(tmp_path, signatures)
     for loader in LOADERS:
         with loader(tmp_path) as call:
             call("put", {})
@@ -296,12 +282,11 @@ def test_values_replace_those_of_a_keras_model(copy_of, tmp_path):
         np.testing.assert_allclose(y, 5, 1e-6)
 
 
-@pytest.mark.parametrize("weights", ["graph", "checkpoint"])
-def test_waiting_for_an_initializer_keeps_a_given_value(weights, graph, ops, tmp_path):
+def test_waiting_for_an_initializer_keeps_a_given_value(graph, ops, tmp_path):
     v = ops.variable(1)
     copy = ops.variable(v.read(after=v.initializer))
     signatures = serving(v=v.read(), copy=copy.read())
-    graph.export(tmp_path, signatures, values={v: 5}, weights=weights)
+    graph.export(tmp_path, signatures, values={v: 5})
     assert served(cpp, tmp_path) == {"v": 5, "copy": 5}
 
 
@@ -389,9 +374,8 @@ def test_a_second_graph_is_kept_or_its_loss_is_said(copy_of, tmp_path):
     assert outputs["y"].tolist() == [2, 0, -2]
     with pytest.raises(ow.ArgumentError, match="another graph for"):
         graph.export(out, {}, tags=["train"])
-    Ops(graph).variable(1)
     with pytest.warns(UserWarning, match=r"the graph with the tags \['train'\]"):
-        graph.export(out, {})
+        graph.export(out, serving(y=Ops(graph).variable(1).read()))
     assert len(stored(out).meta_graphs) == 1
 
 
@@ -418,7 +402,7 @@ def test_state_that_only_the_models_saver_restores(tmp_path):
     assert served(our_session, graph) == {"y": 999, "items": [7]}
     extra = {"extra": ow.Signature({}, {"y": Ops(graph).variable(3).read()})}
     with pytest.warns(UserWarning, match=LOSES_OBJECTS):
-        graph.export(tmp_path / "out", extra, weights="checkpoint")
+        graph.export(tmp_path / "out", extra)
     for loader in (*LOADERS, our_session):
         assert served(loader, tmp_path / "out") == {"y": 999, "items": [7]}
         assert served(loader, tmp_path / "out", "extra") == {"y": 3}
@@ -457,7 +441,7 @@ def test_a_model_is_exported_with_no_package(copy_of, tmp_path):
 def test_files_of_others_are_never_replaced(graph, ops, tmp_path):
     ow.write_checkpoint(tmp_path / "variables/variables", {"theirs": 1})
     with pytest.raises(FileExistsError, match="belongs to another model"):
-        graph.export(tmp_path, serving(v=ops.variable(1).read()), weights="checkpoint")
+        graph.export(tmp_path, serving(v=ops.variable(1).read()))
     assert [*ow.read_checkpoint(tmp_path / "variables/variables")] == ["theirs"]
     with pytest.raises(ow.ArgumentError, match="'graph' or 'checkpoint'"):
         graph.export(tmp_path, {}, weights="file")
@@ -482,7 +466,7 @@ from opwright_tf import Ops
 def export(folder, n):
     ops = Ops(graph := ow.Graph())
     y = ops.variable(n, name="v").read() * 10 + n
-    graph.export(folder, {"serving_default": ow.Signature({}, {"y": y})}, weights="checkpoint")
+    graph.export(folder, {"serving_default": ow.Signature({}, {"y": y})})
 
 def count(event, arguments):
     global left

@@ -162,9 +162,9 @@ def pattern(numbers):
     return [(draws.index(drawn), rest) for drawn, rest in parts]
 
 
-def check(folder, program, weights, loaders):
+def check(folder, program, loaders):
     expected = in_python(program)
-    graph, _, steps, result = build(program, program.given, is_ordered=True)
+    graph, variables, steps, result = build(program, program.given, is_ordered=True)
     with ow.Session(graph) as session:
         session.run(targets=steps)
         assert pattern(session.run(result)) == expected
@@ -173,34 +173,36 @@ def check(folder, program, weights, loaders):
         session.run(targets=[flat.operation(step.name) for step in steps])
         assert pattern(session.run(flat.operand(result.name))) == expected
 
+    last = variables[-1].read()
+    with ow.Session(graph) as whole, ow.Session(part := graph.prune(last)) as pruned:
+        assert pruned.run(part.operand(last.name)) % UNIT == whole.run(last) % UNIT
+
     graph, variables, steps, result = build(program, {}, is_ordered=False)
-    graph.export(
-        folder,
-        {"serving_default": ow.Signature({}, {"y": result})},
-        values={
-            v: program.given[n] for n, v in enumerate(variables) if n in program.given
-        },
-        on_load=steps,
-        weights=weights,
-    )
+    signatures = {"serving_default": ow.Signature({}, {"y": result})}
+    given = {v: program.given[n] for n, v in enumerate(variables) if n in program.given}
+    try:
+        graph.export(folder, signatures, values=given, on_load=steps)
+    except ow.ArgumentError as error:
+        assert "start from random numbers" in str(error)
+        graph, _, steps, result = build(program, program.given, is_ordered=False)
+        signatures = {"serving_default": ow.Signature({}, {"y": result})}
+        with ow.Session(graph) as session:
+            session.snapshot().export(folder, signatures, on_load=steps)
     for loader in loaders:
         assert pattern(served(loader, folder)["y"]) == expected
-    ow.Graph.load(folder, opwright_tf).export(folder, {}, weights="checkpoint")
+    ow.Graph.load(folder, opwright_tf).export(folder, {})
     assert pattern(served(loaders[0], folder)["y"]) == expected
 
 
-WEIGHTS = st.sampled_from(["graph", "checkpoint"])
-
-
 @settings(max_examples=20)
-@given(PROGRAMS, WEIGHTS)
-def test_an_export_computes_what_a_session_does(tmp_path_factory, program, weights):
-    check(tmp_path_factory.mktemp("program"), program, weights, LOADERS[::-1])
+@given(PROGRAMS)
+def test_an_export_computes_what_a_session_does(tmp_path_factory, program):
+    check(tmp_path_factory.mktemp("program"), program, LOADERS[::-1])
 
 
 @pytest.mark.sweep
 @settings(max_examples=200)
-@given(PROGRAMS, WEIGHTS)
-def test_many_more_programs(tmp_path_factory, program, weights):
+@given(PROGRAMS)
+def test_many_more_programs(tmp_path_factory, program):
     loaders = (*LOADERS, our_session)
-    check(tmp_path_factory.mktemp("program"), program, weights, loaders)
+    check(tmp_path_factory.mktemp("program"), program, loaders)

@@ -187,10 +187,11 @@ def test_waiting_for_an_initializer_does_not_run_it_again(graph, ops):
 
 
 def test_a_new_variable_stays_apart_from_a_loaded_one(graph, ops, tmp_path):
-    ops.with_sub_scope("model").var_handle_op(
+    handle = ops.with_sub_scope("model").var_handle_op(
         ow.Float32, [], shared_name="Variable", name="Variable"
     )
-    graph.export(tmp_path, {}, values={"model/Variable": 4.0})
+    signature = ow.Signature({}, {"y": ops.read_variable_op(handle, ow.Float32)})
+    graph.export(tmp_path, {"y": signature}, values={"model/Variable": 4.0})
     loaded = load(tmp_path)
     Ops(loaded).variable(0.0)
     with ow.Session(loaded) as session:

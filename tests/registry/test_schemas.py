@@ -70,6 +70,7 @@ def theirs():
     import_module("tensorflow")
     import_module("tensorflow.core.framework.api_def_pb2")
     import_module("tensorflow.core.protobuf.tensor_bundle_pb2")
+    import_module("tensorflow.python.training.checkpoint_state_pb2")
     return descriptor_pool.Default()
 
 

@@ -12,19 +12,12 @@ from typing import Any
 
 from opwright._ir import _builtin_ops
 from opwright._ir._environment import ANONYMOUS
+from opwright._ir._op_kinds import ANONYMOUS_TABLES
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._schema._binding import Binding
 from opwright._schema._dtypes import Resource, Variant
 from opwright._schema._spec import OpSpec
-
-# For each table, the op that makes one which TensorFlow frees with its last handle.
-_COUNTED_TABLES = {
-    "HashTableV2": "AnonymousHashTable",
-    "MutableDenseHashTableV2": "AnonymousMutableDenseHashTable",
-    "MutableHashTableOfTensorsV2": "AnonymousMutableHashTableOfTensors",
-    "MutableHashTableV2": "AnonymousMutableHashTable",
-}
 
 
 def is_unnamed(attrs: Mapping[str, Any]) -> bool:
@@ -55,15 +48,15 @@ def for_running(op: Operation) -> tuple[Binding, bool]:
         return binding.changed(shared_name=op.name.encode()), False
     if op.type == "VarHandleOp":
         return binding.changed(shared_name=ANONYMOUS.encode()), False
-    if op.type in _COUNTED_TABLES:
-        spec = _builtin_ops.get(_COUNTED_TABLES[op.type])._spec
+    if op.type in ANONYMOUS_TABLES:
+        spec = _builtin_ops.get(ANONYMOUS_TABLES[op.type])._spec
         return Binding(spec, {name: binding.attrs[name] for name in spec.attrs}), False
     return with_unique_name(binding), True
 
 
 def is_counted(op: Operation) -> bool:
     """Whether TensorFlow frees an op's resource with its last handle, and only then."""
-    if op.type not in ("VarHandleOp", *_COUNTED_TABLES):
+    if op.type not in ("VarHandleOp", *ANONYMOUS_TABLES):
         return False
     attrs = op._binding.attrs
     has_no_name = is_unnamed(attrs) or attrs["shared_name"] == ANONYMOUS.encode()

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from opwright._formats._assets import Asset
     from opwright._formats._atomic import (
         Interim,
+        complete_change,
         locked,
         readable,
         replacing,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     )
     from opwright._formats._checkpoint_writer import CheckpointWriter, write_checkpoint
     from opwright._formats._checkpoints import Checkpoint, index_file, read_checkpoint
+    from opwright._formats._latest import note_as_latest
     from opwright._formats._meta_graphs import (
         ASSET_COLLECTION,
         INIT_COLLECTIONS,
@@ -59,12 +61,13 @@ else:
 _HOMES = {
     name: module
     for module, names in {
-        "_atomic": "Interim locked readable replacing replacing_files write_file",
+        "_atomic": "Interim complete_change locked readable replacing replacing_files write_file",
         "_checkpoint_writer": "CheckpointWriter write_checkpoint",
         "_checkpoints": "Checkpoint index_file read_checkpoint",
         "_meta_graphs": "ASSET_COLLECTION INIT_COLLECTIONS INIT_SIGNATURE TRAINABLE_COLLECTION asset_names callable_signatures init_op_names tensors_by_name variable_defs",
         "_model_files": "CUT_SHORT MOST_BYTES SAVED_MODEL_FILE Container ModelFile all_nodes as_tags read_model saved_model_file",
         "_assets": "Asset",
+        "_latest": "note_as_latest",
         "_slices": "slice_index",
         "_objects": "Objects",
     }.items()
@@ -95,12 +98,14 @@ __all__ = [
     "as_tags",
     "asset_names",
     "callable_signatures",
+    "complete_change",
     "index_file",
     "init_op_names",
     "is_importable_device",
     "local_path",
     "locked",
     "node_of",
+    "note_as_latest",
     "portable_device",
     "read_checkpoint",
     "read_model",

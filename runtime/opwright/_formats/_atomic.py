@@ -14,7 +14,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +43,16 @@ class Interim(NamedTuple):
 def write_file(path: Path, data: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(data)
+
+
+def update_file(path: Path, content: Callable[[], bytes | None]) -> None:
+    """Writes what `content` gives, unless None. No other update comes between the two."""
+    with scratch_folder(path.parent) as scratch, locked(path.parent):
+        if (data := content()) is not None:
+            (scratch / _DRAFT).write_bytes(data)
+            _finish(scratch / _DRAFT, path, syncs=True)
+            (scratch / _DRAFT).replace(path)
+            _sync(path.parent)
 
 
 @contextmanager
@@ -79,16 +89,20 @@ def replacing_files(
         obsolete: Files to remove, unless they are written again. All others stay.
         interim: For a folder that is of use even with a mixture of files.
     """
-    if not folder.exists():
-        with replacing(folder, syncs=not interim) as draft:
-            draft.mkdir()
-            yield draft
-        return
-    with scratch_folder(folder) as scratch:
-        draft = scratch / _DRAFT
-        draft.mkdir()
+    is_new, folder = not folder.exists(), Path(os.path.realpath(folder))
+    complete_change(folder, last)
+    with ExitStack() as stack:
+        scratch = stack.enter_context(
+            scratch_folder(folder.parent if is_new else folder)
+        )
+        (draft := scratch / _DRAFT).mkdir()
         yield draft
         _finish(draft, folder, syncs=not interim)
+        if is_new:
+            if _becomes(draft, folder):
+                return
+            scratch = stack.enter_context(scratch_folder(folder))
+            draft = draft.rename(scratch / _DRAFT)
         gone = [name for name in obsolete if not (draft / name).exists()]
         with locked(folder), _uninterrupted():
             if interim:
@@ -98,6 +112,34 @@ def replacing_files(
                 _commit(scratch, last, gone)
             _move_in(draft, folder, last, gone, interim.order if interim else ())
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _becomes(draft: Path, folder: Path) -> bool:
+    """Moves a draft to a free path. Returns False if another writer has made that folder."""
+    try:
+        draft.replace(folder)
+    except OSError:
+        if folder.is_dir():
+            return False
+        raise
+    _sync(folder.parent)
+    return True
+
+
+def complete_change(folder: Path, last: str = "") -> None:
+    """Completes what a killed writer had begun in a folder.
+
+    Args:
+        last: The file that the caller is about to replace. Where nothing can be locked,
+            a change of another file may be that of a live writer, and is left to it.
+    """
+    if not any(map(_unfinished, _scratch_folders(folder))):
+        return
+    with locked(folder) as is_locked:  # A live writer holds it until it has finished.
+        for scratch in _scratch_folders(folder):
+            if (plan := _unfinished(scratch)) and (is_locked or plan[0] == last):
+                _move_in(scratch / _DRAFT, folder, *plan)
+                shutil.rmtree(scratch, ignore_errors=True)
 
 
 def readable(file: Path) -> Path:
@@ -127,24 +169,14 @@ def _commit(scratch: Path, last: str, obsolete: Sequence[str]) -> None:
     _sync(scratch.parent)
 
 
-def _recover(folder: Path) -> None:
-    """Completes each change in a folder that a killed run had begun, and clears up after it."""
-    for scratch in _abandoned(folder):
-        if not _unfinished(scratch):
-            shutil.rmtree(scratch, ignore_errors=True)
-    if any(map(_unfinished, _abandoned(folder))):
-        with locked(folder):
-            for scratch in _abandoned(folder):
-                if plan := _unfinished(scratch):
-                    _move_in(scratch / _DRAFT, folder, *plan)
-                shutil.rmtree(scratch, ignore_errors=True)
-
-
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """An empty folder in `parent`, from where a rename is atomic."""
     parent.mkdir(parents=True, exist_ok=True)
-    _recover(parent)
+    complete_change(parent)
+    for scratch in _abandoned(parent):
+        if not _unfinished(scratch):
+            shutil.rmtree(scratch, ignore_errors=True)
     while True:
         scratch = parent / f".opwright-{os.urandom(4).hex()}"
         scratch.mkdir()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import math
 import os
 import struct
@@ -14,11 +15,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from opwright._formats import _slices
-from opwright._formats._atomic import readable
-from opwright._formats._errors import FileError, MissingFileError
+from opwright._formats._atomic import locked, readable
+from opwright._formats._errors import FileError, MissingFileError, first_format_error
+from opwright._formats._latest import latest_checkpoint
 from opwright._formats._paths import local_path
 from opwright._formats._pinned import PinnedFile, make_room
 from opwright._formats._sorted_table import (
+    MAGIC,
     Damaged,
     masked_crc,
     read_table,
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 
+_MOST_TRIES = 20
 _MOST_SHARDS = 99_999  # Their names have five digits.
 _MOST_INDEX_BYTES = 2**30
 _MOST_AXES = 32  # NumPy's limit, before its release 2.
@@ -50,7 +54,8 @@ def read_checkpoint(prefix: str | PathLike[str]) -> Mapping[str, NDArray[Any]]:
     """Returns a checkpoint's arrays by key. Each is read and checked when it is asked for.
 
     Args:
-        prefix: Its files' path, short of `.index` and `.data-00000-of-00001`.
+        prefix: Its files' path, short of `.index` and `.data-00000-of-00001`. Or a
+            folder, for the latest checkpoint that its file `checkpoint` names.
 
     Raises:
         ValueError: If a file is missing, truncated or corrupt; for a file of data, once
@@ -76,7 +81,28 @@ class Checkpoint(Mapping[str, "NDArray[Any]"]):
 
     def __init__(self, prefix: str | PathLike[str]) -> None:
         make_room()
-        self.index = PinnedFile(_required_index(local_path(prefix)))
+        given = local_path(prefix)
+        for _ in range(_MOST_TRIES):
+            if self._open(given):
+                break
+        else:
+            problem = "the checkpoint changed each time that it was opened"
+            raise FileError(given, problem, "read it when nothing writes it")
+        # The keys of slices start with a zero.
+        self._keys = {
+            key.decode(errors="surrogateescape"): key for key in self._rows if key[0]
+        }
+
+    def _open(self, given: Path) -> bool:
+        """Returns whether the files belong together, and no writer came between them."""
+        prefix = (latest_checkpoint(given) if _is_folder(given) else None) or given
+        self.index = PinnedFile(index_file(prefix))
+        if self.index.is_missing:
+            with locked(self.index.path.parent):  # This waits for a writer.
+                is_back = self.index.path.is_file()
+            if is_back or index_file(prefix).is_file():
+                return False
+            raise _no_index(prefix)
         self.prefix = Path(str(self.index.path).removesuffix(".index"))
         self.index.refuse_pointer()
         with self._blaming_index():
@@ -88,10 +114,8 @@ class Checkpoint(Mapping[str, "NDArray[Any]"]):
             PinnedFile(shard_file(self.prefix, number, count))
             for number in range(count)
         ]
-        # The keys of slices start with a zero.
-        self._keys = {
-            key.decode(errors="surrogateescape"): key for key in self._rows if key[0]
-        }
+        # A writer takes the index away before it moves a shard.
+        return self.index.is_in_place()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._keys)
@@ -245,18 +269,28 @@ class Checkpoint(Mapping[str, "NDArray[Any]"]):
             raise FileError(self.index.path, problem, _AGAIN) from None
 
 
-def _required_index(prefix: str | PathLike[str]) -> Path:
-    file, given = index_file(prefix), Path(prefix)
-    if file.is_file():
-        return file
-    folder = given if given.is_dir() else given.parent
-    near = [*folder.glob("*.index"), *folder.glob("variables/*.index")]
+def _is_folder(prefix: Path) -> bool:
+    return prefix.is_dir() and not index_file(prefix).exists()
+
+
+def _no_index(prefix: Path) -> FileError:
+    """Says what lies at a prefix, or near it, in place of an index."""
+    for file in [prefix, *prefix.parent.glob(f"{glob.escape(prefix.name)}-00000-of-*")]:
+        if (old := PinnedFile(file)).is_missing or old.size < len(MAGIC):
+            continue
+        if old.read(old.size - len(MAGIC), len(MAGIC)) == MAGIC:
+            return first_format_error(file)
+    folder = prefix if prefix.is_dir() else prefix.parent
+    near = sorted([*folder.glob("*.index"), *folder.glob("variables/*.index")])
+    hints = [str(file.with_suffix("")) for file in near[-3:]]
+    if (latest := latest_checkpoint(folder)) and index_file(latest).is_file():
+        hints = [str(latest)]
     fix = "give the path of a checkpoint's files, short of `.index`"
-    if near:
-        fix = f"did you mean {max(near, key=os.path.getmtime).with_suffix('')}?"
-    elif given.is_file():
-        fix += "; TensorFlow's first format, of one file, is not read"
-    raise MissingFileError(file, "the checkpoint's index is missing", fix)
+    return MissingFileError(
+        index_file(prefix),
+        "the checkpoint's index is missing",
+        f"did you mean {' or '.join(hints)}?" if hints else fix,
+    )
 
 
 def _shard_count(row: bytes | None) -> int:

@@ -27,3 +27,13 @@ class FileError(ValueError):
 
 class MissingFileError(FileError, FileNotFoundError):
     """The file is not there."""
+
+
+def first_format_error(path: str | PathLike[str]) -> FileError:
+    """For a checkpoint of the format that has no index."""
+    return FileError(
+        path,
+        "this is a checkpoint in the old one-file format of TensorFlow 0.12 and before, "
+        "which is not read",
+        "convert it: give the tensors of `tf.train.load_checkpoint` to `write_checkpoint`",
+    )

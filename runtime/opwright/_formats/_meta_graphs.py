@@ -22,7 +22,7 @@ from opwright_proto.variable_pb2 import VariableDef
 INIT_SIGNATURE = "__saved_model_init_op"
 INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 ASSET_COLLECTION = "saved_model_assets"
-# Our own, since a variable whose value is in the graph has no `VariableDef`.
+# Our own, since a variable in an export of our first release has no `VariableDef`.
 TRAINABLE_COLLECTION = "opwright_trainable"
 
 
@@ -33,7 +33,9 @@ def init_op_names(meta_graph: MetaGraphDef, is_saved_model: bool) -> list[str]:
         return [node_of(info.name) for info in outputs.values()][:1]
     names = [name for key in INIT_COLLECTIONS for name in listed_nodes(meta_graph, key)]
     if is_saved_model and not names:
-        return listed_nodes(meta_graph, "table_initializer")
+        local = variable_defs(meta_graph, "local_variables").values()
+        names = [node_of(x.initializer_name) for x in local if x.initializer_name]
+        return [*names, *listed_nodes(meta_graph, "table_initializer")]
     return names[:1]
 
 

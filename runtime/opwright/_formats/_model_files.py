@@ -17,7 +17,13 @@ from typing import TYPE_CHECKING, TypeAlias
 from google.protobuf.message import DecodeError
 
 from opwright._formats._atomic import readable
-from opwright._formats._errors import LFS_POINTER, FileError, MissingFileError
+from opwright._formats._errors import (
+    LFS_POINTER,
+    FileError,
+    MissingFileError,
+    first_format_error,
+)
+from opwright._formats._sorted_table import MAGIC
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.saved_model_pb2 import SavedModel
@@ -224,6 +230,8 @@ def _parse_binary(file: Path, data: bytes) -> Container:
         is_whole = True
         if any(map(_is_graph, ModelFile(file, message).graphs)):
             return message
+    if data.endswith(MAGIC) and file.suffix != ".index":
+        raise first_format_error(file)
     if not is_whole and _BINARY_START.match(data):
         raise FileError(file, CUT_SHORT, "copy or export it again")
     raise FileError(file, "not a model", _WHAT_A_MODEL_IS)

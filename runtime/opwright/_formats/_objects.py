@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from opwright_proto.object_graph_pb2 import SavedObject, SavedObjectGraph
 
@@ -43,7 +44,29 @@ class Objects:
 
     def is_trainable(self, key: str) -> bool:
         """Whether the variable with this key is to be trained. An optimizer's slot is not."""
-        return _SLOT not in key and self.get(self.owner_of(key)).variable.trainable
+        position = self.owner_of(key)
+        is_frozen = _SLOT in key or position in self._frozen
+        return not is_frozen and self.get(position).variable.trainable
+
+    @cached_property
+    def _frozen(self) -> set[int]:
+        """What a model leaves out of its own list. Freezing a layer shows only there."""
+        frozen = set()
+        for parent in range(len(self._nodes)):
+            if (trained := self._listed(parent, "trainable_variables")) is not None:
+                own = (
+                    self._listed(parent, "variables")
+                    if parent
+                    else range(len(self._nodes))
+                )
+                frozen |= {*(own or ())} - trained
+        return frozen
+
+    def _listed(self, parent: int, name: str) -> set[int] | None:
+        """The items of an object's list, or None if it has no such attribute."""
+        if (parent, name) not in self._children:
+            return None
+        return {x.node_id for x in self.get(self._children[parent, name]).children}
 
     def functions(self) -> Iterator[tuple[str, SavedObject]]:
         """Each function with its attribute path, but for those of signatures and tables."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import stat
 import sys
 import weakref
 from contextlib import suppress
@@ -34,10 +35,18 @@ class PinnedFile:
             and os.access(self.path, os.R_OK)
             and len(_held) < _MOST_HELD
         ):
-            self._handle = os.open(self.path, os.O_RDONLY)
+            try:
+                self._handle = os.open(self.path, os.O_RDONLY)
+            except FileNotFoundError:
+                self._version = None
+                return
             weakref.finalize(self, os.close, self._handle)
             self._version = _version_of(self._handle)
             _held.add(self)
+
+    @property
+    def is_missing(self) -> bool:
+        return self._version is None
 
     @property
     def size(self) -> int:
@@ -106,9 +115,12 @@ class _Version(NamedTuple):
 
 def _version_of(file: Path | int) -> _Version | None:
     """None for anything but a regular file."""
-    if not os.path.isfile(file):
+    try:
+        status = os.stat(file)
+    except (OSError, ValueError):
         return None
-    status = os.stat(file)
+    if not stat.S_ISREG(status.st_mode):
+        return None
     return _Version(status.st_size, (status.st_dev, status.st_ino, status.st_mtime_ns))
 
 

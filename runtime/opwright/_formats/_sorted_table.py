@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import google_crc32c
 
-_MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
+MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_BYTES = 48
 _BLOCK_BYTES = 2**16
 # The public builds compress no block, but some published models have ones that are.
@@ -61,7 +61,7 @@ def read_varints(data: bytes, position: int, count: int) -> tuple[list[int], int
 
 
 def read_table(data: bytes) -> dict[bytes, bytes]:
-    if len(data) < _FOOTER_BYTES or not data.endswith(_MAGIC):
+    if len(data) < _FOOTER_BYTES or not data.endswith(MAGIC):
         raise Damaged("it is truncated, or no checkpoint's index")
     (_, _, offset, size), _ = read_varints(data[-_FOOTER_BYTES:], 0, 4)
     rows: dict[bytes, bytes] = {}
@@ -95,7 +95,7 @@ def write_table(rows: Mapping[bytes, bytes]) -> bytes:
 
     places = [(batch[-1][0], add_block(batch)) for batch in _batches(rows)]
     footer = add_block([]) + add_block(places)
-    return bytes(data) + footer.ljust(_FOOTER_BYTES - len(_MAGIC), b"\0") + _MAGIC
+    return bytes(data) + footer.ljust(_FOOTER_BYTES - len(MAGIC), b"\0") + MAGIC
 
 
 def _batches(rows: Mapping[bytes, bytes]) -> Iterator[list[tuple[bytes, bytes]]]:

@@ -51,9 +51,49 @@ FORWARDERS = (OLD_CONTROL_FLOW - MERGES) | {"Identity", "RefIdentity"}
 
 PLACEHOLDERS = frozenset(["Placeholder", "PlaceholderWithDefault"])
 
-VARIABLES = frozenset(["VarHandleOp", "VariableV2", "Variable"])
-MUTABLE_TABLES = frozenset(
-    ["MutableHashTableV2", "MutableHashTableOfTensorsV2", "MutableDenseHashTableV2"]
+REFERENCE_VARIABLES = frozenset(["VariableV2", "Variable"])
+VARIABLES = REFERENCE_VARIABLES | {"VarHandleOp"}
+
+
+def _in_both_forms(*names: str) -> frozenset[str]:
+    """The first form of these ops has a reference as its handle, and the second a resource."""
+    return frozenset(name + version for name in names for version in ("", "V2"))
+
+
+DENSE_TABLES = _in_both_forms("MutableDenseHashTable")
+MUTABLE_TABLES = DENSE_TABLES | _in_both_forms(
+    "MutableHashTable", "MutableHashTableOfTensors"
+)
+# These can be filled only once.
+STATIC_TABLES = _in_both_forms("HashTable")
+TABLES = MUTABLE_TABLES | STATIC_TABLES
+# For each table, the op that makes one which TensorFlow frees with its last handle.
+ANONYMOUS_TABLES: Mapping[str, str] = {
+    name: f"Anonymous{name.removesuffix('V2')}"
+    for name in TABLES
+    if name.endswith("V2")
+}
+SELF_STARTING_ITERATOR = "OneShotIterator"
+ITERATORS = frozenset(["Iterator", "IteratorV2", SELF_STARTING_ITERATOR])
+QUEUES = _in_both_forms(
+    "FIFOQueue", "PaddingFIFOQueue", "PriorityQueue", "RandomShuffleQueue"
+)
+# An op that takes one of these may wait for another run.
+MEETING_PLACES = QUEUES | {
+    "Barrier",
+    *(f"{x}ConditionalAccumulator" for x in ("", "Resource", "Sparse")),
+}
+# No checkpoint of a session holds the state of these.
+UNSTORABLE = (
+    MEETING_PLACES
+    | _in_both_forms("FixedLengthRecordReader", "IdentityReader", "TFRecordReader")
+    | _in_both_forms("TextLineReader", "WholeFileReader")
+    | {"LMDBReader", "MultiDeviceIterator"}
+    | {f"BoostedTrees{x}ResourceHandleOp" for x in ("Ensemble", "QuantileStream")}
+)
+# Their outputs are handles of state that lasts from run to run.
+STATE_MAKERS = (VARIABLES | TABLES | ITERATORS | UNSTORABLE) | _in_both_forms(
+    "IteratorFromStringHandle"
 )
 ASSIGNMENTS = frozenset(["AssignVariableOp", "Assign"])
 TABLE_IMPORT = "LookupTableImportV2"
@@ -68,3 +108,40 @@ VARIABLE_READS: Mapping[str, tuple[str, str]] = {
 VARIABLE_TESTS = frozenset(["VarIsInitializedOp", "IsVariableInitialized"])
 # These take state, and leave it as it is.
 STATE_READS = frozenset([*VARIABLE_READS, "LookupTableFindV2", "LookupTableSizeV2"])
+# So do these.
+STATE_QUERIES = (
+    VARIABLE_TESTS
+    | _in_both_forms("LookupTableExport", "LookupTableFind", "LookupTableSize")
+    | {"DisableCopyOnRead", "IteratorGetDevice", "SerializeIterator"}
+)
+# The ops that give state its content, each with the position of the handle.
+FILLS: Mapping[str, int] = {
+    **dict.fromkeys(
+        ASSIGNMENTS
+        | _in_both_forms("InitializeTable", "InitializeTableFromTextFile")
+        | _in_both_forms("LookupTableImport", "QueueEnqueue", "QueueEnqueueMany")
+        | {"InitializeTableFromDataset", "BarrierInsertMany"},
+        0,
+    ),
+    "MakeIterator": 1,
+}
+# These take random numbers from a generator whose state is a variable.
+GENERATOR_DRAWS = frozenset(
+    [
+        *("RngReadAndSkip", "RngSkip", "StatefulRandomBinomial"),
+        *("StatefulStandardNormal", "StatefulStandardNormalV2"),
+        *("StatefulTruncatedNormal", "StatefulUniform"),
+        *("StatefulUniformFullInt", "StatefulUniformInt"),
+    ]
+)
+# The ops that read files, each with the positions of its paths.
+FILE_READERS: Mapping[str, tuple[int, ...]] = {
+    **dict.fromkeys(
+        _in_both_forms("CSVDataset", "FixedLengthRecordDataset", "TFRecordDataset")
+        | _in_both_forms("Restore")
+        | {"MatchingFiles", "ReadFile", "TextLineDataset"},
+        (0,),
+    ),
+    **dict.fromkeys(_in_both_forms("InitializeTableFromTextFile"), (1,)),
+    "GenerateVocabRemapping": (0, 1),
+}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from opwright._ir._edge import Edge
 from opwright._ir._op_kinds import BACK_EDGES, FORWARDERS, MERGES
@@ -18,18 +18,28 @@ def upstream(
     Args:
         short_of: Nodes to leave out, together with what only they need.
     """
+    return _walk_short_of(operations, Operation._sources, short_of)
+
+
+def topological_order(
+    operations: Iterable[Operation], short_of: Container[Operation] = ()
+) -> list[Operation]:
+    """Like `upstream`, but it does not follow the back edges of an old-style loop."""
+    return _walk_short_of(operations, forward_sources, short_of)
+
+
+def _walk_short_of(
+    operations: Iterable[Operation],
+    sources: Callable[[Operation], list[Operation]],
+    short_of: Container[Operation],
+) -> list[Operation]:
     if not short_of:
-        return walk(operations, Operation._sources)
+        return walk(operations, sources)
 
     def new(operations: Iterable[Operation]) -> list[Operation]:
         return [op for op in operations if op not in short_of]
 
-    return walk(new(operations), lambda op: new(op._sources()))
-
-
-def topological_order(operations: Iterable[Operation]) -> list[Operation]:
-    """Like `upstream`, but it does not follow the back edges of an old-style loop."""
-    return walk(operations, forward_sources)
+    return walk(new(operations), lambda op: new(sources(op)))
 
 
 def forward_sources(op: Operation) -> list[Operation]:

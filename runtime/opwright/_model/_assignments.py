@@ -5,7 +5,7 @@ That is the only sure way from a checkpoint's keys to variables: names do not te
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
@@ -25,6 +25,8 @@ from opwright._schema._walk import walk
 # None for anything else.
 Provenance: TypeAlias = Key | str | int | None
 
+_ASSIGNING = ASSIGNMENTS | {TABLE_IMPORT}
+
 
 class Assignment(NamedTuple):
     """An op that takes a variable or a table, and the sources of its other inputs."""
@@ -35,9 +37,14 @@ class Assignment(NamedTuple):
 
 
 class Assignments:
-    """Reads a graph that may be damaged. What is unclear is left out."""
+    """Reads a graph that may be damaged. What is unclear is left out.
 
-    def __init__(self) -> None:
+    Args:
+        op_names: The ops to look for, in place of those that assign.
+    """
+
+    def __init__(self, op_names: Container[str] = _ASSIGNING) -> None:
+        self._op_names = op_names
         self._summaries: dict[Function, list[Assignment]] = {}
         self._positions: dict[Operation, int] = {}
         self._keys: dict[Operation, tuple[Key, ...]] = {}
@@ -53,9 +60,9 @@ class Assignments:
 
     def _of(self, operations: Iterable[Operation]) -> Iterator[Assignment]:
         for op in operations:
-            if op.type == "RestoreV2":
+            if op.type == "RestoreV2" and op.type not in self._op_names:
                 yield Assignment(op.type, None, self._keys_of(op))
-            elif op.type in ASSIGNMENTS or op.type == TABLE_IMPORT:
+            elif op.type in self._op_names:
                 target, *values = [*map(self._source, op._readable_edges())] or [None]
                 yield Assignment(op.type, target, tuple(values))
             elif flow := flow_of(op):

@@ -10,8 +10,11 @@ from opwright._ir._edge import Edge
 from opwright._ir._function import Function
 from opwright._ir._graph import BaseGraph
 from opwright._ir._library import Library
+from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
+from opwright._model._changes import Changes
 from opwright._model._state import ModelState, tensor_names
+from opwright._schema._errors import Misfit
 
 if TYPE_CHECKING:
     from opwright._model._variable import Variable
@@ -23,6 +26,8 @@ class ModelGraph(BaseGraph):
     def __init__(self, *, producer: int = PRODUCER, strict: bool = True) -> None:
         super().__init__(Library(), producer=producer, strict=strict)
         self._state = ModelState()
+        # For a snapshot, its copy of each node of the session's graph.
+        self._copies: Mapping[Operation, Operation] = {}
         # The one object for each variable and saved function, once it has been asked for.
         self._variables: dict[str, Variable[Any]] = {}
         self._saved_functions: dict[str, tuple[Function, ...]] = {}
@@ -39,7 +44,28 @@ class ModelGraph(BaseGraph):
         copy = type(self)()
         copy_graph(self, copy, operations, values or {}, waits or {})
         copy._state = self._state.kept(copy._operations)
+        copy._state.changes = Changes(self._state.changes)
         return copy
+
+    def _stand_for(self, original: ModelGraph) -> None:
+        """Lets a copy take the operands and operations that its original has by now."""
+        ours = self._operations
+        self._copies = {x: ours[x.name] for x in original.operations if x.name in ours}
+
+    def _own(self, op: Operation) -> Operation:
+        """A node itself, or the copy of it that this graph has."""
+        return self._copies.get(op, op)
+
+    def _own_operation(self, op: Operation) -> Operation:
+        """Like `_own`, but raises a `Misfit` for a node of another graph."""
+        if self._own(op)._scope._environment is not self:
+            raise Misfit(f"{op!r} is not in this graph")
+        return self._own(op)
+
+    def _edge_of(self, value: object) -> Edge:
+        if isinstance(value, Operand) and value.op in self._copies:
+            return Edge(self._copies[value.op], value._index)
+        return super()._edge_of(value)
 
     def _remove(self, operations: Iterable[Operation]) -> None:
         super()._remove(operations)

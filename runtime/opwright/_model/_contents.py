@@ -12,15 +12,15 @@ from opwright._formats import (
 )
 from opwright._ir._edge import Edge
 from opwright._ir._function import Function
-from opwright._ir._op_kinds import ASSIGNMENTS, VARIABLES
+from opwright._ir._op_kinds import ASSIGNMENTS, TABLES, VARIABLES
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._storage import storage
 from opwright._model._base import ModelGraph
 from opwright._model._signature import Signature
-from opwright._model._stored import Declared
+from opwright._model._stored import Declared, Held
 from opwright._model._variable import Variable, variable_named
-from opwright._schema import Misfit, Tensor, brief
+from opwright._schema import DType, Misfit, Tensor, brief
 from opwright._schema._literals import Literal
 from opwright_proto.meta_graph_pb2 import TensorInfo
 
@@ -134,6 +134,22 @@ def variable_names(graph: ModelGraph) -> list[str]:
     return [name for name in names if name not in graph._state.asset_variables]
 
 
+def is_table(graph: ModelGraph, name: str) -> bool:
+    """In a model that was loaded and saved again, a call may stand for a table."""
+    return graph.operation(name).type in TABLES or name in graph._state.tables
+
+
+def table_names(graph: ModelGraph) -> list[str]:
+    return [op.name for op in graph.operations if is_table(graph, op.name)]
+
+
+def table_dtypes(graph: ModelGraph, name: str) -> list[type[DType]]:
+    """The dtypes of a table's keys and values."""
+    if (op := graph.operation(name)).type in TABLES:
+        return [op._attr(attr, "type") for attr in ("key_dtype", "value_dtype")]
+    return [each.dtype for each in graph._state.tables[name]]
+
+
 def aliases(graph: ModelGraph) -> dict[str, str]:
     """For each further node of a variable that has several, the node that stands for it."""
     state, names = graph._state, variable_names(graph)
@@ -152,7 +168,8 @@ def initial_constant(graph: ModelGraph, name: str) -> Operation | None:
     value = initializer._sources()[1]
     while value.type == "Identity" and len(value._sources()) == 1:
         (value,) = value._sources()
-    return value if value.type == "Const" and not value._sources() else None
+    is_plain = value.type == "Const" and value.name not in graph._state.assets
+    return value if is_plain and not value._sources() else None
 
 
 def value_of(constant: Operation) -> NDArray[Any]:
@@ -161,8 +178,12 @@ def value_of(constant: Operation) -> NDArray[Any]:
     return tensor.to_array()
 
 
-def fitted(graph: ModelGraph, name: str, value: object) -> NDArray[Any]:
-    """A value as the array that a variable would hold, or a `Misfit`."""
+def held_by(constant: Operation) -> Held:
+    return Held(value_of(constant), constant._binding.attrs["dtype"])
+
+
+def fitted(graph: ModelGraph, name: str, value: object) -> Held:
+    """A value as a variable would hold it, or a `Misfit`."""
     wanted = Declared.by(graph.operation(name))
     try:
         if wanted.dtype is None:
@@ -175,4 +196,4 @@ def fitted(graph: ModelGraph, name: str, value: object) -> NDArray[Any]:
             f"the variable '{name}' has the shape {wanted.shape}, "
             f"but got one of {array.shape}"
         )
-    return array
+    return Held(array, wanted.dtype)

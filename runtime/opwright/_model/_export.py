@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opwright._formats import (
     SAVED_MODEL_FILE,
@@ -20,43 +18,41 @@ from opwright._formats import (
     variable_defs,
 )
 from opwright._ir import _size
-from opwright._ir._op_kinds import ASSIGNMENTS
-from opwright._ir._operation import Operation
+from opwright._ir._op_kinds import STATIC_TABLES
 from opwright._ir._scope import ControlDependency, operations_of
-from opwright._ir._storage import storage
 from opwright._ir._walks import upstream
 from opwright._ir._writing import write_graph
-from opwright._model import _contents, _meta_graph, _signatures
-from opwright._model._assignments import Assignments
+from opwright._model import _assets, _contents, _export_graph, _meta_graph, _signatures
 from opwright._model._base import ModelGraph
-from opwright._model._export_graph import (
-    add_init_op,
-    without_unserved_gradients,
-    working_copy,
-)
+from opwright._model._export_gradients import export_stored_gradients
 from opwright._model._folder import exporting_to, mark_as_ours
+from opwright._model._given import changes_to_cover, checked_values, refuse_to_guess
 from opwright._model._loading import OBJECT_FILES
 from opwright._model._reading import WEIGHTS_PREFIX
-from opwright._model._saver import Saver, copy_checkpoint, given, variable_def
+from opwright._model._saver import Saver, copy_checkpoint, variable_def
+from opwright._model._serving import filled_by, unfilled
 from opwright._model._signature import Signature
 from opwright._model._state import tensor_names
-from opwright._model._variable import Variable, is_trainable
+from opwright._model._stored import Held
+from opwright._model._variable import is_trainable
+from opwright._model.passes._freeze import frozen
+from opwright._model.passes._restate import with_values
 from opwright._schema import _origin
 from opwright._schema._errors import ArgumentError, Misfit, blaming, brief
-from opwright_proto.meta_graph_pb2 import MetaGraphDef, SignatureDef
+from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.saved_model_pb2 import SavedModel
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from opwright._model._saver import Read
+_HOW_TO_FILL = (
+    "Pass what fills them in `on_load`, or their values in `values`, or export "
+    "`session.snapshot()`"
+)
 
 
 def export(
     graph: ModelGraph,
     path: Path,
     signatures: Mapping[str, Signature],
-    values: Mapping[Any, object],
+    values: Mapping[Any, object] | None,
     on_load: ControlDependency,
     tags: Collection[str] | None,
     weights: str,
@@ -67,59 +63,83 @@ def export(
                 f"it must be 'graph' or 'checkpoint', but got {brief(weights)}"
             )
     with blaming("export", "on_load"):
-        last_steps = [*operations_of([on_load])]
-        for op in last_steps:
-            if op._scope._environment is not graph:
-                raise Misfit(f"{op!r} is not in this graph")
+        last = [graph._own_operation(op).name for op in operations_of([on_load])]
     with blaming("export", "signatures"):
         if not isinstance(signatures, Mapping):
             problem = f"it must map names to signatures, but got {brief(signatures)}"
             raise Misfit(problem)
-        described = {k: _signatures.describe(graph, x) for k, x in signatures.items()}
-    with blaming("export", "values"):
-        arrays = _arrays(graph, values)
-    served, last = graph._state.signatures | described, [op.name for op in last_steps]
-    called = [*(name for each in served.values() for name in tensor_names(each)), *last]
-    graph = without_unserved_gradients(graph, called)
-    draft = _Exporter(graph, served, arrays, last, weights == "checkpoint")
-    draft.write(path.resolve(), tags)
+        loaded = graph._state.signatures
+        served = loaded | {
+            key: _signatures.describe(graph, key, x) for key, x in signatures.items()
+        }
+    new = {k for k, x in served.items() if all(x is not y for y in loaded.values())}
+    given = checked_values("export", graph, values, copies=False)
+    changed = changes_to_cover(graph, values)
+    part = _export_graph.served_part(
+        with_values(graph, given) if given else graph, served, last
+    )
+    refuse_to_guess("export", changed, part, given, part._nodes_named(last))
+    _prepare(part, last, new)
+    part = _in_one_file(part, last) if weights == "graph" else _with_checkpoint(part)
+    # What it has replaced goes, and so does what only that needed.
+    part = _export_graph.served_part(part, part._state.signatures, last)
+    _Exporter(part, last, new).write(path.resolve(), tags)
 
 
-def _arrays(graph: ModelGraph, values: Mapping[Any, object]) -> dict[str, NDArray[Any]]:
-    if not isinstance(values, Mapping):
-        raise Misfit(f"it must map variables to values, but got {brief(values)}")
-    arrays, aliases = {}, _contents.aliases(graph)
-    for key, value in values.items():
-        is_ours = isinstance(key, Variable) and key.handle._environment is graph
-        name = key.name if is_ours else key
-        if not isinstance(name, str) or not _contents.is_variable(graph, name):
-            raise Misfit(f"{brief(key)} is not a variable of this graph")
-        arrays[aliases.get(name, name)] = _contents.fitted(graph, name, value)
-    return arrays
+def _prepare(part: ModelGraph, last: Sequence[str], new: Collection[str]) -> None:
+    """Refuses a model that cannot serve, and finds the files that it needs."""
+    state, on_load = part._state, part._nodes_named(last)
+    for op in filled_by(part, upstream(on_load)):
+        if op.type in STATIC_TABLES:
+            state.tables.pop(op.name, None)  # It can be filled only once.
+    steps = [*part._nodes_named(state.steps), *on_load]
+    _export_graph.refuse_placeholders(part, steps)
+    _export_graph.refuse_random_starts(part)
+    for problem in unfilled(part, on_load, new):
+        raise ArgumentError(f"export: {problem}. {_HOW_TO_FILL}.")
+    _assets.find_assets(part, upstream(steps))
+
+
+def _with_checkpoint(part: ModelGraph) -> ModelGraph:
+    """A graph in which each constant initial value is a stored weight."""
+    values = {
+        name: (_contents.held_by(constant),)
+        for name in part._state.initializers
+        if (constant := _contents.initial_constant(part, name))
+    }
+    return with_values(part, values) if values else part
+
+
+def _in_one_file(part: ModelGraph, last: Sequence[str]) -> ModelGraph:
+    part._state.outputs = [*part._state.outputs, *last]
+    try:
+        part = frozen(part)
+    except FileError:
+        raise
+    except ValueError as error:
+        problem = str(error).removeprefix("freeze: ")
+        raise ArgumentError(
+            f"export, argument 'weights': \"graph\" freezes the model, but {problem}"
+        ) from None
+    _export_graph.put_tables_in_graph(part)
+    return part
 
 
 class _Exporter:
-    """Decides which values go into the checkpoint, and what of a loaded model stays."""
+    """Writes a graph that is its own to change, with what still holds of a loaded model.
+
+    Args:
+        on_load: The nodes to run after the model's own steps.
+        new: The signatures that the model was not loaded with.
+    """
 
     def __init__(
-        self,
-        graph: ModelGraph,
-        signatures: Mapping[str, SignatureDef],
-        values: Mapping[str, NDArray[Any]],
-        last_steps: Sequence[str],
-        uses_checkpoint: bool,
+        self, graph: ModelGraph, on_load: Sequence[str], new: Collection[str]
     ) -> None:
-        self._graph, self._signatures, self._values = graph, signatures, values
-        self._last_steps, self._uses_checkpoint = last_steps, uses_checkpoint
-        self._state = state = graph._state
-        self._stored = self._values_to_store()
-        outline = replace(state, signatures=dict(signatures)).outline()
+        self._graph, self._on_load, self._new = graph, on_load, new
+        state = graph._state
         # Only then do its Python objects and its other graphs still describe it.
-        self._is_as_loaded = (
-            state.outline_as_loaded == outline
-            and state.weights.keys() == self._stored.keys()
-            and not last_steps
-        )
+        self._is_as_loaded = state.outline_as_loaded == state.outline() and not on_load
         self._losses: list[str] = []
         self._old_checkpoint = self._checkpoint_to_keep()
         self._saver: Saver | None = None
@@ -146,20 +166,9 @@ class _Exporter:
                     f"The export leaves out {'; '.join(self._losses)}.", UserWarning
                 )
 
-    def _values_to_store(self) -> dict[str, Read]:
-        graph, model, steps = self._graph, self._state, {*self._state.steps}
-        stored: dict[str, Read] = {name: x.read for name, x in model.weights.items()}
-        for name in model.initializers if self._uses_checkpoint else ():
-            if constant := _contents.initial_constant(graph, name):
-                stored[name] = partial(_contents.value_of, constant)
-        for name, array in self._values.items():
-            if self._uses_checkpoint or model.initializers.get(name) not in steps:
-                stored[name] = given(array)
-        return stored
-
     def _checkpoint_to_keep(self) -> Checkpoint | None:
         """The loaded checkpoint, if nothing has changed or only its own saver can restore it."""
-        state = self._state
+        state = self._graph._state
         if not (self._is_as_loaded or state.opaque_keys):
             return None
         if len(self._graph._saver_nodes()) < len(state.saver_names):
@@ -168,21 +177,20 @@ class _Exporter:
                     "the state that only the model's own saver restores"
                 )
             return None
+        values = [x for each in state.values().values() for x in each]
         if isinstance(state.checkpoint, FileError):
-            if (
-                self._state.weights.keys() <= self._values.keys()
-                and not self._state.tables
-            ):
-                self._is_as_loaded = self._is_as_loaded and not self._state.weights
-                return None
-            raise state.checkpoint.again()
-        for stored in self._state.weights.values():
-            stored.check()
+            if not all(isinstance(x, Held) for x in values):
+                raise state.checkpoint.again()
+            self._is_as_loaded &= not values
+            return None
+        for value in values:
+            if not isinstance(value, Held):
+                value.check()
         return state.checkpoint
 
     def _inherit(self, model: SavedModel) -> dict[str, Asset]:
         """Takes what still holds of a loaded model, and returns the files to copy with it."""
-        state, (meta_graph,) = self._state, model.meta_graphs
+        state, (meta_graph,) = self._graph._state, model.meta_graphs
         meta_graph.CopyFrom(state.meta_graph)
         files = dict(state.files)
         if state.unread:
@@ -209,114 +217,92 @@ class _Exporter:
         self, meta_graph: MetaGraphDef, taken: Iterable[str]
     ) -> dict[str, Asset]:
         """Fills in the graph and all that names its nodes, and gives the assets by path."""
+        graph = self._graph
         if meta_graph.HasField("object_graph_def"):
-            write_graph(self._graph, meta_graph.graph_def)
-            return {f"assets/{x.name}": x for x in self._state.assets.values()}
-        work = self._working_copy(meta_graph)
-        callable_keys = {*callable_signatures(meta_graph)}
+            write_graph(graph, meta_graph.graph_def)
+            return {f"assets/{x.name}": x for x in graph._state.assets.values()}
+        if self._old_checkpoint is None and meta_graph.HasField("saver_def"):
+            graph = self._graph = self._without_saver()
+            meta_graph.ClearField("saver_def")
+        _size.check_nodes(graph.operations, graph._loaded_bytes)
+        _export_graph.join_handles(graph)
+        export_stored_gradients(graph)
+        self._add_signatures(meta_graph)
+        _assets.hide_paths(graph)
+        is_edited = graph._state.outline_as_loaded is None
+        self._losses += _meta_graph.drop_stale_collections(meta_graph, graph, is_edited)
+        init_op = _export_graph.add_init_op(graph, graph._nodes_named(self._on_load))
+        _meta_graph.set_init_op(meta_graph, init_op.name if init_op else None)
+        self._add_saver(meta_graph)
+        write_graph(graph, meta_graph.graph_def)
+        _export_graph.lower_pure_loops(meta_graph.graph_def)
+        return _meta_graph.list_assets(meta_graph, graph._state.assets, taken)
+
+    def _without_saver(self) -> ModelGraph:
+        graph, state = self._graph, self._graph._state
+        unwanted = {op.name for op in upstream(graph._saver_nodes())}
+        state.loaded -= unwanted - {*state.weights, *state.tables}
+        state.opaque_keys = frozenset()
+        return _export_graph.served_part(graph, state.signatures, self._on_load)
+
+    def _add_signatures(self, meta_graph: MetaGraphDef) -> None:
+        graph, callable_keys = self._graph, {*callable_signatures(meta_graph)}
         for key, signature in [*meta_graph.signature_def.items()]:
             if key in callable_keys or not all(
-                node_of(name) in work._operations for name in tensor_names(signature)
+                node_of(name) in graph._operations for name in tensor_names(signature)
             ):
                 del meta_graph.signature_def[key]
-        for key, signature in self._signatures.items():
+        for key, signature in graph._state.signatures.items():
             meta_graph.signature_def[key].CopyFrom(signature)
-            is_new = all(signature is not x for x in self._state.signatures.values())
-            _signatures.separate(work, meta_graph.signature_def[key], is_new)
-        is_edited = self._state.outline_as_loaded is None
-        self._losses += _meta_graph.drop_stale_collections(meta_graph, work, is_edited)
-        constants = {k: x for k, x in self._values.items() if k not in self._stored}
-        init_op = add_init_op(work, constants, self._last_steps)
-        _meta_graph.set_init_op(meta_graph, init_op.name if init_op else None)
-        self._add_saver(work, meta_graph)
-        write_graph(work, meta_graph.graph_def)
-        self._check_variables(work, meta_graph, init_op)
-        return _meta_graph.list_assets(meta_graph, work._state.assets, taken)
+            _signatures.separate(graph, meta_graph.signature_def[key], key in self._new)
+            if graph._state.assets:
+                needed = _signatures.needed_for(graph, signature)
+                _assets.hold_in_variables(graph, needed)
 
-    def _working_copy(self, meta_graph: MetaGraphDef) -> ModelGraph:
-        unwanted, saver = [], meta_graph.saver_def
-        if self._old_checkpoint is None:
-            unwanted = [*map(node_of, (saver.restore_op_name, saver.save_tensor_name))]
-            meta_graph.ClearField("saver_def")
-        tensors = [x for each in self._signatures.values() for x in tensor_names(each)]
-        called = [*map(node_of, tensors), *self._last_steps]
-        return working_copy(self._graph, self._stored, unwanted, called)
-
-    def _add_saver(self, work: ModelGraph, meta_graph: MetaGraphDef) -> None:
-        model, old = work._state, self._old_checkpoint
-        variables = [name for name in self._stored if not self._old_saver_has(name)]
-        tables = [name for name in model.tables if not self._old_saver_has(name)]
-        if variables or tables:
+    def _add_saver(self, meta_graph: MetaGraphDef) -> None:
+        graph, state, old = self._graph, self._graph._state, self._old_checkpoint
+        new = {k: x for k, x in state.values().items() if not self._old_saver_has(k)}
+        if new:
             base = None if old is None else meta_graph.saver_def
-            self._saver = saver = Saver(work, base, old or ())
-            for name in variables:
-                saver.add_variable(name, self._stored[name])
-            for name in tables:
-                saver.add_table(name, model.tables[name])
-            meta_graph.saver_def.CopyFrom(saver.finish())
+            self._saver = Saver(graph, base, old or ())
+            for name, values in new.items():
+                self._saver.add(name, values)
+            meta_graph.saver_def.CopyFrom(self._saver.finish())
         if self._is_as_loaded and old is not None:
             return
         known = variable_defs(meta_graph, "variables")
-        stored, local = {}, {}
-        for name in self._stored:
+        stored = {}
+        for name in state.weights:
             restore = self._saver and self._saver.restore_of(name)
             initializer = (
                 restore.name if restore else meta_graph.saver_def.restore_op_name
             )
-            stored[name] = known.get(name) or variable_def(work, name, initializer)
-            stored[name].trainable = is_trainable(work, name)
-        for name, initializer in model.initializers.items():
-            if self._uses_checkpoint and name not in stored:
-                local[name] = variable_def(work, name, initializer)
-        _meta_graph.list_variables(meta_graph, work, stored, local)
+            stored[name] = known.get(name) or variable_def(graph, name, initializer)
+            stored[name].trainable = is_trainable(graph, name)
+        local = {
+            name: variable_def(graph, name, initializer)
+            for name, initializer in state.initializers.items()
+            if _contents.is_variable(graph, name)
+        }
+        _meta_graph.list_variables(meta_graph, graph, stored, local)
 
     def _old_saver_has(self, name: str) -> bool:
-        is_kept = self._old_checkpoint is not None
-        return is_kept and name in self._state.keyed
-
-    def _check_variables(
-        self, work: ModelGraph, meta_graph: MetaGraphDef, init_op: Operation | None
-    ) -> None:
-        """Refuses a variable that is read and never filled."""
-        names = _contents.variable_names(work)
-        if {*names} <= {*work._state.initializers, *self._stored}:
-            return
-        needed = {
-            k: _signatures.needed_for(work, x) for k, x in self._signatures.items()
-        }
-        needed["the init op"] = upstream([init_op] if init_op else [])
-        found = Assignments()
-
-        def assigned(operations: Iterable[Operation]) -> set[object]:
-            made = found.made_by([*operations])
-            return {each.target for each in made if each.op in ASSIGNMENTS}
-
-        filled = {*self._stored, *assigned({x for ops in needed.values() for x in ops})}
-        if self._old_checkpoint is not None:
-            filled |= assigned(
-                upstream([work.operation(meta_graph.saver_def.restore_op_name)])
-            )
-        storages = {name: storage(work.operation(name)) for name in names}
-        full = {key for name, key in storages.items() if name in filled}
-        for key, operations in needed.items():
-            read = (op.name for op in operations if op.name in storages)
-            empty = [name for name in read if storages[name] not in full]
-            if empty:
-                reader = f"the signature {key!r}" if key in self._signatures else key
-                raise ArgumentError(
-                    f"export: {reader} reads variables that nothing fills: "
-                    f"{', '.join(map(repr, empty))}. Pass their values in `values`, or "
-                    "what assigns them in `on_load`."
-                )
+        return self._old_checkpoint is not None and name in self._graph._state.keys
 
     def _write_checkpoint(self, prefix: Path) -> None:
-        old, weights = self._old_checkpoint, self._state.weights
+        old, state = self._old_checkpoint, self._graph._state
         if old is None and self._saver is None:
             return
         with CheckpointWriter(prefix) as writer:
             if old is not None:
-                changed = filter(self._old_saver_has, self._values)
-                changes = [(weights[x].key, self._values[x]) for x in changed]
+                changes = [
+                    (key, value.array)
+                    for name, values in state.values().items()
+                    for key, value in zip(
+                        state.keys.get(name, ()), values, strict=False
+                    )
+                    if isinstance(value, Held)
+                ]
                 copy_checkpoint(writer, old, changes)
-            for key, entry in self._saver.entries.items() if self._saver else ():
-                writer.add(key, entry.read(), entry.dtype)
+            for key, value in self._saver.entries.items() if self._saver else ():
+                writer.add(key, value.view(), value.dtype)

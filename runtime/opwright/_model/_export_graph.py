@@ -1,128 +1,122 @@
-"""The copy of a graph that an export adds to, and the op that starts it."""
+"""The part of a graph that an export holds, and the op that starts it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
 
-from opwright._calls._apply import Constant
-from opwright._calls._build import build
-from opwright._ir import _builtin_ops, _size
+from opwright._formats import all_nodes
 from opwright._ir._edge import Edge
 from opwright._ir._gradient_nodes import without_gradients
-from opwright._ir._op_kinds import VARIABLES
+from opwright._ir._op_kinds import ASSIGNMENTS, VARIABLES
 from opwright._ir._operation import Operation
 from opwright._ir._rewriting import drop_unused_functions
-from opwright._ir._scope import Scope
+from opwright._ir._uses import Action, Uses
 from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
 from opwright._model._contents import aliases
-from opwright._model._export_gradients import export_stored_gradients
+from opwright._model._saver import add_import
 from opwright._model._startup import Startup, phases
-from opwright._model._stored import Declared
-from opwright._schema import ArgumentError, walk
+from opwright._model._state import tensor_names
+from opwright._model.passes._drafts import add_constant
+from opwright._model.passes._prune import part_of
+from opwright._schema import ArgumentError, brief
 from opwright._schema._dtypes import Resource
+from opwright_proto.graph_pb2 import GraphDef
+from opwright_proto.meta_graph_pb2 import SignatureDef
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
-
-def working_copy(
-    graph: ModelGraph,
-    stored: Collection[str],
-    unwanted: Iterable[str],
-    called: Sequence[str],
+def served_part(
+    graph: ModelGraph, signatures: Mapping[str, SignatureDef], on_load: Sequence[str]
 ) -> ModelGraph:
-    """The graph, short of the initializers that a checkpoint replaces.
-
-    Args:
-        stored: The variables in that checkpoint.
-        unwanted: More nodes to leave out, with what only they need.
-        called: The nodes that signatures and `on_load` name.
-    """
+    """A copy with what these signatures and steps need, and what a loaded model came with."""
     state = graph._state
-    replaced = {*filter(None, map(state.initializers.get, stored))}
-    steps = [step for step in state.steps if step not in replaced]
-    # One that is a part of a loaded init op stays in its place, with nothing to do.
-    inner = {*map(graph.operation, replaced - {*state.steps})}
-    for op in upstream(graph._nodes_named(called)) if inner else ():
-        if op in inner:
-            raise ArgumentError(
-                f"export: a signature or `on_load` needs '{op.name}', which is also a "
-                "part of the loaded init op, and would undo the checkpoint's value."
-            )
-
-    def sources(op: Operation) -> Iterable[Operation]:
-        return op.control_inputs if op in inner else op._sources()
-
-    doomed = {*upstream(graph._nodes_among([*unwanted, *replaced]))}
-    roots = graph._nodes_named([*called, *steps, *state.tables, *state.assets])
-    roots += [x for x in graph.operations if x not in doomed or x.type in VARIABLES]
-    kept = {*walk(roots, sources)} if doomed else {*roots}
-    _size.check_nodes(
-        [op for op in graph.operations if op in kept], graph._loaded_bytes
-    )
-    work = graph._copy(kept)
-    work._state.steps = steps
-    for op in inner & kept:
-        work._change_op(work.operation(op.name), "NoOp", ())
-    # `tf.saved_model.load` gives a listed variable storage that no second handle finds.
-    for name, first in aliases(work).items():
-        op, is_filled = (
-            work.operation(name),
-            name in state.initializers or name in stored,
+    needed = [*(x for each in signatures.values() for x in tensor_names(each))]
+    needed += [*on_load, *state.outputs]
+    if any(op._is_gradient for op in graph.operations):
+        graph = graph._copy()
+        without_gradients(graph, graph._nodes_named([*needed, *state.steps]))
+    if state.loaded >= graph._operations.keys():
+        part = graph._copy()
+    else:
+        part = part_of(
+            graph, [*graph._nodes_named(needed), *graph._nodes_among(state.loaded)]
         )
-        if op.type == "VarHandleOp" and not is_filled:
-            work._change_op(op, "Identity", [Edge(work.operation(first))], T=Resource)
-    export_stored_gradients(work)
-    return work
+        part._state.outline_as_loaded = state.outline_as_loaded
+    if part._library.functions.keys() - state.stored_functions or not state.loaded:
+        drop_unused_functions(part, state.stored_functions if state.loaded else ())
+    part._state.signatures, part._state.loaded = dict(signatures), state.loaded
+    return part
 
 
-def without_unserved_gradients(graph: ModelGraph, called: Iterable[str]) -> ModelGraph:
-    """The graph as it would be had nobody taken the gradients that these nodes do not need."""
-    if not any(op._is_gradient for op in graph.operations):
-        return graph
-    copy = graph._copy()
-    state = copy._state
-    without_gradients(copy, copy._nodes_named([*called, *state.steps, *state.tables]))
-    drop_unused_functions(copy, state.stored_functions)
-    return copy
+def refuse_random_starts(graph: ModelGraph) -> None:
+    """Raises if a variable that was built would draw other values each time it loads."""
+    steps = {
+        name: op
+        for name, step in graph._state.initializers.items()
+        if (op := graph.operation(step)).type in ASSIGNMENTS and op._proto is None
+    }
+    draws = [
+        op
+        for op, uses in Uses().by(upstream(steps.values())).items()
+        if any(x.action is Action.DRAW and x.state.type not in VARIABLES for x in uses)
+    ]
+    after = {*graph._downstream(draws)} if draws else ()
+    if names := [name for name, op in steps.items() if op in after]:
+        raise ArgumentError(
+            f"export: the variables {brief(names)} start from random numbers, so each "
+            "load would give another model. Run the graph in a Session, and export "
+            "`session.snapshot()`."
+        )
 
 
-def add_init_op(
-    work: ModelGraph, values: Mapping[str, NDArray[Any]], last_steps: Sequence[str]
-) -> Operation | None:
-    """Runs the model's steps and then these, with other values for some initializers."""
-    state, scope = work._state, Scope(work)
-    initializers = [*map(work.operation, state.initializers.values())]
-    replacements = {}
-    for name, value in values.items():
-        constant = Constant.of(value, Declared.by(work.operation(name)).dtype)
-        inputs = work.operand(name), constant.add(scope, f"{name}/saved_value")
-        old = work.operation(state.initializers[name])
-        new = build(
-            _builtin_ops.get(old.type), scope, inputs, name=f"{name}/restore"
-        ).op
-        replacements[old.name] = state.initializers[name] = new.name
-        initializers.append(new)
-    state.steps = [replacements.get(step, step) for step in state.steps]
-    steps = [*map(work.operation, [*state.steps, *last_steps])]
-    _refuse_placeholders(work, steps)
-    if len(steps) == 1 and steps[0].type == "NoOp":
-        return steps[0]
-
-    startup = Startup(work)
-    for phase in phases(work, state.steps):
-        startup.initialize(phase, initializers)
-    startup.run(steps[len(state.steps) :])
-    return startup.finish()
-
-
-def _refuse_placeholders(work: ModelGraph, steps: Sequence[Operation]) -> None:
+def refuse_placeholders(graph: ModelGraph, steps: Sequence[Operation]) -> None:
     for op in upstream(steps):
-        if op.type == "Placeholder" and op.name not in work._state.assets:
+        if op.type == "Placeholder" and op.name not in graph._state.assets:
             step = next(step for step in steps if op in upstream([step]))
             raise ArgumentError(
                 f"export: '{step.name}' runs when the model loads, but needs the "
                 f"placeholder '{op.name}'. For a variable, pass its value in `values`."
             )
+
+
+def put_tables_in_graph(graph: ModelGraph) -> None:
+    """Makes the start-up fill each stored table from constants."""
+    state = graph._state
+    for name, stored in state.tables.items():
+        entries = [
+            add_constant(graph, f"{name}/{label}", each.view(), each.dtype).outputs[0]
+            for label, each in zip(("keys", "values"), stored, strict=True)
+        ]
+        state.steps.insert(0, add_import(graph, name, entries).name)
+    state.tables = {}
+
+
+def join_handles(graph: ModelGraph) -> None:
+    """`tf.saved_model.load` gives a listed variable storage that no second handle finds."""
+    state = graph._state
+    for name, first in aliases(graph).items():
+        op = graph.operation(name)
+        is_filled = name in state.initializers or name in state.weights
+        if op.type == "VarHandleOp" and not is_filled:
+            graph._change_op(op, "Identity", [Edge(graph.operation(first))], T=Resource)
+
+
+def add_init_op(graph: ModelGraph, on_load: Sequence[Operation]) -> Operation | None:
+    """Adds the node that runs the model's steps and then these, if there are any."""
+    state = graph._state
+    steps = [*map(graph.operation, state.steps), *on_load]
+    if len(steps) == 1 and steps[0].type == "NoOp":
+        return steps[0]
+    initializers = [*map(graph.operation, state.initializers.values())]
+    startup = Startup(graph)
+    for phase in phases(graph, state.steps):
+        startup.initialize(phase, initializers)
+    startup.run(on_load)
+    return startup.finish()
+
+
+def lower_pure_loops(graph_def: GraphDef) -> None:
+    """Has TensorFlow run them as its own are run. Else it may fold one, by recursion."""
+    for node in all_nodes(graph_def):
+        if node.op == "StatelessWhile":
+            node.attr["_lower_using_switch_merge"].b = True

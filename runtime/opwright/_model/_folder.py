@@ -12,6 +12,7 @@ from opwright._formats import (
     SAVED_MODEL_FILE,
     FileError,
     asset_names,
+    complete_change,
     read_model,
     replacing_files,
     saved_model_file,
@@ -28,6 +29,7 @@ def exporting_to(folder: Path) -> Iterator[Path]:
     """Gives an empty folder, whose files then replace those of our earlier export."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file, and a SavedModel is a folder.")
+    complete_change(folder, SAVED_MODEL_FILE)
     ours = _files_of_earlier_export(folder)
     with replacing_files(folder, SAVED_MODEL_FILE, sorted(ours)) as draft:
         yield draft

@@ -70,6 +70,8 @@ class Graph(ModelGraph):
             raise ValueError("The bytes are truncated, or no GraphDef.") from None
         graph = cls._for_loading(packages)
         load_graph(graph, message, len(graph_def))
+        graph._state.loaded = frozenset(graph._operations)
+        graph._state.stored_functions = frozenset(graph._library.functions)
         return graph
 
     @classmethod
@@ -152,18 +154,22 @@ class Graph(ModelGraph):
 
         return weights(self)
 
-    def freeze(self) -> Graph:
+    def freeze(self, *, values: Mapping[_VariableT, TensorLike] | None = None) -> Graph:
         """Returns a new graph, with constants from `weights()` in place of the variables.
 
         The nodes that write a variable go, with all that depend on them.
 
+        Args:
+            values: As for `export`.
+
         Raises:
+            ArgumentError: If a session has changed state that `values` does not settle.
             ValueError: If a variable has no known value, or is written by a signature or
                 by an output that `prune` was asked to keep.
         """
         from opwright._model.passes._freeze import freeze
 
-        return freeze(self)
+        return freeze(self, values)
 
     def prune(
         self, *keep: ControlDependency, signatures: Collection[str] = ()
@@ -208,6 +214,8 @@ class Graph(ModelGraph):
         ops: _HasScope,
         inputs: Mapping[_OperandT, Operand[Any] | TensorLike],
         outputs: Iterable[Operand[Any]],
+        *,
+        values: Mapping[_VariableT, TensorLike] | None = None,
     ) -> tuple[Operand[Any], ...]:
         """Builds what `outputs` need in the scope of `ops`, and returns their copies.
 
@@ -215,10 +223,11 @@ class Graph(ModelGraph):
 
         Args:
             inputs: For operands of this graph, what the copy is to read in their place.
+            values: As for `export`.
         """
         from opwright._model.passes._copy import copy_into
 
-        return copy_into(self, ops, inputs, outputs)
+        return copy_into(self, ops, inputs, outputs, values)
 
     def to_graph_def(self) -> GraphDef:
         """Returns a new `GraphDef` with the graph's nodes and functions.
@@ -244,24 +253,28 @@ class Graph(ModelGraph):
         values: Mapping[_VariableT, TensorLike] | None = None,
         on_load: ControlDependency = (),
         tags: Collection[str] | None = None,
-        weights: Literal["graph", "checkpoint"] = "graph",
+        weights: Literal["graph", "checkpoint"] = "checkpoint",
     ) -> None:
         """Writes a SavedModel. If that fails, an earlier export there stays whole.
+
+        It holds what its signatures and its start need, and what a loaded model came with.
 
         Args:
             path: The folder.
             signatures: By name; loaders look for "serving_default" first. They add
                 to those of a loaded SavedModel.
-            values: By variable or by name, what variables start with in place of their
-                stored or initial values, such as `session.values()`.
+            values: By variable or by name, what variables and tables hold in place of
+                their stored or initial values, as `session.values()` gives it. Once a
+                session has changed them, `{}` says that the stored ones are meant.
             on_load: Operations to run once after that, such as one that fills a table.
             tags: By default those of a loaded SavedModel, or "serve".
-            weights: Where the values of built variables go. Loaded weights stay in a
-                checkpoint either way.
+            weights: With "graph" the model is frozen, and has no checkpoint.
 
         Raises:
+            ArgumentError: If the model could not serve, or a session has changed state
+                that `values` does not settle. Export `session.snapshot()` then.
             FileExistsError: If the folder holds a model that we did not write.
         """
         from opwright._model._export import export
 
-        export(self, local_path(path), signatures, values or {}, on_load, tags, weights)
+        export(self, local_path(path), signatures, values, on_load, tags, weights)

@@ -27,6 +27,7 @@ from opwright_proto.saved_model_pb2 import SavedModel
 
 # These speak of a model's Python objects, and are of no use without them.
 OBJECT_FILES = ("keras_metadata.pb", "debug")
+_REPLACED = "it changed while it loaded", "load it again"
 _OTHER_FOLDERS = ("assets", "assets.extra")
 
 
@@ -37,7 +38,12 @@ def load(
     checkpoint: str | PathLike[str] | None,
 ) -> None:
     """Fills an empty graph from a file or a folder."""
-    file = read_model(path)
+    try:
+        file = read_model(path)
+    except FileError:
+        raise
+    except FileNotFoundError:
+        raise FileError(path, *_REPLACED) from None
     graph_def, selected = file.select(tags)
     meta_graph, state = selected or MetaGraphDef(), graph._state
     load_graph(
@@ -48,13 +54,14 @@ def load(
     read_state(graph, file, meta_graph, checkpoint)
     state.files = _other_files(file, state)
     if not file.is_in_place():
-        raise FileError(file.path, "it was replaced while it loaded", "load it again")
+        raise FileError(file.path, *_REPLACED)
     for name in state.steps:
         if name not in graph._operations:
             problem = f"its init op {name!r} is not in its graph"
             raise FileError(file.path, problem, "export it again")
     meta_graph.ClearField("graph_def")
     state.other_graphs = tuple(x for x in file.meta_graphs if x is not selected)
+    state.loaded = frozenset(graph._operations)
     state.stored_functions = frozenset(graph._library.functions)
     state.unread, state.outline_as_loaded = file.skipped, state.outline()
 

@@ -156,7 +156,6 @@ def _tensors_of_objects(
     keys: Mapping[str, str],
 ) -> dict[int, str]:
     """For each object that a function may capture, its tensor in the graph."""
-    described = meta_graph.object_graph_def.concrete_functions
     tensors = {objects.owner_of(key): f"{name}:0" for name, key in keys.items()}
     # An asset's path is fed to a placeholder, and kept in a variable that a node reads.
     writes = {
@@ -178,22 +177,26 @@ def _tensors_of_objects(
                 tensors[position] = (
                     reads.get(writes[name], "") if name in writes else ""
                 )
-    # Where the graph itself calls a function, it shows what that function captures.
-    for op in graph.operations:
-        if CONTROL_FLOW.get(op.type) is CALL:
-            for function in op._functions():
-                bound = (
-                    described[function.name].bound_inputs
-                    if function.name in described
-                    else ()
-                )
-                pairs = zip(
-                    reversed(bound), reversed(op._readable_edges()), strict=False
-                )
-                tensors.update((position, edge.name) for position, edge in pairs)
+    tensors |= captured_by_calls(graph, meta_graph)
     return {
         k: name for k, name in tensors.items() if node_of(name) in graph._operations
     }
+
+
+def captured_by_calls(graph: BaseGraph, meta_graph: MetaGraphDef) -> dict[int, str]:
+    """The tensor of each object that is captured by a function which the graph calls."""
+    described = meta_graph.object_graph_def.concrete_functions
+    tensors: dict[int, str] = {}
+    for op in graph.operations:
+        for function in op._functions() if CONTROL_FLOW.get(op.type) is CALL else ():
+            if function.name in described:
+                bound, edges = (
+                    described[function.name].bound_inputs,
+                    op._readable_edges(),
+                )
+                pairs = zip(reversed(bound), reversed(edges), strict=False)
+                tensors |= {position: edge.name for position, edge in pairs}
+    return tensors
 
 
 def stored_gradients(graph: BaseGraph, meta_graph: MetaGraphDef) -> StoredGradients:

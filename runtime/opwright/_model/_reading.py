@@ -15,6 +15,7 @@ from opwright._formats import (
     callable_signatures,
     index_file,
     init_op_names,
+    variable_defs,
 )
 from opwright._formats._meta_graphs import trainable_names
 from opwright._ir._collector import collector_paused
@@ -23,11 +24,13 @@ from opwright._ir._operation import Operation
 from opwright._model._assignments import Assignments, needed_by
 from opwright._model._base import ModelGraph
 from opwright._model._contents import variable_names
+from opwright._model._mending import join_saved_variables, name_anonymous_tables
 from opwright._model._objects import saved_functions, stored_gradients
 from opwright._model._stored import Declared, Key, Stored
 from opwright._model._variable import is_trainable
 from opwright_proto.meta_graph_pb2 import MetaGraphDef
 from opwright_proto.saved_model_pb2 import SavedModel
+from opwright_proto.variable_pb2 import VariableDef
 
 WEIGHTS_PREFIX = "variables/variables"
 _OBJECTS_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
@@ -50,6 +53,8 @@ def read_state(
     has_objects = bool(meta_graph.object_graph_def.nodes)
     if has_objects and graph._header.library.registered_gradients:
         graph._library.stored_gradients = stored_gradients(graph, meta_graph)
+    if has_objects:
+        name_anonymous_tables(graph)
     state.meta_graph, state.signatures = meta_graph, callable_signatures(meta_graph)
     state.checkpoint = _checkpoint(file, meta_graph, prefix)
     state.assets = _assets(meta_graph, file.path.parent) if is_saved_model else {}
@@ -65,15 +70,19 @@ def read_state(
     variables = {
         name: Declared.by(graph.operation(name)) for name in variable_names(graph)
     }
-    restored: set[object] = set()
-    if state.checkpoint is not None:
-        restored = _follow_saver(graph, assignments, variables, state.checkpoint)
-    state.keyed = frozenset([*state.weights, *state.tables])
+    found, restored = _follow_saver(graph, assignments, variables)
+    if has_objects:
+        keys = {name: stored[0].key.name for name, stored in found.items()}
+        for old, new in join_saved_variables(graph, keys).items():
+            found[new] = found.pop(old)
+            del variables[old]
+    state.store(found)
+    state.keys = {name: tuple(x.key for x in each) for name, each in found.items()}
     state.initializers = first_assignments(
-        graph, variables.keys() - restored - state.keyed
+        graph, variables.keys() - restored - found.keys()
     )
 
-    keys = {name: stored.key.name for name, stored in state.weights.items()}
+    keys = {name: each[0].name for name, each in state.keys.items()}
     listed = trainable_names(meta_graph, keys)
     for name in variables:
         state.trainable[name] = (
@@ -82,7 +91,6 @@ def read_state(
             else bool(variables[name].dtype) and is_trainable(graph, name)
         )
     if has_objects:
-        keys |= {name: stored.key.name for name, (stored, _) in state.tables.items()}
         state.functions = saved_functions(graph, meta_graph, keys)
 
 
@@ -102,13 +110,12 @@ def _needed(graph: ModelGraph, names: Iterable[str]) -> list[Operation]:
 
 
 def _follow_saver(
-    graph: ModelGraph,
-    assignments: Assignments,
-    variables: Mapping[str, Declared],
-    checkpoint: Checkpoint | FileError,
-) -> set[object]:
-    """Finds the key of each weight and table. Returns all that the saver assigns, in any way."""
-    state = graph._state
+    graph: ModelGraph, assignments: Assignments, variables: Mapping[str, Declared]
+) -> tuple[dict[str, list[Stored]], set[object]]:
+    """The stored values of variables and tables, and all that the saver assigns in any way."""
+    state, stored = graph._state, dict[str, list[Stored]]()
+    if (checkpoint := state.checkpoint) is None:
+        return stored, set()
     restore_op = state.meta_graph.saver_def.restore_op_name
     found = assignments.made_by(
         _needed(graph, [restore_op]) if restore_op else graph.operations
@@ -121,28 +128,35 @@ def _follow_saver(
         if op in ASSIGNMENTS and len(keys) == 1 and target in variables:
             dtype = variables[target].dtype
             if dtype is not None and dtype._kind != "opaque":
-                state.weights.setdefault(
-                    target, Stored(checkpoint, keys[0], variables[target])
+                stored.setdefault(
+                    target, [Stored(checkpoint, keys[0], variables[target])]
                 )
                 unused -= {*keys}
         elif op == TABLE_IMPORT and len(keys) == 2:
-            state.tables[target] = Stored(checkpoint, keys[0]), Stored(
-                checkpoint, keys[1]
-            )
+            stored[target] = [Stored(checkpoint, key) for key in keys]
             unused -= {*keys}
     if restore_op:
         names = {key.name for key in unused if isinstance(key, Key)}
         state.opaque_keys = frozenset(names - {_OBJECTS_KEY})
-        return {each.target for each in found if each.op in ASSIGNMENTS}
-    if isinstance(checkpoint, Checkpoint):
-        # With no saver to follow, the keys are the names, as a new saver's would be.
-        for name, declared in variables.items():
-            is_named = (
-                name in state.weights and state.weights[name].key.name in checkpoint
-            )
-            if name in checkpoint and not is_named:
-                state.weights[name] = Stored(checkpoint, Key(name), declared)
-    return set()
+        return stored, {each.target for each in found if each.op in ASSIGNMENTS}
+    # With no saver to follow, the keys are those of the one that a loader would make.
+    listed = variable_defs(state.meta_graph, "variables")
+    present = checkpoint if isinstance(checkpoint, Checkpoint) else ()
+    for name, declared in variables.items():
+        key = _default_key(name, listed.get(name, VariableDef()))
+        is_named = name in stored and stored[name][0].key.name in present
+        if not is_named and (key.name in present or name in listed):
+            stored[name] = [Stored(checkpoint, key, declared)]
+    return stored, set()
+
+
+def _default_key(name: str, variable: VariableDef) -> Key:
+    part = variable.save_slice_info_def
+    if not part.full_name:
+        return Key(name)
+    extents = zip(part.var_offset, part.var_shape, strict=False)
+    slices = ":".join(f"{start},{size}" for start, size in extents)
+    return Key(part.full_name, " ".join([*map(str, part.full_shape), slices]))
 
 
 def _assets(meta_graph: MetaGraphDef, folder: Path) -> dict[str, Asset]:
@@ -157,8 +171,10 @@ def _checkpoint(
     if prefix is not None:
         return Checkpoint(prefix)
     has_saver = bool(meta_graph.saver_def.restore_op_name)
-    if isinstance(model.message, SavedModel) and has_saver:
+    if isinstance(model.message, SavedModel):
         prefix = model.path.parent / WEIGHTS_PREFIX
+        if not has_saver and not variable_defs(meta_graph, "variables"):
+            return None
     elif isinstance(model.message, MetaGraphDef):
         prefix = str(model.path).removesuffix(".meta")
         if not has_saver and not index_file(prefix).exists():

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Collection, Container, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from opwright._calls._apply import Constant
 from opwright._calls._build import build
@@ -13,28 +13,14 @@ from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
 from opwright._model._base import ModelGraph
-from opwright._model._stored import Declared, Key, Stored
+from opwright._model._stored import Declared, Key, Value, table_keys
 from opwright._model._variable import is_trainable
-from opwright._schema import DType
 from opwright._schema._dtypes import String
 from opwright_proto.saver_pb2 import SaverDef
 from opwright_proto.variable_pb2 import VariableDef
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    Read = Callable[[], NDArray[Any]]
-
-
-class Entry(NamedTuple):
-    """A tensor of a checkpoint that is still to be written."""
-
-    dtype: type[DType]
-    read: Read
-
-
-def table_keys(name: str) -> tuple[str, str]:
-    return f"{name}-keys", f"{name}-values"
 
 
 class Saver:
@@ -51,7 +37,7 @@ class Saver:
         base: SaverDef | None = None,
         taken: Container[str] = (),
     ) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Value] = {}
         self._graph, self._base, self._taken = graph, base, taken
         self._scope = Scope(graph).with_sub_scope("save")
         if base:
@@ -65,39 +51,24 @@ class Saver:
             else Constant.of("model", String).add(self._scope, "prefix")
         )
 
-    def add_variable(self, name: str, read: Read) -> None:
-        handle, dtype = (
-            self._graph.operand(name),
-            Declared.by(self._graph.operation(name)).dtype,
-        )
-        assert dtype is not None
-        (value,) = self._restored({name: Entry(dtype, read)})
+    def add(self, name: str, values: Sequence[Value]) -> None:
+        """Adds a variable with its one value, or a table with its two."""
+        graph, handle = self._graph, self._graph.operand(name)
+        if len(values) == 2:
+            restored = self._restored(dict(zip(table_keys(name), values, strict=True)))
+            self._restores[name] = add_import(graph, name, restored, self._scope)
+            dtypes = {"Tkeys": values[0].dtype, "Tvalues": values[1].dtype}
+            export = _for_table("LookupTableExport", handle)
+            self._values += _add(self._scope, export, handle, **dtypes)
+            return
+        (value,) = self._restored({name: values[0]})
         if handle.op.type == "VarHandleOp":
-            self._values.append(_snapshot(self._graph, name))
+            self._values.append(_snapshot(graph, name))
             restore = _add(self._scope, "AssignVariableOp", handle, value)
         else:
             self._values.append(handle)
             restore = _add(self._scope, "Assign", handle, value, validate_shape=False)
         self._restores[name] = restore.op
-
-    def add_table(self, name: str, stored: Sequence[Stored]) -> None:
-        handle = self._graph.operand(name)
-        keys, values = (
-            Entry(x.opened().entry(x.key.name).dtype, x.read) for x in stored
-        )
-        restored = self._restored(
-            dict(zip(table_keys(name), (keys, values), strict=True))
-        )
-        self._restores[name] = _add(
-            self._scope, "LookupTableImportV2", handle, *restored
-        )
-        self._values += _add(
-            self._scope,
-            "LookupTableExportV2",
-            handle,
-            Tkeys=keys.dtype,
-            Tvalues=values.dtype,
-        )
 
     def restore_of(self, name: str) -> Operation | None:
         return self._restores.get(name)
@@ -120,7 +91,7 @@ class Saver:
             version=SaverDef.V2,
         )
 
-    def _restored(self, entries: Mapping[str, Entry]) -> Sequence[Operand[Any]]:
+    def _restored(self, entries: Mapping[str, Value]) -> Sequence[Operand[Any]]:
         keys = []
         for key, entry in entries.items():
             while key in self.entries or key in self._taken:
@@ -167,8 +138,21 @@ def copy_checkpoint(
         writer.add(name, whole, checkpoint.entry(name).dtype)
 
 
-def given(array: NDArray[Any]) -> Read:
-    return lambda: array
+def add_import(
+    graph: ModelGraph,
+    table: str,
+    entries: Sequence[Operand[Any]],
+    scope: Scope | None = None,
+) -> Operation:
+    """Adds the node that gives a table these keys and values, and no others."""
+    handle = graph.operand(table)
+    op_name = _for_table("LookupTableImport", handle)
+    op: Operation = _add(scope or Scope(graph), op_name, handle, *entries)
+    return op
+
+
+def _for_table(op_name: str, handle: Operand[Any]) -> str:
+    return op_name if handle._is_ref else f"{op_name}V2"
 
 
 def _snapshot(graph: ModelGraph, name: str) -> Operand[Any]:

@@ -15,6 +15,7 @@ from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
 from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
+from opwright._model._composites import with_composites
 from opwright._model._signature import Signature
 from opwright._model._state import places, with_position
 from opwright._schema import Misfit, _shapes, brief
@@ -24,14 +25,16 @@ _Side = Mapping[str, Operand[Any]]
 # Grappler cancels two of these around an inlined call. If the second is fetched, it takes
 # out only the first, and the result is transposed. An `Identity` after it is safe.
 WRONG_WHEN_FETCHED = ("Transpose", "ConjugateTranspose")
+_PREDICT = "tensorflow/serving/predict"
 
 
-def describe(graph: ModelGraph, signature: Signature) -> SignatureDef:
+def describe(graph: ModelGraph, key: str, signature: Signature) -> SignatureDef:
     """The `SignatureDef` of a signature. What it shares with a loaded one is taken from that."""
     if not isinstance(signature, Signature):
         raise Misfit(f"each must be an opwright.Signature, but got {brief(signature)}")
-    inputs = _checked(graph, signature.inputs)
-    outputs = _checked(graph, signature.outputs)
+    sides = [_checked(graph, side) for side in (signature.inputs, signature.outputs)]
+    signature = Signature(*sides)
+    inputs, outputs = ({k: x.name for k, x in side.items()} for side in sides)
     loaded = graph._state.signatures.values()
     for each in loaded:
         if _names(each.inputs) == inputs and _names(each.outputs) == outputs:
@@ -49,8 +52,15 @@ def describe(graph: ModelGraph, signature: Signature) -> SignatureDef:
             )
     # What follows from a node need not hold for another value that is fed in its place.
     infers = all(op.type in PLACEHOLDERS for op in fed)
+    # A method such as "regress" is a promise of inputs and outputs with certain names.
+    methods = {
+        name: each.method_name
+        for name, each in graph._state.signatures.items()
+        if _names(each.inputs).keys() == inputs.keys()
+        and _names(each.outputs).keys() == outputs.keys()
+    }
     return SignatureDef(
-        method_name="tensorflow/serving/predict",
+        method_name=methods.get(key, next(iter(methods.values()), _PREDICT)),
         inputs=_infos(signature.inputs, [each.inputs for each in loaded], infers),
         outputs=_infos(signature.outputs, [each.outputs for each in loaded], infers),
     )
@@ -86,15 +96,14 @@ def _needs_identity(operand: Operand[Any]) -> bool:
     return operand._is_ref or operand.op.type in WRONG_WHEN_FETCHED
 
 
-def _checked(graph: ModelGraph, operands: _Side) -> dict[str, str]:
+def _checked(graph: ModelGraph, operands: _Side) -> _Side:
     if not isinstance(operands, Mapping):
         raise Misfit(f"expected operands by name, but got {brief(operands)}")
     for name, operand in operands.items():
         if not isinstance(operand, Operand):
             raise Misfit(f"'{name}' must be an operand, but got {brief(operand)}")
-        if operand._environment is not graph:
-            raise Misfit(f"{operand.op!r} is not in this graph")
-    return {name: operand.name for name, operand in operands.items()}
+        graph._own_operation(operand.op)
+    return {name: graph._edge_of(x).operand for name, x in operands.items()}
 
 
 def _names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:
@@ -105,7 +114,7 @@ def _names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:
 def _infos(
     operands: _Side, loaded: Iterable[Mapping[str, TensorInfo]], infers: bool
 ) -> dict[str, TensorInfo]:
-    """The parts of a loaded sparse or ragged value become that value again."""
+    """The parts of a sparse or ragged value become that value, as it was if it was loaded."""
     names = {key: operand.name for key, operand in operands.items()}
     infos = {}
     for key, info in (item for side in loaded for item in side.items()):
@@ -118,4 +127,4 @@ def _infos(
         is_known = infers or operands[key].op.type in PLACEHOLDERS
         shape = known_shape(operands[key]) if is_known else _shapes.UNKNOWN_RANK
         _shapes.write(shape, infos[key].tensor_shape)
-    return infos
+    return with_composites(infos)

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from opwright._formats import node_of
+from opwright._model._changes import Changes
 from opwright_proto.meta_graph_pb2 import MetaGraphDef, SignatureDef, TensorInfo
 
 if TYPE_CHECKING:
     from opwright._formats import Asset, Checkpoint, FileError
     from opwright._model._objects import SavedFunction
-    from opwright._model._stored import Stored
+    from opwright._model._stored import Key, Value, Values
 
 _T = TypeVar("_T")
 
@@ -30,20 +31,23 @@ class ModelState:
     # The nodes that `prune` was asked to keep. A later pass may not lose them.
     outputs: list[str] = field(default_factory=list)
 
-    # The value in a checkpoint, for each variable that has one.
-    weights: dict[str, Stored] = field(default_factory=dict)
-    # The same for the keys and the values of each mutable table.
-    tables: dict[str, tuple[Stored, Stored]] = field(default_factory=dict)
-    # For each node that is fed a path while the steps run, the file.
+    # The stored value, for each variable that has one.
+    weights: dict[str, Value] = field(default_factory=dict)
+    # The same for the keys and the values of each table.
+    tables: dict[str, tuple[Value, Value]] = field(default_factory=dict)
+    # For each node that is fed a path, the file.
     assets: dict[str, Asset] = field(default_factory=dict)
     # Variables that only hold an asset's path, and so do not count as variables.
     asset_variables: set[str] = field(default_factory=set)
     # What runs at the start, in order: initializers, and the init ops of loaded models.
     steps: list[str] = field(default_factory=list)
     # For a variable with no weight, the step or part of an init op that first assigns it.
+    # For an iterator, the step that gives it its position.
     initializers: dict[str, str] = field(default_factory=dict)
     # Whether to train a variable, where that is known. Otherwise one of floats is trained.
     trainable: dict[str, bool] = field(default_factory=dict)
+    # What sessions have changed, so that the values above may not be the ones meant.
+    changes: Changes = field(default_factory=Changes)
     # Whether nodes came from a file, with the devices of another machine.
     is_loaded: bool = False
     # Whether a decompiled module has built nodes, whose shared names another must avoid.
@@ -54,8 +58,10 @@ class ModelState:
     meta_graph: MetaGraphDef = field(default_factory=MetaGraphDef)
     # None if the model has none, or else the reason why it cannot be opened.
     checkpoint: Checkpoint | FileError | None = None
-    # The variables and tables whose keys in that checkpoint are known.
-    keyed: frozenset[str] = frozenset()
+    # For each variable and table, its keys in that checkpoint, if they are known.
+    keys: Mapping[str, tuple[Key, ...]] = field(default_factory=dict)
+    # The nodes that the model came with. There are none once the graph is edited.
+    loaded: frozenset[str] = frozenset()
     # The keys that only the model's own saver can restore.
     opaque_keys: frozenset[str] = frozenset()
     # The file's other graphs, and the names of the functions that came with this one.
@@ -73,6 +79,17 @@ class ModelState:
         """What a loaded model's saver runs to restore, fetches to save, and feeds a path."""
         saver = self.meta_graph.saver_def
         return saver.restore_op_name, saver.save_tensor_name, saver.filename_tensor_name
+
+    def values(self) -> Values:
+        """The stored values of the variables and the tables."""
+        return {**{name: (x,) for name, x in self.weights.items()}, **self.tables}
+
+    def store(self, values: Values) -> None:
+        for name, (first, *rest) in values.items():
+            if rest:
+                self.tables[name] = first, rest[0]
+            else:
+                self.weights[name] = first
 
     def outline(self) -> object:
         """Is equal for two records with the same signatures, steps and stored values."""

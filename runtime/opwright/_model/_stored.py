@@ -1,10 +1,11 @@
-"""The values of a model in its checkpoint, and what their variables declare."""
+"""The values of a model, in its checkpoint or in memory, and what their variables declare."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from opwright._formats import Checkpoint, FileError
 from opwright._formats._slices import parse_spec
@@ -87,6 +88,38 @@ class Stored:
     def read(self) -> NDArray[Any]:
         """Raises `FileError` as `check` does, or if it is corrupt."""
         return self.check().read(*self.key)
+
+    view = read
+
+    @property
+    def dtype(self) -> type[DType]:
+        return self.opened().entry(self.key.name).dtype
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A value in memory, which graphs share and nothing changes."""
+
+    array: NDArray[Any]
+    dtype: type[DType]
+
+    def read(self) -> NDArray[Any]:
+        """An array that is the caller's own."""
+        return self.array.copy()
+
+    def view(self) -> NDArray[Any]:
+        """An array that the caller only reads."""
+        return self.array
+
+
+Value: TypeAlias = Stored | Held
+# By node: one value for a variable, and for a table its keys and its values.
+Values: TypeAlias = Mapping[str, Sequence[Value]]
+
+
+def table_keys(name: str) -> tuple[str, str]:
+    """The keys of a table's two values, in a checkpoint and in `session.values()`."""
+    return f"{name}-keys", f"{name}-values"
 
 
 class MisfitWeightError(FileError):

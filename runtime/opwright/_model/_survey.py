@@ -13,7 +13,7 @@ from opwright._ir._loading import load_graph
 from opwright._model._base import ModelGraph
 from opwright._model._reading import read_state
 from opwright._model._state import ModelState
-from opwright._model._stored import Declared
+from opwright._model._stored import Declared, Stored
 from opwright._schema._shapes import UNKNOWN_RANK, Shape
 from opwright._schema._spec import OpSpec
 from opwright_proto.graph_pb2 import GraphDef
@@ -58,6 +58,10 @@ class Survey:
     def state(self) -> ModelState:
         return self.graph._state
 
+    def weights(self) -> dict[str, Stored]:
+        """Where the checkpoint has each variable's value, by name."""
+        return {k: x for k, x in self.state.weights.items() if isinstance(x, Stored)}
+
     def variables(self) -> dict[str, Declared]:
         """The dtype and the shape of each variable, by name."""
         return self._declared(self.state.trainable)
@@ -69,7 +73,7 @@ class Survey:
         )
 
     def _declared(self, names: Iterable[str]) -> dict[str, Declared]:
-        known = {name: stored.declared for name, stored in self.state.weights.items()}
+        known = {name: stored.declared for name, stored in self.weights().items()}
         return {x: known.get(x) or Declared.by(self.graph.operation(x)) for x in names}
 
     def shape(self, tensor: str) -> Shape:

@@ -203,6 +203,8 @@ def create(
         state.trainable[variable.name] = is_trainable
         state.initializers[variable.name] = initializer.name
         state.steps.append(initializer.name)
+        if value.op.name in state.assets:
+            state.asset_variables.add(variable.name)
     return variable
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, overload
 
 from opwright._calls._apply import Constant
@@ -372,6 +373,20 @@ class BaseOps(OpGroup, FlowOps):
                 floats or complex numbers.
         """
         return _variable.create(self._scope, initial, dtype, shape, name, trainable)
+
+    def asset(
+        self, path: str | PathLike[str], *, name: str | None = None
+    ) -> Operand[String]:
+        """Gives the path of a file or folder that an export takes along.
+
+        Wherever the export is loaded, the path is that of its own copy.
+
+        Raises:
+            FileNotFoundError: If there is no such file yet.
+        """
+        from opwright._model import _assets
+
+        return _assets.create(self._scope, path, name)
 
     def _fill(
         self, helper: str, shape: _Dims, value: int, dtype: Any, name: str | None

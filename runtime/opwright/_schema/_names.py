@@ -16,6 +16,7 @@ HELPER_NAMES = frozenset(
         "zeros",
         "ones",
         "variable",
+        "asset",
         "function",
         "call",
         "cond",

@@ -136,10 +136,10 @@ class Runner:
             for a in arrays
         ]
 
-    def beside(self, op: Operation, make: Callable[[Any], _T]) -> _T:
+    def beside(self, op: Operation, make: Callable[..., _T], *more: object) -> _T:
         """Builds with TensorFlow's own functions on the copy of a node."""
         with self._building():
-            return make(self._nodes[op])
+            return make(self._nodes[op], *more)
 
     @contextmanager
     def _building(self) -> Iterator[None]:

@@ -19,6 +19,7 @@ from opwright._ir._library import Library
 from opwright._ir._op_kinds import CALL, CONTROL_FLOW, OLD_CONTROL_FLOW
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
+from opwright._model._effects import is_seeded
 from opwright._schema._walk import walk
 
 
@@ -27,11 +28,11 @@ def calls_to_expand(operations: Sequence[Operation]) -> list[Operation]:
 
     @cache
     def holds_seeded(function: Function) -> bool:
-        return any(map(_is_seeded, function._body.operations))
+        return any(map(is_seeded, function._body.operations))
 
     def draws(op: Operation) -> bool:
         functions = walk(op._functions(), Function._callees) if flow_of(op) else ()
-        return _is_seeded(op) or any(map(holds_seeded, functions))
+        return is_seeded(op) or any(map(holds_seeded, functions))
 
     if not (calls := [op for op in operations if CONTROL_FLOW.get(op.type) is CALL]):
         return []
@@ -56,10 +57,6 @@ def expansion_of(call: Operation) -> Mapping[str, Operation]:
 
 
 _MOST_DEPTH = 12
-
-
-def _is_seeded(op: Operation) -> bool:
-    return bool(op._attr("seed", "int") or op._attr("seed2", "int"))
 
 
 def _plain_callee(op: Operation) -> Function | None:

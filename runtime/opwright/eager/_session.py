@@ -30,7 +30,7 @@ _MOST_SECONDS = 10**9
 
 
 class Session:
-    """Runs a graph in this process's TensorFlow, and holds its variables' values.
+    """Runs a graph in this process's TensorFlow, and holds its state.
 
     The graph may grow between runs. Threads may share a session.
 
@@ -65,7 +65,7 @@ class Session:
         from opwright.eager._state import SessionState
 
         self._graph, self._check_feeds = graph, FeedCheck(graph)
-        self._runner = Runner(graph, config, target)
+        self._runner, self._target = Runner(graph, config, target), target
         self._state: SessionState | None = SessionState(graph, self._runner)
 
     @overload
@@ -144,25 +144,55 @@ class Session:
         arrays = state.run(operands, self._fed(feeds), operations, timeout)
         return _arranged_like(fetches, iter(arrays))
 
+    def snapshot(self) -> Graph:
+        """Returns a new graph, whose stored state is the session's present state.
+
+        Nodes keep their names. Its `export` and its edits also take the operands of the
+        session's graph. Seeded random ops, queues and readers start again in it.
+        """
+        from opwright.eager._saving import snapshot
+
+        return snapshot(self._open(), self._graph)
+
     def values(self) -> dict[str, NDArray[Any]]:
-        """Returns the present value of each variable that has one, by name."""
-        return self._open().values()
+        """Returns the present value of each variable that has one, by name.
+
+        A table `t` that runs can change is here as `t-keys` and `t-values`.
+        """
+        from opwright.eager._saving import values
+
+        return values(self._open())
 
     def save(self, prefix: str | PathLike[str]) -> None:
-        """Writes the variables and mutable tables as a checkpoint, by their names."""
-        self._open().save(prefix)
+        """Writes the variables, tables and iterators of one moment as a checkpoint.
 
-    def restore(self, prefix: str | PathLike[str]) -> None:
+        The file `checkpoint` beside it then names it as the latest.
+        """
+        from opwright.eager._saving import save
+
+        save(self._open(), prefix)
+
+    def restore(self, prefix: str | PathLike[str], *, partial: bool = False) -> None:
         """Reads a checkpoint of `save`, or one with the keys of the loaded model's own.
 
+        Args:
+            prefix: The checkpoint, or a folder for its latest.
+            partial: Accepts that seeded random ops, queues, readers and iterators which
+                cannot be restored start again.
+
         Raises:
-            ValueError: If a value is missing, corrupt or unfit. Nothing has changed then.
+            ValueError: If a variable or a table is missing, corrupt or unfit, or other
+                state cannot be restored. Nothing has changed then.
         """
-        self._open().restore(prefix)
+        from opwright.eager._restoring import restore
+
+        restore(self._open(), prefix, partial)
 
     def close(self) -> None:
         """Frees the variables and whatever else the session holds."""
-        self._state = None
+        state, self._state = self._state, None
+        if state:
+            state.history.close(is_local=not self._target)
         self._runner.close()
 
     def __enter__(self) -> Self:

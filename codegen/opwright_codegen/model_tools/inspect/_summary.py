@@ -9,7 +9,7 @@ from typing import Any
 from opwright import _formats
 from opwright._formats import Checkpoint, FileError
 from opwright._model._state import ModelState
-from opwright._model._stored import Declared
+from opwright._model._stored import Declared, Stored
 from opwright._model._survey import Survey
 from opwright._schema import DTYPES_BY_ENUM
 from opwright_codegen.model_tools._model import Model
@@ -69,8 +69,9 @@ def _graph(
     counts = Counter(node.op for node in _formats.all_nodes(graph))
     ops = {op: counts[op] for op in sorted(counts.keys() - functions)}
     problems: list[FileError] = []
+    weights = survey.weights()
     variables = {
-        name: _variable(state, name, declared, problems)
+        name: _variable(declared, state.trainable[name], weights.get(name), problems)
         for name, declared in survey.variables().items()
     }
     assets = dict(_assets(state, problems))
@@ -121,11 +122,14 @@ def _declared(declared: Declared) -> Facts:
 
 
 def _variable(
-    state: ModelState, name: str, declared: Declared, problems: list[FileError]
+    declared: Declared,
+    is_trainable: bool,
+    stored: Stored | None,
+    problems: list[FileError],
 ) -> Facts:
     facts = _declared(declared)
-    facts |= {"trainable": state.trainable[name], "key": None, "bytes": None}
-    if stored := state.weights.get(name):
+    facts |= {"trainable": is_trainable, "key": None, "bytes": None}
+    if stored:
         facts["key"] = stored.key.name
         try:
             _, shape, size = stored.opened().entry(stored.key.name)

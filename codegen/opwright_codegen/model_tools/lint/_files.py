@@ -1,9 +1,11 @@
 """Checks the files that lie with a model: its checkpoint and its assets."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from opwright._formats import Checkpoint, FileError
+from opwright._model._serving import unfilled
 from opwright._model._state import ModelState
 from opwright._model._stored import Key, MisfitWeightError, Stored
 from opwright._model._survey import Survey
@@ -15,10 +17,16 @@ def file_findings(model: Model) -> Iterator[Finding]:
     """Reads every weight, one at a time, since only that checks it."""
     for index, meta_graph in enumerate(model.meta_graphs):
         graph = meta_graph.graph_def
-        state = Survey.of_model(model, graph, meta_graph).state
+        survey = Survey.of_model(model, graph, meta_graph)
         position = {node.name: number for number, node in enumerate(graph.node)}
-        for name, problem in _problems(state):
+        for name, problem in [*_problems(survey.state), *_unfilled(survey)]:
             yield Finding(problem, index, node=position.get(name))
+
+
+def _unfilled(survey: Survey) -> Iterator[tuple[str, Problem]]:
+    with suppress(ValueError):  # Other checks report a damaged graph.
+        for each in unfilled(survey.graph):
+            yield each.names[0], Problem("unfilled-state", str(each))
 
 
 def _problems(state: ModelState) -> Iterator[tuple[str, Problem]]:
@@ -30,11 +38,13 @@ def _problems(state: ModelState) -> Iterator[tuple[str, Problem]]:
     if isinstance(state.checkpoint, FileError):
         yield "", _problem("bad-checkpoint", state.checkpoint)
         return
-    tables = [(name, x) for name, pair in state.tables.items() for x in pair]
-    values = sorted([*state.weights.items(), *tables], key=lambda x: x[0])
+    stored = state.values()
+    values = [(name, x) for name in sorted(stored) for x in stored[name]]
     reads: list[tuple[str, Callable[[], object]]] = [(k, x.read) for k, x in values]
     if (checkpoint := state.checkpoint) is not None:
-        others = {*checkpoint, *state.opaque_keys} - {x.key.name for _, x in values}
+        others = {*checkpoint, *state.opaque_keys} - {
+            key.name for keys in state.keys.values() for key in keys
+        }
         reads += [("", partial(_read, checkpoint, key)) for key in sorted(others)]
     broken: set[str] = set()
     for name, read in reads:

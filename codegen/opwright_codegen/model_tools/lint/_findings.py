@@ -29,6 +29,7 @@ Kind = Literal[
     "bad-checkpoint",
     "bad-weight",
     "bad-asset",
+    "unfilled-state",
     "bad-shape",
     "no-kernel",
     "unknown-kernel",

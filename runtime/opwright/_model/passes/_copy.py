@@ -27,6 +27,7 @@ from opwright._ir._undo import all_or_nothing
 from opwright._ir._versions import SCALAR_PLACEHOLDERS_SINCE, admit
 from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
+from opwright._model._given import changes_to_cover, checked_values, refuse_to_guess
 from opwright._model.passes._drafts import (
     finish,
     in_place_of,
@@ -34,6 +35,7 @@ from opwright._model.passes._drafts import (
     refuse_stale_gradients,
 )
 from opwright._model.passes._prune import part_of
+from opwright._model.passes._restate import with_values
 from opwright._schema._errors import Misfit, blaming, brief
 from opwright._schema._shapes import UNKNOWN_RANK
 
@@ -42,7 +44,11 @@ _Given: TypeAlias = Mapping[Operand[Any], Operand[Any]]
 
 @collector_paused()
 def copy_into(
-    graph: ModelGraph, ops: Any, inputs: Mapping[Any, object], outputs: Iterable[Any]
+    graph: ModelGraph,
+    ops: Any,
+    inputs: Mapping[Any, object],
+    outputs: Iterable[Any],
+    values: Mapping[Any, object] | None,
 ) -> tuple[Operand[Any], ...]:
     scope: Any = getattr(ops, "scope", ops)
     with blaming("copy_into", "ops"):
@@ -52,10 +58,15 @@ def copy_into(
         if not isinstance(outputs, Iterable) or isinstance(outputs, Mapping | Operand):
             raise Misfit(f"it must be a list of operands, but got {brief(outputs)}")
         wanted = [graph._edge_of(operand).operand for operand in outputs]
+    held = checked_values("copy_into", graph, values)
+    source = with_values(graph, held) if held else graph
+    wanted = [source.operand(x.name) for x in wanted]
     with all_or_nothing():
         with blaming("copy_into", "inputs"):
-            given = _checked(graph, scope, inputs)
-            draft = _cut_out(graph, given, [x.op for x in wanted if x not in given])
+            pairs = _checked(graph, scope, inputs).items()
+            given = {source.operand(old.name): new for old, new in pairs}
+            draft = _cut_out(source, given, [x.op for x in wanted if x not in given])
+        refuse_to_guess("copy_into", changes_to_cover(graph, values), draft, held)
         roots = {
             x: Edge(draft.operation(x.op.name), x._index)
             for x in wanted

@@ -35,7 +35,7 @@ def draft_of(
     """A copy to edit, with these nodes or all. See `clone` for `values` and `waits`."""
     draft = graph._copy(operations, values, waits)
     # An export may no longer keep what describes the loaded nodes as they were.
-    draft._state.outline_as_loaded = None
+    draft._state.outline_as_loaded, draft._state.loaded = None, frozenset()
     return draft
 
 
@@ -99,8 +99,7 @@ def operand_pairs(
     if not isinstance(values, Mapping):
         raise Misfit(f"it must map operands to operands, but got {brief(values)}")
     for old, value in values.items():
-        graph._edge_of(old)
-        yield old, value
+        yield graph._edge_of(old).operand, value
 
 
 def in_place_of(

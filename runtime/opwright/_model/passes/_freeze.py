@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterable, Mapping
+from typing import Any
 
 from opwright._formats import node_of
 from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
+from opwright._ir._op_kinds import ASSIGNMENTS, PLACEHOLDERS
 from opwright._ir._operation import Operation
 from opwright._ir._storage import storage
 from opwright._ir._walks import upstream
 from opwright._model import _contents
 from opwright._model._base import ModelGraph
+from opwright._model._given import changes_to_cover, checked_values, refuse_to_guess
 from opwright._model._reading import first_assignments
 from opwright._model._state import tensor_names, with_position
 from opwright._model._stored import Declared
 from opwright._model.passes._drafts import GraphT, draft_of, finish
+from opwright._model.passes._restate import with_values
 from opwright._model.passes._values import (
     FunctionsOnValues,
     Value,
@@ -27,16 +31,34 @@ from opwright._schema._errors import brief
 from opwright._schema._tensors import Tensor
 
 _NO_VALUE = (
-    "Prune them away first. Or train or initialize them in a Session, export with "
-    "`values=session.values()`, and freeze that"
+    "Prune them away first. Or run the graph in a Session, and freeze "
+    "`session.snapshot()`"
 )
 
 
+def freeze(graph: GraphT, values: Mapping[Any, object] | None) -> GraphT:
+    given = checked_values("freeze", graph, values)
+    changed = changes_to_cover(graph, values)
+    if given is None:
+        refuse_to_guess("freeze", changed, graph, given)
+        return frozen(graph)
+    result = frozen(with_values(graph, given))
+    # An optimizer's state has no readers left, and so needs no value.
+    served = {
+        node_of(x) for s in result._state.signatures.values() for x in tensor_names(s)
+    }
+    served |= {op.name for op in result._nodes_among(changed) if result._readers_of(op)}
+    refuse_to_guess("freeze", changed & {*served, *result._state.outputs}, graph, given)
+    return result
+
+
 @collector_paused()
-def freeze(graph: GraphT) -> GraphT:
+def frozen(graph: GraphT) -> GraphT:
+    """A copy with the stored state, whatever sessions have done."""
     graph = _with_constants_of_init_ops(graph)
-    weights, sources = _contents.weights(graph), _sources_of_values(graph)
-    draft = draft_of(graph, _without_filling(graph, sources))
+    weights, computed = _contents.weights(graph), _computed_values(graph)
+    sources = _sources_of_values(graph, computed)
+    draft = draft_of(graph, _without_filling(graph, sources, computed.values()))
     for name in sources:
         _drop_initializer(draft, name)
     variables = [*map(draft.operation, sources)]
@@ -54,9 +76,13 @@ def freeze(graph: GraphT) -> GraphT:
     if held:
         draft._remove(draft._downstream(held))
     for op in variables:
-        dtype = values[Edge(op)].dtype
-        value = Tensor.of_array(weights[sources[op.name]], dtype)
-        draft._change_op(op, "Const", (), (), value=value, dtype=dtype)
+        dtype, source = values[Edge(op)].dtype, sources[op.name]
+        if source in computed:
+            edge = Edge.of(draft.operand(computed[source].name))
+            draft._change_op(op, "Identity", [edge], (), T=dtype)
+        else:
+            value = Tensor.of_array(weights[source], dtype)
+            draft._change_op(op, "Const", (), (), value=value, dtype=dtype)
     _dereference_signatures(draft, sources)
     return finish(draft)
 
@@ -75,11 +101,35 @@ def _with_constants_of_init_ops(graph: GraphT) -> GraphT:
     return copy
 
 
-def _sources_of_values(graph: ModelGraph) -> dict[str, str]:
+def _computed_values(graph: ModelGraph) -> dict[str, Edge]:
+    """The initial values that are no constants, but follow from constants alone."""
+    state, weights = graph._state, _contents.weights(graph)
+    found = {
+        name: op._input_edges()[1]
+        for name, step in state.initializers.items()
+        if name not in weights and (op := graph.operation(step)).type in ASSIGNMENTS
+    }
+    varying = [
+        op
+        for op in upstream(edge.op for edge in found.values())
+        if op._find_spec() is None
+        or op._is_stateful()
+        or op.type in PLACEHOLDERS
+        or op.name in state.assets
+    ]
+    after = {*graph._downstream(varying)} if varying else ()
+    return {name: edge for name, edge in found.items() if edge.op not in after}
+
+
+def _sources_of_values(graph: ModelGraph, computed: Container[str]) -> dict[str, str]:
     """For each variable, the node of the same storage whose value is known."""
     weights = _contents.weights(graph)
     storages = {x: storage(graph.operation(x)) for x in _contents.variable_names(graph)}
-    known = {key: name for name, key in storages.items() if name in weights}
+    known = {
+        key: name
+        for name, key in storages.items()
+        if name in weights or name in computed
+    }
     if unknown := [name for name, key in storages.items() if key not in known]:
         raise ValueError(
             f"freeze: the variables {brief(unknown)} have no stored weight and no "
@@ -97,7 +147,9 @@ def _dtype(variable: Operation) -> type[DType]:
     return dtype
 
 
-def _without_filling(graph: ModelGraph, variables: Collection[str]) -> set[Operation]:
+def _without_filling(
+    graph: ModelGraph, variables: Collection[str], values: Iterable[Edge]
+) -> set[Operation]:
     """All nodes but those that only the saver and the variables' initializers need."""
     state = graph._state
     if state.opaque_keys and graph._saver_nodes():
@@ -117,7 +169,7 @@ def _without_filling(graph: ModelGraph, variables: Collection[str]) -> set[Opera
     ]
     roots = [op for op in graph.operations if op not in doomed]
     roots += [op for key in state.signatures for op in graph._signature_nodes(key)]
-    roots += graph._nodes_named(names)
+    roots += [*graph._nodes_named(names), *(edge.op for edge in values)]
     return {*upstream(roots)} if doomed else {*roots}
 
 
@@ -144,7 +196,9 @@ def _refuse_writes(
         return sorted({name for op in needed for name in held.get(op, ())})
 
     state = draft._state
-    if names := written(draft._nodes_named(state.steps)):
+    # The position of an iterator goes with its dataset, if that cannot stay.
+    init_ops = {*state.steps} - {*state.initializers.values()}
+    if names := written(draft._nodes_named(init_ops)):
         raise ValueError(
             f"freeze: the model writes the variables {names} when it starts. {_NO_VALUE}."
         )

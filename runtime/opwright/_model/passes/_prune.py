@@ -7,23 +7,22 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from opwright._ir._collector import collector_paused
 from opwright._ir._edge import Edge
 from opwright._ir._gradient_nodes import without_gradients
+from opwright._ir._op_kinds import ASSIGNMENTS
 from opwright._ir._operation import Operation
 from opwright._ir._scope import operations_of
 from opwright._ir._storage import makes_state, storage, storage_name
+from opwright._ir._uses import Action, Uses
 from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
 from opwright._model.passes._drafts import GraphT, draft_of, finish
-from opwright._schema._errors import ArgumentError, Misfit, blaming
+from opwright._schema._errors import ArgumentError, blaming
 from opwright._schema._walk import walk
 
 
 @collector_paused()
 def prune(graph: GraphT, keep: Sequence[object], signatures: Collection[str]) -> GraphT:
     with blaming("prune", "keep"):
-        named = [*operations_of(keep)]
-        for op in named:
-            if op._scope._environment is not graph:
-                raise Misfit(f"{op!r} is not in this graph")
+        named = [*map(graph._own_operation, operations_of(keep))]
     roots = [*named]
     for key in [signatures] if isinstance(signatures, str) else signatures:
         if key not in graph._state.signatures:
@@ -100,6 +99,7 @@ def _needs_of_state(
     for op, key in named.items():
         sharing.setdefault(key, []).append(op)
     followed: set[Operation] = set()
+    earlier = _needs_of_initializers(graph)
 
     def readers(op: Operation) -> list[Operation]:
         # A node that an earlier state led to has had its units kept.
@@ -109,6 +109,7 @@ def _needs_of_state(
 
     def needs(op: Operation) -> list[Operation]:
         found = sharing.pop(named[op], []) if op in named else []
+        found += earlier.get(op, ())
         if initializer := state.initializers.get(op.name):
             found.append(graph.operation(initializer))
         if (
@@ -123,6 +124,26 @@ def _needs_of_state(
         return found
 
     return needs
+
+
+def _needs_of_initializers(graph: ModelGraph) -> dict[Operation, list[Operation]]:
+    """If an initial value writes to other state, which initializers a node cannot lose.
+
+    That state needs each one that writes to it, and a read needs the first that runs it.
+    """
+    state, seen = graph._state, set[Operation]()
+    initializers = {*state.initializers.values()}
+    firsts: dict[Operation, Operation] = {}
+    for step in graph._nodes_named(x for x in state.steps if x in initializers):
+        if step.type in ASSIGNMENTS:
+            seen.update(new := upstream([step], seen))
+            firsts |= {op: step for op in new if op is not step}
+    found, needs = Uses(state.tables).by([*firsts]), dict[Operation, list[Operation]]()
+    for op, uses in found.items():
+        for use in uses:
+            if use.action is not Action.READ and use.state is not op:
+                needs.setdefault(use.state, []).append(firsts[op])
+    return {**{op: [firsts[op]] for op in found}, **needs} if needs else {}
 
 
 def _gathered(op: Operation) -> list[Operation]:

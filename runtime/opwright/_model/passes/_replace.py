@@ -67,7 +67,7 @@ def _checked(
     given = {}
     for old, new in operand_pairs(graph, replacements):
         if isinstance(new, Operand):
-            graph._edge_of(new)
+            new = graph._edge_of(new).operand
             if new.dtype is not old.dtype:
                 raise Misfit(f"{new!r} does not have the dtype of {old!r}")
         if new is not old:
