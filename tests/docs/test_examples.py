@@ -13,7 +13,7 @@ PAGES = [
     ROOT / "CHANGELOG.md",
     *sorted((ROOT / "docs").glob("*.md")),
 ]
-PROGRAMS = ["convnet.py", "text.py", "pipeline.py", "preprocess.py"]
+PROGRAMS = ["convnet.py", "text.py", "pipeline.py", "preprocess.py", "resume.py"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

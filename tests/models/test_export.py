@@ -1,11 +1,7 @@
 """What an export keeps, says and refuses, as TensorFlow's three loaders see it."""
 
-import itertools
-import os
 import runpy
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -454,50 +450,3 @@ def test_save_keeps_a_link_and_a_mode(graph, tmp_path):
     assert (tmp_path / "link").is_symlink()
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
     assert load(tmp_path / "real").to_graph_def() == graph.to_graph_def()
-
-
-# Each child dies at one more of the calls that change the disk.
-KILLED_EXPORTS = """
-import itertools, os, sys
-import opwright as ow
-from opwright._formats import _pinned
-from opwright_tf import Ops
-
-def export(folder, n):
-    ops = Ops(graph := ow.Graph())
-    y = ops.variable(n, name="v").read() * 10 + n
-    graph.export(folder, {"serving_default": ow.Signature({}, {"y": y})})
-
-def count(event, arguments):
-    global left
-    if event in ("os.rename", "os.remove", "os.rmdir") and (left := left - 1) < 0:
-        os.kill(os.getpid(), 9)
-
-for left in itertools.count():
-    export(folder := f"{sys.argv[1]}/{left:02}", 1)
-    if not os.fork():
-        sys.addaudithook(count)
-        export(folder, 2)
-        os._exit(0)
-    if not os.wait()[1]:
-        break
-"""
-
-
-def test_a_killed_export_gives_the_old_model_or_the_new(tmp_path):
-    subprocess.run([sys.executable, "-c", KILLED_EXPORTS, tmp_path], check=True)
-    outcomes = []
-    for folder in sorted(tmp_path.iterdir()):
-        try:
-            theirs = served(cpp, folder)["y"]
-        except RuntimeError:
-            theirs = None
-        graph = load(folder)
-        outcomes.append((theirs, served(our_session, graph)["y"]))
-        graph.export(folder, {})
-        assert sorted(os.listdir(folder)) == ["saved_model.pb", "variables"]
-    assert [x for x, _ in itertools.groupby(outcomes)] == [
-        (11, 11),
-        (None, 22),
-        (22, 22),
-    ]

@@ -8,7 +8,9 @@ from __future__ import annotations
 import codecs
 import os
 import re
+import stat
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -16,7 +18,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from google.protobuf.message import DecodeError
 
-from opwright._formats._atomic import readable
+from opwright._formats._atomic import locked, readable
 from opwright._formats._errors import (
     LFS_POINTER,
     FileError,
@@ -76,8 +78,12 @@ class ModelFile:
 
     def is_in_place(self) -> bool:
         """Whether no export has replaced the file, and so the files beside it."""
-        then, now = self.status, self.path.stat() if self.path.exists() else None
-        return bool(then and now and os.path.samestat(then, now))
+        with suppress(FileNotFoundError):
+            if then := self.status:
+                now = self.path.stat()
+                is_as_old = then.st_mtime_ns == now.st_mtime_ns
+                return is_as_old and os.path.samestat(then, now)
+        return False
 
     @property
     def meta_graphs(self) -> tuple[MetaGraphDef, ...]:
@@ -137,15 +143,26 @@ def read_model(
     Raises:
         FileError: If it is missing, too large, cut short, or no model.
     """
-    file = Path(path)
+    with suppress(FileNotFoundError):
+        return _read_model(Path(path), parse_text, most_text_bytes)
+    # An export takes the file away for a moment, while it has the folder's lock.
+    folder = Path(path) if Path(path).is_dir() else Path(path).parent
+    with locked(folder):
+        if (folder / SAVED_MODEL_FILE).exists():
+            return _read_model(Path(path), parse_text, most_text_bytes)
+    return _read_model(Path(path), parse_text, most_text_bytes)
+
+
+def _read_model(
+    file: Path, parse_text: TextParser | None, most_text_bytes: int
+) -> ModelFile:
     folder = file if file.is_dir() else None
     if folder:
         file = _required_model_file(folder)
     if not file.exists():
         raise MissingFileError(file, "no such file or folder", _WHAT_A_MODEL_IS)
-    if not file.is_file():
+    if not stat.S_ISREG((status := file.stat()).st_mode):
         raise FileError(file, "not a regular file", _WHAT_A_MODEL_IS)
-    status = file.stat()
     if form := _form_of_text(file):
         text = _decoded(file, _read(file, most_text_bytes))
         model = (parse_text or _parse_text)(file, text, form)

@@ -10,8 +10,11 @@ from opwright._ir._edge import Edge
 from opwright._ir._function import Function
 from opwright._ir._graph import BaseGraph
 from opwright._ir._library import Library
+from opwright._ir._op_kinds import STATE_MAKERS
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
+from opwright._ir._scope import Scope
+from opwright._ir._walks import upstream
 from opwright._model._changes import Changes
 from opwright._model._state import ModelState, tensor_names
 from opwright._schema._errors import Misfit
@@ -26,8 +29,9 @@ class ModelGraph(BaseGraph):
     def __init__(self, *, producer: int = PRODUCER, strict: bool = True) -> None:
         super().__init__(Library(), producer=producer, strict=strict)
         self._state = ModelState()
-        # For a snapshot, its copy of each node of the session's graph.
-        self._copies: Mapping[Operation, Operation] = {}
+        # For a snapshot, the session's graph, and its copy of each node of that.
+        self._original: ModelGraph | None = None
+        self._copies: dict[Operation, Operation] = {}
         # The one object for each variable and saved function, once it has been asked for.
         self._variables: dict[str, Variable[Any]] = {}
         self._saved_functions: dict[str, tuple[Function, ...]] = {}
@@ -48,23 +52,37 @@ class ModelGraph(BaseGraph):
         return copy
 
     def _stand_for(self, original: ModelGraph) -> None:
-        """Lets a copy take the operands and operations that its original has by now."""
-        ours = self._operations
+        """Lets a new copy take the operands and operations of its original."""
+        ours, self._original = self._operations, original
         self._copies = {x: ours[x.name] for x in original.operations if x.name in ours}
 
     def _own(self, op: Operation) -> Operation:
-        """A node itself, or the copy of it that this graph has."""
-        return self._copies.get(op, op)
+        """A node itself, or for one of the original, its copy. That may be made now."""
+        from opwright._ir._clone import clone
+
+        if op._scope._environment is not self._original:
+            return op
+        copies = self._copies
+        if new := upstream([op], copies):
+            assets = self._original._state.assets
+            for x in new:
+                if x.type in STATE_MAKERS or x.name in assets or x._is_gradient:
+                    raise Misfit(f"{x!r} was built after the snapshot. Take another")
+            sources = {x for each in new for x in each._sources() if x in copies}
+            edges = (x for each in new for x in each._input_edges() if x.op in copies)
+            values = {edge: edge._replace(op=copies[edge.op]) for edge in edges}
+            copies |= clone(new, Scope(self), values, {x: [copies[x]] for x in sources})
+        return copies[op]
 
     def _own_operation(self, op: Operation) -> Operation:
         """Like `_own`, but raises a `Misfit` for a node of another graph."""
-        if self._own(op)._scope._environment is not self:
+        if (own := self._own(op))._scope._environment is not self:
             raise Misfit(f"{op!r} is not in this graph")
-        return self._own(op)
+        return own
 
     def _edge_of(self, value: object) -> Edge:
-        if isinstance(value, Operand) and value.op in self._copies:
-            return Edge(self._copies[value.op], value._index)
+        if isinstance(value, Operand) and value._environment is self._original:
+            return Edge(self._own(value.op), value._index)
         return super()._edge_of(value)
 
     def _remove(self, operations: Iterable[Operation]) -> None:

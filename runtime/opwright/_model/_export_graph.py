@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from opwright._formats import all_nodes
 from opwright._ir._edge import Edge
 from opwright._ir._gradient_nodes import without_gradients
-from opwright._ir._op_kinds import ASSIGNMENTS, VARIABLES
+from opwright._ir._op_kinds import ASSIGNMENTS, CONTROL_FLOW, VARIABLES, WHILE
 from opwright._ir._operation import Operation
 from opwright._ir._rewriting import drop_unused_functions
 from opwright._ir._uses import Action, Uses
@@ -23,6 +23,8 @@ from opwright._schema import ArgumentError, brief
 from opwright._schema._dtypes import Resource
 from opwright_proto.graph_pb2 import GraphDef
 from opwright_proto.meta_graph_pb2 import SignatureDef
+
+_PURE_CONTROL_FLOW = ("StatelessCase", "StatelessIf", "StatelessWhile")
 
 
 def served_part(
@@ -116,7 +118,10 @@ def add_init_op(graph: ModelGraph, on_load: Sequence[Operation]) -> Operation | 
 
 
 def lower_pure_loops(graph_def: GraphDef) -> None:
-    """Has TensorFlow run them as its own are run. Else it may fold one, by recursion."""
-    for node in all_nodes(graph_def):
-        if node.op == "StatelessWhile":
-            node.attr["_lower_using_switch_merge"].b = True
+    """Has TensorFlow run them as it runs its own, and so the branches that may hold one.
+
+    Else it folds a loop of constants, by a recursion that overflows its stack.
+    """
+    nodes = [node for node in all_nodes(graph_def) if node.op in _PURE_CONTROL_FLOW]
+    for node in nodes if any(CONTROL_FLOW[x.op] is WHILE for x in nodes) else ():
+        node.attr["_lower_using_switch_merge"].b = True

@@ -27,7 +27,6 @@ from opwright_proto.saved_model_pb2 import SavedModel
 
 # These speak of a model's Python objects, and are of no use without them.
 OBJECT_FILES = ("keras_metadata.pb", "debug")
-_REPLACED = "it changed while it loaded", "load it again"
 _OTHER_FOLDERS = ("assets", "assets.extra")
 
 
@@ -38,23 +37,17 @@ def load(
     checkpoint: str | PathLike[str] | None,
 ) -> None:
     """Fills an empty graph from a file or a folder."""
-    try:
-        file = read_model(path)
-    except FileError:
-        raise
-    except FileNotFoundError:
-        raise FileError(path, *_REPLACED) from None
+    file = read_model(path)
     graph_def, selected = file.select(tags)
     meta_graph, state = selected or MetaGraphDef(), graph._state
-    load_graph(
-        graph,
-        graph_def,
-        graph_def.ByteSize() if file.text else file.path.stat().st_size,
+    size = (
+        file.status.st_size if file.status and not file.text else graph_def.ByteSize()
     )
+    load_graph(graph, graph_def, size)
     read_state(graph, file, meta_graph, checkpoint)
     state.files = _other_files(file, state)
     if not file.is_in_place():
-        raise FileError(file.path, *_REPLACED)
+        raise FileError(file.path, "it changed while it loaded", "load it again")
     for name in state.steps:
         if name not in graph._operations:
             problem = f"its init op {name!r} is not in its graph"

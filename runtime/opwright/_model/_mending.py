@@ -67,9 +67,9 @@ def join_saved_variables(graph: ModelGraph, keys: Mapping[str, str]) -> dict[str
     for name, key in keys.items():
         saved = graph.operation(name)
         used = graph._operations.get(node_of(captured.get(objects.owner_of(key), name)))
-        if used is None or used.name in keys or storage(used) == storage(saved):
+        if used is None or not used.type == saved.type == "VarHandleOp":
             continue
-        if used.type == saved.type == "VarHandleOp":
+        if used.name not in keys and storage(used) != storage(saved):
             graph._change_op(saved, "Identity", [Edge(used)], T=Resource)
             joined[name] = used.name
     return joined
