@@ -39,7 +39,7 @@ def write_chain(path: str, nodes: int) -> list[int]:
     for count in range(nodes):
         y = y * (x if count % 100 else ops.variable([1.0, 2.0]).read())
     signature = ow.Signature({"x": x}, {"y": y})
-    graph.export(path, {"serving_default": signature}, weights="checkpoint")
+    graph.export(path, {"serving_default": signature})
     return []
 
 
@@ -65,11 +65,7 @@ def write_calls(path: str, nodes: int) -> list[int]:
     function = ops.function(layer, (ow.Float32, ow.Resource))
     for _ in range(nodes // 100):
         y = ops.call(function, y, ops.variable([1.0, 2.0]).handle)
-    graph.export(
-        path,
-        {"serving_default": ow.Signature({"x": x}, {"y": y})},
-        weights="checkpoint",
-    )
+    graph.export(path, {"serving_default": ow.Signature({"x": x}, {"y": y})})
     return []
 
 

@@ -1,4 +1,4 @@
-"""Whole models: `inspect`, one weight of a large checkpoint, and a `Session`."""
+"""Whole models: `inspect`, one weight of a large checkpoint, a `Session` and its snapshot."""
 
 import sys
 import time
@@ -51,6 +51,20 @@ def read_one_weight(prefix: str) -> tuple[float, float]:
     ow.write_checkpoint(f"{prefix}-small", {"w": 1.0})
     ow.read_checkpoint(f"{prefix}-small")["w"]  # Imports all that reading needs.
     return cost(lambda: ow.read_checkpoint(prefix)["w40"])
+
+
+def take_snapshot(count: int) -> tuple[float, float]:
+    """Of a session with 1 GiB in so many variables, all of which it has changed."""
+    from opwright_tf import Ops
+
+    ops, size = Ops(graph := ow.Graph()), WEIGHT_BYTES * WEIGHTS // 4 // count
+    length = ops.placeholder(ow.Int32, shape=[1])  # Grappler would keep a constant.
+    variables = [ops.variable(ops.zeros(length)) for _ in range(count)]
+    with ow.Session(graph) as session:
+        session.run(
+            [v.assign_add(ops.ones(length)) for v in variables], {length: [size]}
+        )
+        return cost(session.snapshot)
 
 
 def our_session(path: str) -> Callable[[object], object]:
@@ -114,6 +128,13 @@ def main(scratch: Path) -> None:
     _, memory = interleave(reading, 3, "sB")["ours"]
     itself = Samples([WEIGHT_BYTES], "B")
     at_most("one weight of 1 GiB, memory against its size", memory, itself, 1.1)
+
+    whole = Samples([WEIGHT_BYTES * WEIGHTS], "B")
+    for count in 1, WEIGHTS:
+        taking = {"ours": partial(in_new_process, take_snapshot, count)}
+        _, memory = interleave(taking, 3, "sB")["ours"]
+        label = f"snapshot of 1 GiB in {count} variable(s), memory against its size"
+        at_most(label, memory, whole, 1.1)
 
     in_new_process(write_network, "MobileNet", small := str(scratch / "small"))
     compare_sessions("MobileNet", small, (1, 224, 224, 3))

@@ -72,13 +72,13 @@ def retrain(source: Path, target: Path) -> tuple[Results, Results]:
         for _ in range(5):
             session.run(step, feeds)
         last, *after = session.run([loss, *results], feeds)
-        values = session.values()
+        trained = session.snapshot()
     print(f"Trained {len(variables)} variables, and the loss fell: {last < first}")
 
     signatures = {
         "serving_default": ow.Signature({"images": images}, {"logits": logits})
     }
-    graph.export(target, signatures, values=values, weights="checkpoint")
+    trained.export(target, signatures)
     return dict(zip(names, before, strict=True)), dict(zip(names, after, strict=True))
 
 

@@ -34,7 +34,7 @@ def add_decoding(source: Path, target: Path) -> None:
         ops.with_sub_scope("model"), {images: scaled}, old.outputs.values()
     )
     new = ow.Signature({"png": png}, dict(zip(old.outputs, copies, strict=True)))
-    graph.export(target, {"serving_default": new}, weights="checkpoint")
+    graph.export(target, {"serving_default": new})
 
 
 def write_model(path: Path) -> None:
@@ -44,7 +44,7 @@ def write_model(path: Path) -> None:
     luma = ops.variable([[0.3], [0.6], [0.1]], name="luma")
     brightness = ops.math.mean(images, [1, 2]) @ luma.read()
     signature = ow.Signature({"images": images}, {"brightness": brightness})
-    graph.export(path, {"serving_default": signature}, weights="checkpoint")
+    graph.export(path, {"serving_default": signature})
 
 
 def try_it(folder: Path) -> None:

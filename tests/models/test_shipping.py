@@ -63,6 +63,12 @@ def test_a_frozen_export_computes_initial_values_and_refuses_writes(
         )
 
 
+def test_what_prune_kept_is_not_served_for_that(graph, ops, tmp_path):
+    y, data = ops.constant(1), ops.constant("someone@example.com")
+    (part := graph.prune(y, data)).export(tmp_path, serving(y=part.operand(y.name)))
+    assert b"someone@" not in all_bytes(tmp_path)
+
+
 def test_an_edit_leaves_no_replaced_value(graph, ops, tmp_path):
     secret = ops.constant("someone@example.com", name="secret")
     graph.export(tmp_path, serving(y=ops.strings.length(secret)))

@@ -81,3 +81,19 @@ def test_each_name_leads_to_its_recipe_and_to_no_op(ours):
             assert named(ours, name) == []
             if name.startswith("tf."):
                 assert callable(functools.reduce(getattr, name.split(".")[1:], tf))
+
+
+def test_dropout_resumes_exactly_and_never_repeats_a_mask(functions, tmp_path):
+    def build():
+        ops = Ops(graph := ow.Graph())
+        return graph, functions["dropout"](ops, ops.ones([200]), 0.5)
+
+    (first, a), (second, b) = build(), build()
+    with ow.Session(first) as before, ow.Session(second) as after:
+        mask = before.run(a).tolist()
+        before.save(tmp_path / "ck")
+        after.restore(tmp_path / "ck")
+        assert after.run(b).tolist() == before.run(a).tolist() != mask
+    ops = Ops(ow.Eager())
+    a, b = (functions["dropout"](ops, ops.ones([200]), 0.5).numpy() for _ in "ab")
+    assert a.tolist() != b.tolist()

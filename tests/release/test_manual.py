@@ -10,7 +10,11 @@ from tests.support.paths import ROOT
 
 RELEASE = "49490fa"
 # For each break that the changelog names: the page, its text, and that text upgraded.
-UPGRADES = [("docs/training.md", "treat its result as", "treat a value as")]
+UPGRADES = [
+    ("docs/training.md", "treat its result as", "treat a value as"),
+    ("docs/models.md", "{x: numbers}, [y])", "{x: numbers}, [y], values={})"),
+    ("docs/models.md", "small.freeze()", "small.freeze(values={})"),
+]
 
 
 def git(*arguments):

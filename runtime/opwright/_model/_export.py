@@ -111,7 +111,7 @@ def _with_checkpoint(part: ModelGraph) -> ModelGraph:
 
 
 def _in_one_file(part: ModelGraph, last: Sequence[str]) -> ModelGraph:
-    part._state.outputs = [*part._state.outputs, *last]
+    part._state.outputs = [*last]
     try:
         part = frozen(part)
     except FileError:

@@ -33,7 +33,7 @@ def served_part(
     """A copy with what these signatures and steps need, and what a loaded model came with."""
     state = graph._state
     needed = [*(x for each in signatures.values() for x in tensor_names(each))]
-    needed += [*on_load, *state.outputs]
+    needed += on_load
     if any(op._is_gradient for op in graph.operations):
         graph = graph._copy()
         without_gradients(graph, graph._nodes_named([*needed, *state.steps]))

@@ -50,7 +50,7 @@ def restore(state: SessionState, prefix: str | PathLike[str], partial: bool) -> 
             for name in iterator_names(state.graph)
         }
         others = [UNSTORED_KEY, *(IteratorKeys.of(name).start for name in iterators)]
-        if not values and not any(key in checkpoint for key in others):
+        if checkpoint and not values and not any(key in checkpoint for key in others):
             problem = "the checkpoint has no value for any variable"
             raise FileError(checkpoint.index.path, problem, _OTHER_MODEL)
         lost = sorted(_unstored(state, checkpoint))
