@@ -8,8 +8,10 @@ training data, and a vocabulary file.
 """
 
 import sys
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +28,7 @@ Floats = ow.Operand[ow.Float32]
 
 def write_data(work: Path) -> None:
     """Reviews of three words, each with 1 if it is kind and 0 if not."""
-    import tensorflow as tf
-
+    tf: Any = import_module("tensorflow")  # It has no types.
     work.mkdir(parents=True, exist_ok=True)
     random = np.random.default_rng(0)
     with tf.io.TFRecordWriter(str(work / "reviews.tfrecord")) as writer:
@@ -45,7 +46,7 @@ def write_data(work: Path) -> None:
 
 def batches(ops: Ops, file: Path) -> tuple[ow.Operation, Words, Floats]:
     """The operation that starts the data, and then a batch of words and of labels."""
-    one, many = ([ow.String], [[]]), ([ow.String], [[BATCH]])
+    one, many = ([ow.String], [()]), ([ow.String], [(BATCH,)])
     data: ow.Operand[ow.Variant] = ops.data.tf_record_dataset_v1(str(file), "", 0)
     seeds = ops.random.dummy_seed_generator()
     data = ops.data.shuffle_dataset(data, RECORDS // 2, 1, 2, seeds, *one)
@@ -54,7 +55,7 @@ def batches(ops: Ops, file: Path) -> tuple[ow.Operation, Words, Floats]:
     iterator = ops.data.iterator("", "", *many)
     (records,) = ops.data.iterator_get_next(iterator, *many)
     none = ops.constant([], ow.String)
-    required = [none, ops.constant([], ow.Float32)]
+    required: list[ow.Operand[Any]] = [none, ops.constant([], ow.Float32)]
     parsed = ops.io.parse_example(
         records,
         none,

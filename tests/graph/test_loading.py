@@ -122,11 +122,11 @@ def test_a_graph_past_two_gibibytes_is_refused(tmp_path):
     graph = ow.Graph()
     weights = Ops(graph).constant(np.zeros(2**24, np.uint8), name="weights")
     # The nodes share one tensor, so only a missing refusal would need the memory.
-    for _ in range(128):
-        opwright_tf.op_class("Const").create(
-            weights.op._scope, weights.op._binding.attrs["value"], ow.UInt8
-        )
-    for write in (graph.to_graph_def, lambda: graph.export(tmp_path, {})):
+    scope, value = weights.op._scope, weights.op._binding.attrs["value"]
+    const = opwright_tf.op_class("Const")
+    outputs = {str(n): const.create(scope, value, ow.UInt8) for n in range(128)}
+    signatures = {"all": ow.Signature({}, {"weights": weights, **outputs})}
+    for write in (graph.to_graph_def, lambda: graph.export(tmp_path, signatures)):
         with pytest.raises(ValueError, match=r"over 2 GiB.*'weights' \(16,777,21"):
             write()
 
