@@ -132,7 +132,29 @@ def test_a_copied_model_trains_and_then_freezes(ops, graph, tmp_path_factory):
         for _ in range(STEPS):
             session.run(step)
         assert session.run(loss) < first
-    frozen = graph.prune(slope).freeze()
+    frozen = graph.prune(slope).freeze(values={})
     with ow.Session(frozen) as session:
         found = session.run(frozen.operand(slope.name))
     np.testing.assert_allclose(found, first_slope, 1e-4, 1e-7)
+
+
+def test_the_variables_to_train_are_those_that_a_gradient_reaches(ops, graph):
+    used, held, unused = (ops.variable(1.0, name=x) for x in ("used", "held", "unused"))
+    frozen = ops.variable(1.0, trainable=False)
+    found = []
+
+    def model(ops):
+        y = used.read() * ops.stop_gradient(held.read()) * frozen.read()
+        found.append(grad.trainable_variables(y))
+        return y
+
+    y = ops.call(ops.function(model, []))
+    assert found == [grad.trainable_variables([y, y])] == [[used]]
+    optimizer, count = grad.SGD(ops, [held, unused], 0.1), len(graph.operations)
+    with pytest.raises(ow.ArgumentError, match=r"no gradient reaches any of .*'held'"):
+        optimizer.minimize(ops, y)
+    assert len(graph.operations) == count
+    with pytest.raises(ow.ArgumentError, match="must be an operand"):
+        grad.trainable_variables(used)
+    with pytest.raises(ow.ArgumentError, match="Eager keeps no record"):
+        grad.trainable_variables(opwright_tf.Ops(ow.Eager()).constant(1.0))

@@ -89,7 +89,7 @@ def test_a_given_value_is_the_one_after_a_loaded_init_op(graph, ops, tmp_path):
 def test_weights_go_beyond_two_gibibytes(graph, ops, tmp_path):
     part = ops.constant(np.ones(2**27, np.uint8))
     variables = [ops.variable(part) for _ in range(17)]
-    graph.export(tmp_path, serving(y=variables[-1].read()[-1]))
+    graph.export(tmp_path, serving(**{v.name: v.read()[-1] for v in variables}))
     checkpoint = tf.train.load_checkpoint(str(tmp_path / "variables/variables"))
     assert checkpoint.get_tensor(variables[-1].name).all()
     assert next(tmp_path.glob("variables/*.data*")).stat().st_size > 2**31
