@@ -11,7 +11,7 @@ from opwright._calls._apply import Constant
 from opwright._ir._gradient_nodes import differentiating
 from opwright._ir._graph import BaseGraph
 from opwright._ir._storage import storage
-from opwright._ir._trace import OpenBody
+from opwright._ir._trace import outside_functions
 from opwright._schema import walk
 from opwright._schema._errors import blaming, brief
 from opwright_grad import _nodes
@@ -111,9 +111,7 @@ def trainable_variables(y: Tensor | Sequence[Tensor]) -> list[Variable[Any]]:
     if not ys or not all(isinstance(item, Operand) for item in ys):
         problem = f"it must be an operand or several, but got {brief(y)}"
         raise ArgumentError(f"trainable_variables, argument 'y': {problem}.")
-    graph = ys[0].op._scope.environment
-    while isinstance(graph, OpenBody):
-        graph = graph._outer.environment
+    graph = outside_functions(ys[0].op._scope).environment
     if not isinstance(graph, ow.Graph):
         raise ArgumentError(
             f"trainable_variables, argument 'y': {type(graph).__name__} keeps no record "

@@ -12,6 +12,7 @@ import opwright as ow
 import opwright_tf
 from opwright_tf import Ops
 from tests.support.models import example_inputs, model_path
+from tests.support.saved import serving
 
 EXPORT_WITHOUT_TENSORFLOW = """
 import sys
@@ -32,10 +33,6 @@ _, steps = ops.while_loop(lambda _, n, count: n > 1, step, [x, 0])
 outputs = {"steps": steps, "calls": calls.read(after=calls.assign_add(1))}
 graph.export(sys.argv[1], {"serving_default": ow.Signature({"x": x}, outputs)})
 """
-
-
-def serving(**outputs):
-    return {"serving_default": ow.Signature({}, outputs)}
 
 
 def serve(path, name="serving_default", **inputs):

@@ -30,16 +30,13 @@ from tests.support.models import (
     model_path,
 )
 from tests.support.paths import needs_reference
+from tests.support.saved import load
 
 pytestmark = [
     pytest.mark.filterwarnings("error::opwright.ShapeWarning"),
     pytest.mark.filterwarnings("ignore:The export leaves out"),
 ]
 v1 = tf.compat.v1
-
-
-def load(path):
-    return ow.Graph.load(path, opwright_tf)
 
 
 def run(graph, fetches, feeds=None):

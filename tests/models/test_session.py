@@ -6,19 +6,15 @@ import pytest
 import tensorflow as tf
 
 import opwright as ow
-import opwright_tf
 from opwright_tf import Ops
 from tests.support.loaders import assert_same, cpp, our_session, served
 from tests.support.models import WEIGHTED_MODELS, example_inputs
 from tests.support.paths import needs_reference
+from tests.support.saved import load
 from tests.support.servers import run_isolated
 
 v1 = tf.compat.v1
 WORDS = example_inputs("vocabulary_v1")
-
-
-def load(path, **options):
-    return ow.Graph.load(path, opwright_tf, **options)
 
 
 def path_of_the_asset(graph):

@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING
 from opwright._formats._devices import DeviceName, is_importable_device, portable_device
 from opwright._formats._errors import FileError, MissingFileError
 from opwright._formats._paths import local_path
-from opwright._formats._references import Reference, node_of
+from opwright._formats._references import (
+    SPARSE_PARTS,
+    Reference,
+    node_of,
+    row_splits_part,
+)
 from opwright._formats._versions import PRODUCER
 
 if TYPE_CHECKING:
@@ -82,6 +87,7 @@ __all__ = [
     "MOST_BYTES",
     "PRODUCER",
     "SAVED_MODEL_FILE",
+    "SPARSE_PARTS",
     "TRAINABLE_COLLECTION",
     "Asset",
     "Checkpoint",
@@ -112,6 +118,7 @@ __all__ = [
     "readable",
     "replacing",
     "replacing_files",
+    "row_splits_part",
     "saved_model_file",
     "slice_index",
     "tensors_by_name",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from google.protobuf.message import DecodeError
 
 from opwright._formats._objects import Objects
-from opwright._formats._references import node_of
+from opwright._formats._references import SPARSE_PARTS, node_of, row_splits_part
 from opwright_proto.meta_graph_pb2 import (
     AssetFileDef,
     MetaGraphDef,
@@ -99,7 +99,7 @@ def tensors_by_name(infos: Mapping[str, TensorInfo]) -> dict[str, TensorInfo]:
 
 def _parts(name: str, info: TensorInfo) -> Iterator[tuple[str, TensorInfo]]:
     if info.HasField("coo_sparse"):
-        for label in ("indices", "values", "dense_shape"):
+        for label in SPARSE_PARTS:
             yield f"{name}.{label}", TensorInfo(
                 name=getattr(info.coo_sparse, f"{label}_tensor_name"),
                 dtype=info.dtype if label == "values" else DT_INT64,
@@ -116,11 +116,11 @@ def _parts(name: str, info: TensorInfo) -> Iterator[tuple[str, TensorInfo]]:
 
 def _labels(spec: TypeSpecProto, count: int) -> list[str]:
     known = {
-        TypeSpecProto.SPARSE_TENSOR_SPEC: ["indices", "values", "dense_shape"],
+        TypeSpecProto.SPARSE_TENSOR_SPEC: [*SPARSE_PARTS],
         TypeSpecProto.INDEXED_SLICES_SPEC: ["values", "indices", "dense_shape"],
         TypeSpecProto.RAGGED_TENSOR_SPEC: [
             "values",
-            *(f"row_splits{f'_{level}' if level else ''}" for level in range(count)),
+            *map(row_splits_part, range(count)),
         ],
     }.get(spec.type_spec_class, [])
     return [*known, *map(str, range(len(known), count))]

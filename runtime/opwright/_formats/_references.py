@@ -1,4 +1,4 @@
-"""How a node names its inputs."""
+"""How a node names its inputs, and a signature the parts of a value."""
 
 from __future__ import annotations
 
@@ -49,3 +49,12 @@ def node_of(text: str) -> str:
 
 def _is_position(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) <= 18
+
+
+# The parts of a sparse value. A signature calls them such as "x.values".
+SPARSE_PARTS = ("indices", "values", "dense_shape")
+
+
+def row_splits_part(level: int) -> str:
+    """The name of a ragged value's splits, counted from its outermost axis."""
+    return f"row_splits_{level}" if level else "row_splits"

@@ -213,6 +213,13 @@ class Trace(OpenBody):
         self.effects = [op]
 
 
+def outside_functions(scope: Scope) -> Scope:
+    """The scope itself, or the one around all the functions that it is in."""
+    while isinstance(scope._environment, OpenBody):
+        scope = scope._environment._outer
+    return scope
+
+
 def captures_of(*traces: Trace) -> tuple[Operand[Any], ...]:
     """The operands that any of these bodies captured. An op gives all its functions the same."""
     return tuple({operand: None for trace in traces for operand in trace.stand_ins})

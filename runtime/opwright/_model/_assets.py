@@ -16,7 +16,7 @@ from opwright._ir._op_kinds import FILE_READERS
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
-from opwright._ir._trace import OpenBody
+from opwright._ir._trace import outside_functions
 from opwright._ir._walks import unforwarded
 from opwright._model._assignments import Assignments
 from opwright._model._base import ModelGraph
@@ -35,8 +35,7 @@ def create(scope: Scope, path: str | PathLike[str], name: str | None) -> Operand
     file = Path(os.path.abspath(local_path(path)))
     asset = _asset_at(file, "write it before the graph names it")
     name = scope._checked_name(name or scope._name or "asset")
-    while isinstance(scope._environment, OpenBody):
-        scope = scope._environment._outer
+    scope = outside_functions(scope)
     operand = Constant.of(os.fsencode(file), String).add(scope._for_operators, name)
     if isinstance(scope._environment, ModelGraph):
         scope._environment._state.assets[operand.op.name] = asset

@@ -60,11 +60,11 @@ class Assignments:
 
     def _of(self, operations: Iterable[Operation]) -> Iterator[Assignment]:
         for op in operations:
-            if op.type == "RestoreV2" and op.type not in self._op_names:
-                yield Assignment(op.type, None, self._keys_of(op))
-            elif op.type in self._op_names:
+            if op.type in self._op_names:
                 target, *values = [*map(self._source, op._readable_edges())] or [None]
                 yield Assignment(op.type, target, tuple(values))
+            elif op.type == "RestoreV2":
+                yield Assignment(op.type, None, self._keys_of(op))
             elif flow := flow_of(op):
                 given = op._readable_edges()[flow.first_argument :]
                 outer: dict[Provenance, Provenance] = dict(

@@ -51,6 +51,11 @@ class ModelGraph(BaseGraph):
         copy._state.changes = Changes(self._state.changes)
         return copy
 
+    def _note_loaded(self) -> None:
+        """Takes the nodes and functions so far for those that a model came with."""
+        self._state.loaded = frozenset(self._operations)
+        self._state.stored_functions = frozenset(self._library.functions)
+
     def _stand_for(self, original: ModelGraph) -> None:
         """Lets a new copy take the operands and operations of its original."""
         ours, self._original = self._operations, original

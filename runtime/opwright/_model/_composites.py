@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 
+from opwright._formats import SPARSE_PARTS, row_splits_part
 from opwright._schema import _shapes
 from opwright_proto.meta_graph_pb2 import TensorInfo
 from opwright_proto.struct_pb2 import StructuredValue, TypeSpecProto
 from opwright_proto.types_pb2 import DT_INT32, DT_INT64
-
-_SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 
 def with_composites(infos: Mapping[str, TensorInfo]) -> dict[str, TensorInfo]:
@@ -20,8 +19,8 @@ def with_composites(infos: Mapping[str, TensorInfo]) -> dict[str, TensorInfo]:
     """
     joined = dict(infos)
     for name in [k.removesuffix(".values") for k in infos if k.endswith(".values")]:
-        levels = (f"{name}.row_splits{f'_{n}' if n else ''}" for n in count())
-        sparse = [f"{name}.{part}" for part in _SPARSE_PARTS]
+        levels = (f"{name}.{row_splits_part(n)}" for n in count())
+        sparse = [f"{name}.{part}" for part in SPARSE_PARTS]
         ragged = [f"{name}.values", *takewhile(infos.__contains__, levels)]
         for keys, join in (sparse, _sparse), (ragged, _ragged):
             is_free = name not in joined and all(key in joined for key in keys)
@@ -38,7 +37,7 @@ def _sparse(parts: Sequence[TensorInfo]) -> TensorInfo | None:
     sizes = (x.size for each in (indices, shape) for x in each.tensor_shape.dim[-1:])
     rank = max(sizes, default=-1)
     info = TensorInfo(dtype=values.dtype)
-    for label, part in zip(_SPARSE_PARTS, parts, strict=True):
+    for label, part in zip(SPARSE_PARTS, parts, strict=True):
         setattr(info.coo_sparse, f"{label}_tensor_name", part.name)
     dense = _shapes.UNKNOWN_RANK if rank < 0 else (None,) * rank
     _shapes.write(dense, info.tensor_shape)

@@ -70,8 +70,7 @@ class Graph(ModelGraph):
             raise ValueError("The bytes are truncated, or no GraphDef.") from None
         graph = cls._for_loading(packages)
         load_graph(graph, message, len(graph_def))
-        graph._state.loaded = frozenset(graph._operations)
-        graph._state.stored_functions = frozenset(graph._library.functions)
+        graph._note_loaded()
         return graph
 
     @classmethod

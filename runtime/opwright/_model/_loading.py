@@ -54,8 +54,7 @@ def load(
             raise FileError(file.path, problem, "export it again")
     meta_graph.ClearField("graph_def")
     state.other_graphs = tuple(x for x in file.meta_graphs if x is not selected)
-    state.loaded = frozenset(graph._operations)
-    state.stored_functions = frozenset(graph._library.functions)
+    graph._note_loaded()
     state.unread, state.outline_as_loaded = file.skipped, state.outline()
 
 

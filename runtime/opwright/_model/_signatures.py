@@ -99,11 +99,12 @@ def _needs_identity(operand: Operand[Any]) -> bool:
 def _checked(graph: ModelGraph, operands: _Side) -> _Side:
     if not isinstance(operands, Mapping):
         raise Misfit(f"expected operands by name, but got {brief(operands)}")
+    own = {}
     for name, operand in operands.items():
         if not isinstance(operand, Operand):
             raise Misfit(f"'{name}' must be an operand, but got {brief(operand)}")
-        graph._own_operation(operand.op)
-    return {name: graph._edge_of(x).operand for name, x in operands.items()}
+        own[name] = graph._own_operation(operand.op).outputs[operand._index]
+    return own
 
 
 def _names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:

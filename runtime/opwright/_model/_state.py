@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
 
-from opwright._formats import node_of
+from opwright._formats import SPARSE_PARTS, node_of
 from opwright._model._changes import Changes
 from opwright_proto.meta_graph_pb2 import MetaGraphDef, SignatureDef, TensorInfo
 
@@ -79,6 +79,12 @@ class ModelState:
         """What a loaded model's saver runs to restore, fetches to save, and feeds a path."""
         saver = self.meta_graph.saver_def
         return saver.restore_op_name, saver.save_tensor_name, saver.filename_tensor_name
+
+    @property
+    def init_ops(self) -> list[str]:
+        """The steps that are no initializers."""
+        initializers = {*self.initializers.values()}
+        return [step for step in self.steps if step not in initializers]
 
     def values(self) -> Values:
         """The stored values of the variables and the tables."""
@@ -194,7 +200,7 @@ def places(
     for info in infos:
         infos += info.composite_tensor.components
         if info.HasField("coo_sparse"):
-            for part in ("indices", "values", "dense_shape"):
+            for part in SPARSE_PARTS:
                 yield info.coo_sparse, f"{part}_tensor_name"
         elif info.name:
             yield info, "name"

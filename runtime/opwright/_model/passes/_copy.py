@@ -22,7 +22,7 @@ from opwright._ir._rewriting import add_gradient_tables, rewrite_functions
 from opwright._ir._scope import Scope
 from opwright._ir._shapes import report
 from opwright._ir._storage import makes_state, shared_name
-from opwright._ir._trace import OpenBody
+from opwright._ir._trace import outside_functions
 from opwright._ir._undo import all_or_nothing
 from opwright._ir._versions import SCALAR_PLACEHOLDERS_SINCE, admit
 from opwright._ir._walks import upstream
@@ -113,9 +113,7 @@ def _build(
     draft: ModelGraph, scope: Scope, given: _Given, roots: Sequence[Edge]
 ) -> list[Operand[Any]]:
     """Copies the draft into the scope's environment, and returns the roots' copies."""
-    target = home = scope._environment
-    while isinstance(home, OpenBody):
-        home = home._outer._environment
+    target, home = scope._environment, outside_functions(scope)._environment
     if isinstance(home, ModelGraph):
         _set_apart(draft, home, scope._prefix)
     if target is home and isinstance(home, ModelGraph):

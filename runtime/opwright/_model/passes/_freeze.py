@@ -197,8 +197,7 @@ def _refuse_writes(
 
     state = draft._state
     # The position of an iterator goes with its dataset, if that cannot stay.
-    init_ops = {*state.steps} - {*state.initializers.values()}
-    if names := written(draft._nodes_named(init_ops)):
+    if names := written(draft._nodes_named(state.init_ops)):
         raise ValueError(
             f"freeze: the model writes the variables {names} when it starts. {_NO_VALUE}."
         )

@@ -56,11 +56,10 @@ def part_of(
         waits: The same for nodes that are only waited for.
     """
     state, cuts, ends = graph._state, values or {}, waits or {}
-    initializers = {*state.initializers.values()}
     # An init op only gathers its parts, such as one for each table.
     parts = {
         step: [op for op in walk([step], _gathered) if op.type != "NoOp"]
-        for step in graph._nodes_named(x for x in state.steps if x not in initializers)
+        for step in graph._nodes_named(state.init_ops)
     }
     more = _needs_of_state(graph, {op for each in parts.values() for op in each})
 

@@ -80,8 +80,7 @@ def _writes_of_init_ops(
 ) -> dict[Operation, Sequence[Operation]]:
     """The nodes of init ops that write to these states, each with the writes that it needs."""
     state = graph._state
-    init_ops = {*state.steps} - {*state.initializers.values()}
-    startup = upstream(graph._nodes_named(x for x in state.steps if x in init_ops))
+    startup = upstream(graph._nodes_named(state.init_ops))
     found, others = [], []
     for op, uses in Uses(state.tables).by(startup).items():
         written = {storage(x.state) for x in uses if x.action is not Action.READ}
