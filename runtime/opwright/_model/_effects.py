@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from opwright._formats import node_of, variable_defs
+from opwright._formats import variable_defs
 from opwright._ir import _op_kinds as kinds
 from opwright._ir._calling import flow_of
 from opwright._ir._operation import Operation
@@ -75,11 +75,15 @@ class EffectFinder:
         written = self._names(x for x in writes if x.is_certain)
         meetings = [x for x in changes if x.state.type in kinds.MEETING_PLACES]
         touched = self._names(changes)
+        if unstorable := self._unstorable(changes):
+            # What only an initializer needs does not count.
+            own = upstream(wanted, {*fed, *self._initializers()})
+            unstorable = self._unstorable(self._uses.all_of(own))
         return Effects(
             written,
             self._names(writes) - written,
             touched,
-            self._unstorable(upstream(wanted, {*fed, *self._initializers()})),
+            unstorable,
             self._starts(needed, fed),
             [op.name for op in needed if op.name in self._graph._state.assets],
             # What fills a queue must go on, since others may be waiting for it.
@@ -101,7 +105,7 @@ class EffectFinder:
         initializers = self._initializers()
         filling = {*upstream(initializers)}
         roots = [op for op in self._graph.operations if op not in filling]
-        return self._unstorable(upstream(roots, initializers))
+        return self._unstorable(self._uses.all_of(upstream(roots, initializers)))
 
     def tables_filled_from_state(self) -> set[str]:
         """The static tables that another start of the graph might fill with other entries."""
@@ -134,23 +138,22 @@ class EffectFinder:
         nodes = (op for op in self._graph.operations if op.type in kinds.STATE_MAKERS)
         return {storage(op): op for op in nodes}
 
-    def _unstorable(self, operations: Sequence[Operation]) -> frozenset[str]:
-        uses = self._uses.all_of(operations)
+    def _unstorable(self, uses: Iterable[Use]) -> frozenset[str]:
         states = {use.state for use in uses if use.action is not Action.READ}
         lost = {op for op in states if op.type in kinds.UNSTORABLE or is_seeded(op)}
         # Nothing reaches the state that only a function makes.
-        inner = {op for op in states if op._graph is not self._graph}
-        for op in inner:
-            is_kept = op.type in kinds.VARIABLES and storage_name(op)
-            if is_kept or op.type in kinds.MUTABLE_TABLES:
-                lost |= set() if storage(op) in self._storages() else {op}
+        if inner := [
+            op for op in states if op._graph is not self._graph and _lasts(op)
+        ]:
+            reachable = self._storages()
+            lost |= {op for op in inner if storage(op) not in reachable}
         return frozenset(f"'{op.name}' ({op.type})" for op in lost)
 
     def _initializers(self) -> set[Operation]:
         state = self._graph._state
         listed = variable_defs(state.meta_graph, "variables").values()
         names = [*state.initializers.values(), *(x.initializer_name for x in listed)]
-        return {*self._graph._nodes_among(map(node_of, filter(None, names)))}
+        return {*self._graph._nodes_among(filter(None, names))}
 
     def _starts(
         self, needed: Sequence[Operation], fed: Collection[Operation]
@@ -186,6 +189,12 @@ class EffectFinder:
 
 def is_seeded(op: Operation) -> bool:
     return bool(op._attr("seed", "int") or op._attr("seed2", "int"))
+
+
+def _lasts(op: Operation) -> bool:
+    """Whether what a function writes to this state is still there in its next call."""
+    is_named = op.type in kinds.VARIABLES and bool(storage_name(op))
+    return is_named or op.type in kinds.MUTABLE_TABLES
 
 
 def _is_a_draw(use: Use) -> bool:

@@ -80,10 +80,11 @@ def export(
     )
     refuse_to_guess("export", changed, part, given, part._nodes_named(last))
     _prepare(part, last, new)
-    part = _in_one_file(part, last) if weights == "graph" else _with_checkpoint(part)
-    # What it has replaced goes, and so does what only that needed.
-    part = _export_graph.served_part(part, part._state.signatures, last)
-    _Exporter(part, last, new).write(path.resolve(), tags)
+    final = _in_one_file(part, last) if weights == "graph" else _with_checkpoint(part)
+    if final is not part:
+        # What it has replaced goes, and so does what only that needed.
+        final = _export_graph.served_part(final, final._state.signatures, last)
+    _Exporter(final, last, new).write(path.resolve(), tags)
 
 
 def _prepare(part: ModelGraph, last: Sequence[str], new: Collection[str]) -> None:

@@ -58,7 +58,7 @@ class History:
 
     def close(self, is_local: bool) -> None:
         """Settles the doubts. A server may have died, and would keep us waiting."""
-        if is_local:
+        if is_local and self._doubtful:
             self.differing()
         else:
             self._changes.written |= self._doubtful

@@ -107,7 +107,10 @@ def _stored_names(state: SessionState) -> list[str]:
     own = history.written | graph._state.tables.keys()
     own |= history.finder.tables_filled_from_state() if static else set()
     names = state.transfer.filled(
-        [*_contents.variable_names(graph), *(x for x in tables if x in static & own)]
+        [
+            *_contents.variable_names(graph),
+            *(x for x in tables if x in static and x in own),
+        ]
     )
     for name in state.unreadable.keys() - {*names} - history.written:
         if name not in graph._state.assets:

@@ -63,11 +63,9 @@ class SessionState:
             self._runner.add([*self._new(), *wanted, *fed], timeout)
             by_hand = self.start(feeds, timeout, wanted, restores)
             # To run a waiting init op as a loader would is still the start.
-            own = (
-                [x for x in wanted if x.name not in by_hand or fed]
-                if by_hand
-                else wanted
-            )
+            own = wanted
+            if by_hand and not fed:
+                own = [op for op in wanted if op.name not in by_hand]
             effects = self.history.before_run(own, fed)
         paths = self._asset_paths() if by_hand else self._paths_of(effects.assets)
         is_gated = effects.moves_state
