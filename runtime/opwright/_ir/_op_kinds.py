@@ -56,7 +56,7 @@ VARIABLES = REFERENCE_VARIABLES | {"VarHandleOp"}
 
 
 def _in_both_forms(*names: str) -> frozenset[str]:
-    """The first form of these ops has a reference as its handle, and the second a resource."""
+    """Each name, alone and with "V2". For a handle, that is a reference and a resource."""
     return frozenset(name + version for name in names for version in ("", "V2"))
 
 

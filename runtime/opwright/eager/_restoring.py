@@ -1,4 +1,4 @@
-"""Puts a checkpoint's state into a session, exactly or not at all."""
+"""Puts a checkpoint's state into a session, or names what it cannot restore."""
 
 from __future__ import annotations
 

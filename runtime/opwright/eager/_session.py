@@ -182,7 +182,8 @@ class Session:
 
         Raises:
             ValueError: If a variable or a table is missing, corrupt or unfit, or other
-                state cannot be restored. Nothing has changed then.
+                state cannot be restored. Nothing has changed then, unless an iterator's
+                dataset rejects its position: that shows only once the variables are set.
         """
         from opwright.eager._restoring import restore
 
