@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,11 +20,6 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
     ops, api = source_files(settings.ops), source_files(settings.api)
     # Rules of our own reach any project that wraps TensorFlow's ops.
     api += shape_files(settings.ops, (*settings.shapes, str(OWN_SHAPES)))
-    code = [Path(__file__).parent, Path(opwright.__file__).parent]
-    generator = [file for folder in code for file in sorted(folder.rglob("*.py"))]
-    generator += sorted(
-        file for file in _bundled.TEMPLATES.rglob("*") if file.suffix in (".j2", ".py")
-    )
     # A package finds an op library by its relative path.
     libraries = [
         os.path.relpath(file.resolve(), settings.package_folder.resolve())
@@ -38,9 +34,21 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
         settings.exclude,
         settings.header,
         settings.target == TENSORFLOW_TARGET,
-        formatted and version("black"),
+        generator_digest(formatted=formatted),
     )
-    return digest(ascii(facts).encode(), *map(_file_digest, [*ops, *api, *generator]))
+    return digest(ascii(facts).encode(), *map(_file_digest, [*ops, *api]))
+
+
+@cache
+def generator_digest(*, formatted: bool) -> str:
+    """The digest of the generator, its templates, the runtime, and black if it is used."""
+    code = [Path(__file__).parent, Path(opwright.__file__).parent]
+    files = [file for folder in code for file in sorted(folder.rglob("*.py"))]
+    files += sorted(
+        file for file in _bundled.TEMPLATES.rglob("*") if file.suffix in (".j2", ".py")
+    )
+    formatter = version("black") if formatted else ""
+    return digest(formatter.encode(), *map(_file_digest, files))
 
 
 def reads_a_library(settings: Settings) -> bool:

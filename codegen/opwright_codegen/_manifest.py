@@ -12,7 +12,7 @@ from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._settings import TARGETS
 
 NAME = "_manifest.json"
-FORMAT = 1
+FORMAT = 2
 
 _OUR_PATH = re.compile(r"(\w+/)*\w+\.(py|typed)", re.ASCII)
 
@@ -23,12 +23,11 @@ class FileRecord:
 
     Attributes:
         digest: Of its bytes. Empty for a new file, while its run is under way.
-        parts: For each part, the digest of its unformatted text and its length in the
-            file. A later run takes unchanged parts from the file.
+        inputs: The digest of all that decided those bytes; empty if that is unknown.
     """
 
     digest: str = ""
-    parts: tuple[tuple[str, int], ...] = ()
+    inputs: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Manifest:
 
     def to_bytes(self) -> bytes:
         """JSON with a line for each op and file, so that it merges and diffs well."""
-        files = {path: [r.digest, r.parts] for path, r in self.files.items()}
+        files = {path: [r.digest, r.inputs] for path, r in self.files.items()}
         head: dict[str, object] = {
             "format": FORMAT,
             "inputs": self.inputs,
@@ -85,8 +84,8 @@ def read_manifest(folder: Path) -> Manifest | None:
                 Diagnostic(message, Location(str(path)), "upgrade opwright")
             )
         files = {
-            name: FileRecord(str(whole), tuple((str(d), int(n)) for d, n in parts))
-            for name, (whole, parts) in data["files"].items()
+            name: FileRecord(str(whole), str(inputs) if data["format"] > 1 else "")
+            for name, (whole, inputs) in data["files"].items()
         }
         if not all(map(_OUR_PATH.fullmatch, files)):
             raise ValueError("it lists a path that opwright does not write")

@@ -2,11 +2,9 @@
 
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 
@@ -237,18 +235,3 @@ def test_two_runs_at_once_leave_one_whole_package(project):
     ]
     assert [run.wait() for run in runs] == [0, 0, 0]
     assert "all agree" in project.run("check")
-
-
-def test_a_long_run_shows_progress_on_a_terminal_only(project):
-    add_ops(project, 100)
-    reader, terminal = pty.openpty()
-    environment = {**os.environ, "TERM": "xterm"}
-    run = subprocess.Popen([OPWRIGHT, "generate"], stderr=terminal, env=environment)
-    os.close(terminal)
-    shown = b""
-    with suppress(OSError), open(reader, "rb", buffering=0) as screen:
-        while chunk := screen.read(4096):
-            shown += chunk
-    assert run.wait() == 0
-    assert b"Formatting" in shown
-    assert project.run("generate", "--no-format").count("\n") == 1

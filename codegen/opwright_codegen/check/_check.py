@@ -10,7 +10,7 @@ from typing import Any
 
 import opwright as ow
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
-from opwright_codegen._manifest import Manifest, message_digest, read_unedited
+from opwright_codegen._manifest import Manifest, read_unedited
 from opwright_codegen._settings import TENSORFLOW_TARGET
 from opwright_codegen.check._functions import function_faults, stand_ins
 from opwright_codegen.check._importing import REGENERATE, describe, imported
@@ -27,7 +27,7 @@ def check_package(
     """A diagnostic for each fault. Its message starts with the fault's kind."""
     is_plain = manifest.target == TENSORFLOW_TARGET
     modules = {
-        "/".join((*endpoint.group, f"{endpoint.module_name}.py")): op
+        endpoint.file_path: op
         for op in package.ops
         for endpoint in (tensorflow.module_endpoints(op) if is_plain else [op.home])
     }
@@ -36,7 +36,7 @@ def check_package(
         try:
             with wrapper_checker(folder, manifest.target) as faults_of:
                 for op in package.ops:
-                    if (file := folder / op.file_path).is_file():
+                    if (file := folder / op.home.file_path).is_file():
                         faults += [
                             _fault(file, f"{kind}: {op.graph_name}: {text}")
                             for kind, text in faults_of(op)
@@ -81,9 +81,7 @@ def _file_faults(
         elif read_unedited(folder, path, record) is None:
             fix = "to drop the edit, run `opwright generate --force`"
             yield _fault(file, "edited: it is not what opwright wrote", fix)
-        elif op and manifest.entries.get(op.graph_name) != message_digest(
-            op.entry.op_def, op.entry.api_def
-        ):
+        elif op and manifest.entries.get(op.graph_name) != op.entry.digest:
             yield _fault(file, f"stale: the registry's {op.graph_name} has changed")
 
 

@@ -1,7 +1,6 @@
 """`opwright generate`."""
 
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import click
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._freshness import inputs_digest, is_up_to_date, reads_a_library
-from opwright_codegen._manifest import Manifest, message_digest
+from opwright_codegen._manifest import Manifest
 from opwright_codegen._settings import TARGETS, TENSORFLOW_TARGET
 from opwright_codegen.cli._project import (
     count_of_ops,
@@ -21,7 +20,6 @@ from opwright_codegen.cli._project import (
 )
 from opwright_codegen.registry import Registry, registry_of, with_tensorflow_docs
 
-_LEAST_PARTS_FOR_PROGRESS = 50
 _PATHS_SHOWN = 10
 
 
@@ -41,7 +39,7 @@ _PATHS_SHOWN = 10
     help="Add the installed TensorFlow's longer prose to the docstrings.",
 )
 @click.option(
-    "--no-format", is_flag=True, help="Skip black, which takes most of the time."
+    "--no-format", is_flag=True, help="Skip black, and leave some lines long."
 )
 @click.option(
     "--check",
@@ -85,11 +83,11 @@ def command(
         only=settings.only,
         exclude=settings.exclude,
         target=settings.target or TARGETS[0],
-        entries={e.op_def.name: message_digest(e.op_def, e.api_def) for e in entries},
+        entries={entry.op_def.name: entry.digest for entry in entries},
     )
     is_plain = settings.target == TENSORFLOW_TARGET
     sources = (render_functions if is_plain else render)(package, folder)
-    output = Output(sources, folder, origin, settings.header, not no_format, _progress)
+    output = Output(sources, folder, origin, settings.header, not no_format)
     if check:
         _refuse_pending(folder, output.pending())
         click.echo(f"{folder} is up to date.")
@@ -132,20 +130,3 @@ def _used_by(models: Iterable[Path], registry: Registry) -> list[str]:
             raise InputError(Diagnostic("the model uses no op", Location(str(path))))
         names |= used
     return sorted(names)
-
-
-def _progress(parts: Iterator[str], total: int) -> Iterable[str]:
-    if total < _LEAST_PARTS_FOR_PROGRESS or not sys.stderr.isatty():
-        return parts
-    from rich.console import Console
-    from rich.progress import track
-
-    # With no thread to refresh it, since the formatter's workers fork.
-    return track(
-        parts,
-        "Formatting",
-        total,
-        auto_refresh=False,
-        console=Console(stderr=True),
-        transient=True,
-    )

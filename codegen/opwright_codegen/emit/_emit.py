@@ -1,18 +1,21 @@
-"""From the model to files: render, format what changed, write."""
+"""From the model to files: lay out and format those that are out of date, and write."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 from opwright_codegen import _manifest
+from opwright_codegen._freshness import generator_digest
 from opwright_codegen._manifest import FileRecord, Manifest, digest, read_unedited
+from opwright_codegen._workers import parallel_map
 from opwright_codegen.emit import _writer
-from opwright_codegen.emit._format import format_parts, formatter_name
+from opwright_codegen.emit._format import format_module, format_with_black
 from opwright_codegen.emit._render import Source
 
-# Passes formatted parts through, given how many there will be.
-Progress: TypeAlias = Callable[[Iterator[str], int], Iterable[str]]
+# Fewer files than this are done before a pool of processes has started.
+_LEAST_FILES_FOR_A_POOL = 100
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,6 @@ class Output:
     origin: Manifest
     header: str = ""
     formatted: bool = True
-    progress: Progress = lambda parts, total: parts
 
     def write(self, *, force: bool = False) -> _writer.Changes:
         """Brings the folder up to date. Only with `force` does it replace a hand edit."""
@@ -48,50 +50,55 @@ class Output:
 
     def _since(self, old: Manifest) -> tuple[Manifest, dict[str, str]]:
         """The new manifest, and the text of each file that is not as it should be."""
-        salt = formatter_name().encode() if self.formatted else b""
-        raw: dict[str, str] = {}
-        layout: dict[str, list[str]] = {}
-        for source in self.sources:
-            parts = _with_header(source, self.header)
-            layout[source.path] = [digest(salt, part.encode()) for part in parts]
-            raw.update(zip(layout[source.path], parts, strict=True))
-
-        _writer.refuse_foreign_files(self.folder, old, list(layout))
-        current = {p: read_unedited(self.folder, p, old.files.get(p)) for p in layout}
-        done = raw
-        if self.formatted:
-            done = _parts_in_place(old, current)
-            # The longest first, so that no core is left with a long one at the end.
-            keys = sorted(raw.keys() - done.keys(), key=lambda key: -len(raw[key]))
-            results = self.progress(format_parts([raw[key] for key in keys]), len(keys))
-            done.update(zip(keys, results, strict=True))
-
+        shared = (
+            f"{generator_digest(formatted=self.formatted)} {self.header!a}".encode()
+        )
+        inputs = {x.path: digest(shared, x.inputs.encode()) for x in self.sources}
+        _writer.refuse_foreign_files(self.folder, old, list(inputs))
+        current = {p: read_unedited(self.folder, p, old.files.get(p)) for p in inputs}
+        laid_out = self._lay_out(
+            [
+                source
+                for source in self.sources
+                if current[source.path] is None
+                or old.files[source.path].inputs != inputs[source.path]
+            ]
+        )
         files, texts = {}, {}
-        for path, keys in layout.items():
-            text = "\n".join(done[key] for key in keys)
-            lengths = tuple((key, len(done[key])) for key in keys)
-            files[path] = FileRecord(digest(text.encode()), lengths)
+        for path in inputs:
+            if (text := laid_out.get(path)) is None:
+                files[path] = old.files[path]
+                continue
+            files[path] = FileRecord(digest(text.encode()), inputs[path])
             if text != current[path]:
                 texts[path] = text
         return replace(self.origin, files=files), texts
 
+    def _lay_out(self, sources: Sequence[Source]) -> dict[str, str]:
+        """The text of each source, by its path."""
+        by_group = defaultdict(list)
+        for source in sources:
+            by_group[source.group].append(source)
+        # The longest first, so that no core is left with a long one at the end.
+        batches = sorted(by_group.values(), key=len, reverse=True)
+        each = parallel_map if len(sources) >= _LEAST_FILES_FOR_A_POOL else map
+        results = each(partial(self._texts, batches), range(len(batches)))
+        return {path: text for texts in results for path, text in texts.items()}
 
-def _with_header(source: Source, header: str) -> Sequence[str]:
-    if not header.strip() or not source.path.endswith(".py"):
-        return source.parts
-    lines = header.strip().splitlines()
+    def _texts(self, batches: Sequence[Sequence[Source]], index: int) -> dict[str, str]:
+        header = _comment(self.header)
+        if header and self.formatted:
+            header = format_with_black(header)
+        texts = {}
+        for source in batches[index]:
+            text = source.lay_out()
+            if self.formatted:
+                text = format_module(text, is_from_template=source.is_from_template)
+            texts[source.path] = header + text if source.path.endswith(".py") else text
+        return texts
+
+
+def _comment(text: str) -> str:
+    lines = text.strip().splitlines()
     comments = (line if line.startswith("#") else f"# {line}" for line in lines)
-    first, *rest = source.parts
-    return ["".join(f"{comment.rstrip()}\n" for comment in comments) + first, *rest]
-
-
-def _parts_in_place(old: Manifest, current: dict[str, str | None]) -> dict[str, str]:
-    """The formatted parts that unedited files already hold, by their digests."""
-    parts = {}
-    for path, text in current.items():
-        if text is not None:
-            start = 0
-            for key, length in old.files[path].parts:
-                parts[key] = text[start : start + length]
-                start += length + 1
-    return parts
+    return "".join(f"{comment.rstrip()}\n" for comment in comments)

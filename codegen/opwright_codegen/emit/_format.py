@@ -1,31 +1,84 @@
-"""Runs black over the parts of a package, on all cores."""
+"""Gives generated modules black's format, showing black only what it might change.
 
-from collections.abc import Iterator, Sequence
+The templates write black's blank lines and brackets. So black can change a statement
+only if a line is too long, or if a string, a number or a docstring has an unusual form.
+Each of those shows in the statement's own text, and black formats the statement alone.
+"""
+
+import re
+from functools import cache
 from importlib.metadata import version
 
-from opwright_codegen.emit._workers import parallel_map
+from opwright_codegen.emit._layout import STEP, WIDTH
 
-_CLASS_HEAD = "class _:\n"
-# Less text than this is done before a pool of processes has started.
-_LEAST_FOR_A_POOL = 100_000
-_PARTS_PER_TASK = 8
+# Black's style holds for a year, which is its major version. The templates write this one.
+_TEMPLATES_STYLE = "26"
+
+# A template's statement is a docstring, or the lines from an opening bracket to the closing
+# one at the same margin, or one line. The head of a block counts as a statement.
+_STATEMENT = re.compile(
+    r"""^(?P<margin>\ *+)(?:
+        (?P<docstring>"{3}(?:[^"\\]++|\\.|"(?!""))*+"{3})
+        | [^\#\n].*+(?<=[(\[{])\n(?:.*+\n)*?(?P=margin)[)\]}].*+
+        | [^\#\n].*+
+    )\n""",
+    re.MULTILINE | re.VERBOSE,
+)
+# Black chooses quotes, lowers the case of escapes, and writes 1e+20 as 1e20.
+_UNUSUAL_IN_CODE = ("'", "\\", "e+")
 
 
-def formatter_name() -> str:
-    return f"black {version('black')}"
+def format_module(text: str, *, is_from_template: bool) -> str:
+    """The module as black formats it. One that is from no template is ours, and formatted."""
+    if not _writes_installed_style():
+        return format_with_black(text)
+    return _STATEMENT.sub(_format_statement, text) if is_from_template else text
 
 
-def format_parts(parts: Sequence[str]) -> Iterator[str]:
-    """Formats modules, and lone methods, which start with their indent."""
-    if sum(map(len, parts)) < _LEAST_FOR_A_POOL:
-        return map(_format, parts)
-    return parallel_map(_format, parts, _PARTS_PER_TASK)
+def format_with_black(code: str) -> str:
+    """Formats a module, or one statement with its indent, which may be a block's head."""
+    import black  # Slow to import, and many runs have no use for it.
 
-
-def _format(part: str) -> str:
-    import black  # Slow to import, and a run that changes nothing has no use for it.
-
+    depth = (len(code) - len(code.lstrip(" "))) // len(STEP)
+    margin, last = STEP * depth, code.rstrip().rpartition("\n")[2]
+    before = "".join(f"{STEP * level}class _:\n" for level in range(depth))
+    after = ""
+    if code.startswith(f"{margin}@"):
+        after = f"{margin}def _(): ...\n"
+    elif last.endswith(":") and not last.startswith("#"):
+        after = f"{margin}{STEP}pass\n"
     mode = black.Mode(target_versions={black.mode.TargetVersion.PY311})
-    if not part.startswith(" "):
-        return black.format_str(part, mode=mode)
-    return black.format_str(_CLASS_HEAD + part, mode=mode).removeprefix(_CLASS_HEAD)
+    formatted = black.format_str(before + code + after, mode=mode)
+    return formatted.removeprefix(before).removesuffix(after)
+
+
+@cache
+def _writes_installed_style() -> bool:
+    return version("black").partition(".")[0] == _TEMPLATES_STYLE
+
+
+def _format_statement(match: re.Match[str]) -> str:
+    statement, docstring = match[0], match["docstring"]
+    is_settled = statement.isascii() and (
+        _is_settled_docstring(docstring, match["margin"])
+        if docstring
+        else _is_settled_code(statement)
+    )
+    return statement if is_settled else format_with_black(statement)
+
+
+def _is_settled_code(statement: str) -> bool:
+    for mark in _UNUSUAL_IN_CODE:
+        if mark in statement:
+            return False
+    return len(statement) <= WIDTH or max(map(len, statement.split("\n"))) <= WIDTH
+
+
+def _is_settled_docstring(docstring: str, margin: str) -> bool:
+    """Black strips a docstring's edges, and moves its lines so that some touch the margin."""
+    text = docstring[3:-3].removesuffix(f"\n{margin}")
+    if not text or text != text.strip() or " \n" in text or "\\" in text:
+        return False
+    if "\n" not in text:
+        return "\n" not in docstring and len(margin + docstring) <= WIDTH
+    return re.search(f"\n{margin}[^ \n]", text) is not None

@@ -1,13 +1,13 @@
-"""Breaks long lines the way that black would.
+"""Breaks a template's long lines in the ways that black leaves alone.
 
-Black has the last word, but splitting lines is most of its work, and it formats a
-second time whatever it changed. This also keeps `--no-format` output readable.
+A trailing comma makes black keep items one to a line. A line that is still too long
+goes to black.
 """
 
 from collections.abc import Iterable, Mapping
 
-_WIDTH = 88
-_STEP = "    "
+WIDTH = 88
+STEP = "    "
 
 
 def call(items: Iterable[str], head: str, tail: str, indent: int) -> str:
@@ -17,24 +17,23 @@ def call(items: Iterable[str], head: str, tail: str, indent: int) -> str:
     if _fits(head + joined + tail, indent):
         return head + joined + tail
     margin = " " * indent
-    if len(items) > 1 and _fits(joined, indent + len(_STEP)):
-        return f"{head}\n{margin}{_STEP}{joined}\n{margin}{tail}"
+    if len(items) > 1 and _fits(joined, indent + len(STEP)):
+        return f"{head}\n{margin}{STEP}{joined}\n{margin}{tail}"
     return _one_to_a_line(items, head, tail, margin)
 
 
 def dictionary(pairs: Mapping[str, str], head: str, indent: int) -> str:
-    """A dict display as an argument, whose comma takes a column too."""
+    """A dict display as an argument."""
     items = [f"{key}: {value}" for key, value in pairs.items()]
-    flat = f"{head}{{{', '.join(items)}}}"
-    if _fits(flat, indent + 1):
-        return flat
-    return _one_to_a_line(items, head + "{", "}", " " * indent)
+    return display(items, head + "{", "}", indent)
 
 
-def display(items: list[str], head: str, tail: str) -> str:
-    """A list in a statement at the margin."""
+def display(items: list[str], head: str, tail: str, indent: int) -> str:
+    """A list or a dict. If it is indented it is an argument, whose comma takes a column."""
     flat = head + ", ".join(items) + tail
-    return flat if _fits(flat, 0) else _one_to_a_line(items, head, tail, "")
+    if _fits(flat, indent and indent + 1):
+        return flat
+    return _one_to_a_line(items, head, tail, " " * indent)
 
 
 def import_line(names: list[str], module: str) -> str:
@@ -45,9 +44,9 @@ def import_line(names: list[str], module: str) -> str:
 
 
 def _fits(text: str, indent: int) -> bool:
-    return indent + len(text) <= _WIDTH and "\n" not in text
+    return indent + len(text) <= WIDTH and "\n" not in text
 
 
 def _one_to_a_line(items: list[str], head: str, tail: str, margin: str) -> str:
-    lines = "".join(f"{margin}{_STEP}{item},\n" for item in items)
+    lines = "".join(f"{margin}{STEP}{item},\n" for item in items)
     return f"{head}\n{lines}{margin}{tail}"

@@ -1,84 +1,102 @@
 """Lays the model out as the text of a package's files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from opwright import wrapper
 from opwright_codegen import _bundled, op_model
 from opwright_codegen.emit import _layout
-from opwright_codegen.emit._workers import parallel_map
-from opwright_codegen.op_model import CORE, Package
-
-# Fewer ops than this are done before a pool of processes has started.
-_LEAST_OPS_FOR_A_POOL = 100
+from opwright_codegen.op_model import CORE, Docstrings, Op, Package
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file's text before formatting.
+    """A file of the package, which is laid out only if it is out of date.
 
     Attributes:
         path: From the package's folder, with `/`.
-        parts: Each can be formatted alone. Those after the first are methods of the
-            class that ends it, so that one changed op costs one method of a facade.
+        lay_out: Returns its text before formatting.
+        inputs: Changes whenever the registry or the selection of ops changes that text.
+        group: The files of one group share their docstrings, and so one process.
+        is_from_template: If not, it is a copy of one of our own modules.
     """
 
     path: str
-    parts: tuple[str, ...]
+    lay_out: Callable[[], str]
+    inputs: str = ""
+    group: tuple[str, ...] = ()
+    is_from_template: bool = True
+
+
+PY_TYPED = Source("py.typed", str)
 
 
 def render(package: Package, folder: Path) -> list[Source]:
     """Every file of the package, each before those that import it."""
-    members = {CORE: [], **package.groups}
-    groups = sorted(members, key=lambda group: -len(members[group]))
-    each = parallel_map if len(package.ops) >= _LEAST_OPS_FOR_A_POOL else map
-    by_group = each(partial(_group_sources, package, folder), groups)
-    sources = [source for sources in by_group for source in sources]
-    return sorted([*sources, *_top_sources(package)], key=_import_order)
+    digests = op_model.op_digests(package, folder)
+    docstrings = {op.graph_name: Docstrings(op) for op in package.ops}
+    sources = [
+        Source(
+            op.home.file_path,
+            partial(_op_text, op, docstrings[op.graph_name], folder),
+            digests[op.graph_name],
+            op.home.group,
+        )
+        for op in package.ops
+    ]
+    for group in {*package.groups, CORE}:
+        inputs = group_inputs(package, group, digests)
+        if group in package.groups:
+            text = partial(_group_text, package, group)
+            sources.append(
+                Source("/".join((*group, "__init__.py")), text, inputs, group)
+            )
+        path = "_ops.py" if group == CORE else "/".join((*group, "_ops.py"))
+        text = partial(_facade_text, package, group, docstrings)
+        sources.append(Source(path, text, inputs, group))
+    return sorted([*sources, *_top_sources(package, digests)], key=_import_order)
+
+
+def group_inputs(
+    package: Package, group: tuple[str, ...], digests: Mapping[str, str]
+) -> str:
+    """What decides the files that list a group's members: its ops, and the groups."""
+    members = [digests[op.graph_name] for _, op in package.groups.get(group, [])]
+    return ascii([members, [*package.groups]])
 
 
 def _import_order(source: Source) -> tuple[int, int, str]:
     *groups, name = source.path.split("/")
-    stage = {"__init__.py": 1 if groups else 4, "_ops.py": 2, "_index.py": 3}.get(
-        name, 0
-    )
-    return stage, -len(groups), source.path
+    stages = {"__init__.py": 1 if groups else 4, "_ops.py": 2, "_index.py": 3}
+    return stages.get(name, 0), -len(groups), source.path
 
 
-def _group_sources(
-    package: Package, folder: Path, group: tuple[str, ...]
-) -> list[Source]:
-    members = package.groups.get(group, [])
-    docstrings = {op.graph_name: op_model.Docstrings(op) for _, op in members}
-    sources = []
-    for endpoint, op in members:
-        if endpoint == op.home:
-            module = op_model.op_module(op, docstrings[op.graph_name], folder)
-            sources.append(Source(op.file_path, (fill("op", module=module),)))
-    if group in package.groups:
-        text = fill("group", **vars(op_model.group_module(package, group)))
-        sources.append(Source("/".join((*group, "__init__.py")), (text,)))
-
-    facade = op_model.facade(package, group, docstrings)
-    macros: Any = _templates().get_template("macros.py.j2").module
-    # The methods come first, since laying them out is what collects the imports.
-    methods = [str(macros.function(f, facade.ns, False)) for f in facade.methods]
-    path = "_ops.py" if group == CORE else "/".join((*group, "_ops.py"))
-    return [*sources, Source(path, (fill("facade", facade=facade), *methods))]
-
-
-def _top_sources(package: Package) -> Iterator[Source]:
+def _top_sources(package: Package, digests: Mapping[str, str]) -> Iterator[Source]:
     groups = [name for (name,) in package.subgroups(())]
     exported = ["Ops", *sorted([*groups, "op_class"], key=op_model.natural_order)]
-    text = fill("package", groups=groups, exported=exported, format=wrapper.FORMAT)
-    yield Source("__init__.py", (text,))
-    yield Source("_index.py", (fill("index", ops=package.ops),))
-    yield Source("py.typed", ("",))
+    values = {"groups": groups, "exported": exported, "format": wrapper.FORMAT}
+    yield Source("__init__.py", partial(fill, "package", **values), ascii(groups))
+    index = partial(fill, "index", ops=package.ops)
+    yield Source("_index.py", index, "".join(digests.values()))
+    yield PY_TYPED
+
+
+def _op_text(op: Op, docstrings: Docstrings, folder: Path) -> str:
+    return fill("op", module=op_model.op_module(op, docstrings, folder))
+
+
+def _group_text(package: Package, group: tuple[str, ...]) -> str:
+    return fill("group", **vars(op_model.group_module(package, group)))
+
+
+def _facade_text(
+    package: Package, group: tuple[str, ...], docstrings: Mapping[str, Docstrings]
+) -> str:
+    return fill("facade", facade=op_model.facade(package, group, docstrings))
 
 
 def fill(template: str, **values: object) -> str:

@@ -1,5 +1,6 @@
 """Ops in Python's names and types. Every decision about generated code is made here."""
 
+from opwright_codegen.op_model._digests import op_digests
 from opwright_codegen.op_model._docstrings import Docstrings
 from opwright_codegen.op_model._facades import facade
 from opwright_codegen.op_model._groups import group_module
@@ -11,6 +12,7 @@ from opwright_codegen.op_model._op import (
     CORE,
     Arg,
     Attr,
+    Endpoint,
     Op,
     Package,
     Result,
@@ -26,6 +28,7 @@ __all__ = [
     "Arg",
     "Attr",
     "Docstrings",
+    "Endpoint",
     "Namespace",
     "Op",
     "Package",
@@ -39,6 +42,7 @@ __all__ = [
     "identifier",
     "library_places",
     "natural_order",
+    "op_digests",
     "op_module",
     "package_of",
     "python_literal",

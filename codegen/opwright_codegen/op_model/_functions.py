@@ -12,7 +12,8 @@ from opwright_codegen.op_model._signatures import Signature
 class Function:
     """A factory or a facade method.
 
-    Its body calls `build` with `arguments`, then `attrs` as a dict, then `keywords`.
+    Its body calls `build` with `arguments`, `inputs` as a list, `attrs` as a dict, and
+    `keywords`.
     """
 
     name: str
@@ -20,6 +21,7 @@ class Function:
     signature: Signature
     docstring: str
     arguments: Sequence[str]
+    inputs: Sequence[str]
     attrs: Mapping[str, str]
     keywords: Sequence[str]
     deprecation: str
@@ -32,7 +34,8 @@ def parameter_names(op: Op) -> list[str]:
 
 
 def input_list(op: Op) -> list[str]:
-    return [f"[{', '.join(arg.label for arg in op.spec.inputs)}]"] if op.inputs else []
+    """The inputs' parameters, in the OpDef's order."""
+    return [arg.label for arg in op.spec.inputs]
 
 
 def by_graph_name(attrs: Sequence[Attr]) -> dict[str, str]:

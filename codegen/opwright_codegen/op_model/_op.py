@@ -28,6 +28,11 @@ class Endpoint:
         return ".".join((*self.group, self.class_name))
 
     @property
+    def file_path(self) -> str:
+        """From the package's folder: `nn/top_k.py`."""
+        return "/".join((*self.group, f"{self.module_name}.py"))
+
+    @property
     def method_path(self) -> str:
         """From `Ops`: `nn.top_k`, `placeholder`."""
         return ".".join((*(() if self.group == CORE else self.group), self.method_name))
@@ -105,11 +110,6 @@ class Op:
     def module_path(self) -> str:
         """From the package: `nn.top_k`."""
         return ".".join((*self.home.group, self.home.module_name))
-
-    @property
-    def file_path(self) -> str:
-        """From the package's folder: `nn/top_k.py`."""
-        return f"{self.module_path.replace('.', '/')}.py"
 
     @property
     def summary(self) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from opwright_codegen._diagnostics import Diagnostic, Location
+from opwright_codegen._manifest import message_digest
 from opwright_codegen.registry._kernels import Kernels
 from opwright_proto.api_def_pb2 import ApiDef
 from opwright_proto.op_def_pb2 import OpDef
@@ -37,6 +39,11 @@ class Entry:
     paired: tuple[Path, ...] = ()
     kernels: Kernels | None = None
     shape_rule: str = ""
+
+    @cached_property
+    def digest(self) -> str:
+        """The digest of its OpDef and ApiDef, as a manifest records it."""
+        return message_digest(self.op_def, self.api_def)
 
     @property
     def libraries(self) -> tuple[Path, ...]:

@@ -7,7 +7,7 @@ which either fits, or is split with trailing commas that black respects. It gets
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from opwright_codegen.emit import format_parts
+from opwright_codegen.emit import format_with_black
 
 _WIDTH = 88
 INDENT = "    "
@@ -61,13 +61,7 @@ def statement(source: Source, indent: str = INDENT) -> str:
         return line + "\n"
     if is_plain and isinstance(source, Group) and len(indent + source.head) <= _WIDTH:
         return "\n".join(_lines(source, indent, "")) + "\n"
-    if line.startswith("@"):
-        return by_black(f"{line}\ndef _(): ...\n").removesuffix("def _(): ...\n")
-    return by_black(line + "\n")
-
-
-def by_black(text: str) -> str:
-    return "".join(format_parts([text]))
+    return format_with_black(line + "\n")
 
 
 def _lines(source: Source, indent: str, end: str) -> Iterator[str]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from opwright._model._survey import SpecPackage, Survey
 from opwright._schema import Misfit
+from opwright_codegen.emit import format_with_black
 from opwright_codegen.model_tools.decompile._body import Statements
 from opwright_codegen.model_tools.decompile._context import FACADE_PACKAGE, Context
 from opwright_codegen.model_tools.decompile._layout import (
     Source,
     after,
-    by_black,
     call,
     flat,
     list_of,
@@ -60,7 +60,7 @@ class Module:
             except Misfit as misfit:
                 self.problems.append(f"{place}: {misfit}")
         parts.append(self._build(graph))
-        self.text = "\n\n".join([by_black("\n".join(self._head())), *parts])
+        self.text = "\n\n".join([format_with_black("\n".join(self._head())), *parts])
 
     def _head(self) -> Iterator[str]:
         context = self._context
@@ -116,7 +116,7 @@ class Module:
         head = f"def {flat(call(name, 'ops: Ops', *typed))} -> tuple[{returns}]:\n"
         return (
             statement(self._decorator(function, [*parameters]), "")
-            + by_black(head + "    pass\n").removesuffix("    pass\n")
+            + format_with_black(head)
             + self._finished(body, place)
         )
 

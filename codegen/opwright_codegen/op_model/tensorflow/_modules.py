@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwright._schema import libraries
-from opwright_codegen.op_model._functions import by_graph_name, parameter_names
+from opwright_codegen.op_model._functions import (
+    by_graph_name,
+    input_list,
+    parameter_names,
+)
 from opwright_codegen.op_model._libraries import libraries_source
 from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Endpoint, Op, Result
@@ -20,12 +24,10 @@ class FunctionModule:
     """One function.
 
     Attributes:
-        path: From the package's folder, with `/`.
         outputs: The fields of the named tuple `returns`; empty if it is no such tuple.
         inputs, attrs: What the body passes on, in the OpDef's order and names.
     """
 
-    path: str
     ns: Namespace
     name: str
     graph_name: str
@@ -38,7 +40,7 @@ class FunctionModule:
     deprecation: str
     outputs: Mapping[str, str]
     outputs_docstring: str
-    inputs: str
+    inputs: Sequence[str]
     attrs: Mapping[str, str]
 
 
@@ -50,7 +52,6 @@ def function_module(op: Op, endpoint: Endpoint, package_folder: Path) -> Functio
     ns = _spelling.FunctionNamespace(taken, len(endpoint.group))
     docstrings = FunctionDocstrings(op)
     return FunctionModule(
-        path="/".join((*endpoint.group, f"{endpoint.module_name}.py")),
         ns=ns,
         name=name,
         graph_name=op.graph_name,
@@ -63,7 +64,7 @@ def function_module(op: Op, endpoint: Endpoint, package_folder: Path) -> Functio
         deprecation=deprecation_of(op, endpoint),
         outputs={arg.name: _spelling.output_type(ns, arg.spec) for arg in fields},
         outputs_docstring=docstrings.outputs(name),
-        inputs=f"[{', '.join(arg.label for arg in op.spec.inputs)}]",
+        inputs=input_list(op),
         attrs=by_graph_name(op.required + op.output_types + op.options),
     )
 
