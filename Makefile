@@ -10,8 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: golden typecheck-matrix bench clean
 
 generate: .venv/.installed
-	$(BIN)/opwright generate
-	$(BIN)/opwright check
+	$(BIN)/opwright generate --then-check
 
 # After the lint, whose cache the tests' own runs of mypy start from.
 test: lint
@@ -30,11 +29,10 @@ lint: generate .venv/.test-tools
 lint-types:
 	$(BIN)/mypy
 
-# Black skips a folder that git ignores, so it gets files by name: those that are joined
-# from parts. An op's module is black's own output.
+# The sweeps hold the generated files against black.
 lint-style:
 	$(BIN)/ruff check . generated/opwright_tf
-	$(BIN)/black --check --quiet . $$(find generated/opwright_tf -name '_*.py')
+	$(BIN)/black --check --quiet .
 	$(BIN)/lint-imports --no-logo
 
 # Takes the generator's present output as the expected one. Read the diff.

@@ -1,4 +1,4 @@
-"""`opwright generate`: cold, again, without black, and on ten times the registry."""
+"""`opwright generate` and `make generate`, against a run that leaves out black."""
 
 import itertools
 import re
@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import at_least, at_most, interleave, process
+from benchmarks.harness import at_most, interleave, process
 from opwright_codegen import _bundled
 
+ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 
 
@@ -31,42 +32,57 @@ def write_registry(folder: Path, copies: int) -> list[str | Path]:
 
 
 def main(scratch: Path) -> None:
+    # A clone's own files, with this environment in place of one of its own.
+    clone = scratch / "clone"
+    shutil.copytree(ROOT / "proto/registry", clone / "proto/registry")
+    for name in "Makefile", "pyproject.toml":
+        shutil.copy(ROOT / name, clone)
     once, tenfold = write_registry(scratch / "1", 1), write_registry(scratch / "10", 10)
-    edits = itertools.count()
+    added = itertools.count()
 
-    def generate(out: str, *flags: str | Path) -> tuple[float, float]:
-        return process(BIN / "opwright", "generate", "--out", scratch / out, *flags)
+    def opwright(*arguments: str | Path) -> tuple[float, float]:
+        return process(BIN / "opwright", *arguments, cwd=clone)
 
-    def afresh(out: str, *flags: str | Path) -> tuple[float, float]:
-        shutil.rmtree(scratch / out, ignore_errors=True)
-        return generate(out, *flags)
+    def afresh(*flags: str | Path) -> tuple[float, float]:
+        shutil.rmtree(clone / "afresh", ignore_errors=True)
+        return opwright("generate", "--out", "afresh", *flags)
 
-    def black_alone() -> tuple[float, float]:
-        # On what the run before it left unformatted, and spared its safety checks.
-        flags = ("--workers", "1", "--no-cache", "--fast", "-t", "py311")
-        return process(BIN / "black", *flags, scratch / "plain")
+    def make() -> tuple[float, float]:
+        installed = "--assume-old=.venv/.installed"
+        return process("make", "generate", installed, f"BIN={BIN}", cwd=clone)
 
-    def change_one_op() -> tuple[float, float]:
-        # An op of the largest facade.
-        edit = f'op {{ graph_op_name: "Reshape" summary: "Edit {next(edits)}." }}'
-        (scratch / "1/api/edit.pbtxt").write_text(edit)
-        return generate("cold", *once)
+    def make_afresh() -> tuple[float, float]:
+        shutil.rmtree(clone / "generated", ignore_errors=True)
+        return make()
+
+    def add_one_op() -> tuple[float, float]:
+        # It joins `core`, whose facade is the largest.
+        specs = "--input", "x: T", "--output", "y: T", "--attr", "T: numbertype"
+        opwright("new", f"Added{next(added)}", *specs)
+        return make()
 
     rivals = {
-        "cold": lambda: afresh("cold", *once),
-        "again": lambda: generate("cold", *once),
-        "changed": change_one_op,
-        "plain": lambda: afresh("plain", *once, "--no-format"),
-        "black": black_alone,
-        "tenfold": lambda: afresh("tenfold", *tenfold, "--no-format"),
+        "plain": lambda: afresh("--no-format"),
+        "cold": afresh,
+        "first": make_afresh,
+        "added": add_one_op,
+        "again": make,
+        "generate again": lambda: opwright("generate"),
+        "check": lambda: opwright("check"),
     }
-    cold, again, changed, plain, black, large = interleave(rivals, 3, "sB").values()
-    at_most("Generate, cold, against black alone", cold[0], black[0], 0.6)
-    at_least("Generate again, nothing changed", again[0], cold[0], 20)
-    at_least("Generate again, one op changed", changed[0], cold[0], 8)
-    at_least("Generate with --no-format", plain[0], cold[0], 10)
-    at_most("Ten times the registry, time", large[0], plain[0], 11)
-    at_most("Ten times the registry, memory", large[1], plain[1], 11)
+    times = {name: each for name, (each,) in interleave(rivals, 7).items()}
+    plain = times["plain"]
+    at_most("Generate, cold, against --no-format", times["cold"], plain, 1.5)
+    at_most("make generate after adding one op", times["added"], plain, 1)
+    print(f"    the first make generate, which checks every op: {times['first']}")
+    print(f"    make generate, nothing changed: {times['again']}")
+    print(f"    opwright generate, nothing changed: {times['generate again']}")
+    print(f"    opwright check: {times['check']}")
+
+    sizes = {"once": lambda: afresh(*once), "tenfold": lambda: afresh(*tenfold)}
+    small, large = interleave(sizes, 3, "sB").values()
+    at_most("Ten times the registry, time", large[0], small[0], 11)
+    at_most("Ten times the registry, memory", large[1], small[1], 11)
 
 
 if __name__ == "__main__":

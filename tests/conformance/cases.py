@@ -60,6 +60,7 @@ class Case:
     kind: str  # "right", or the constraint that it breaks.
     code: str
     raw_ops_code: str = ""
+    culprit: str = ""  # A word that a helpful message has.
 
 
 @dataclass
@@ -69,6 +70,7 @@ class Call:
     inputs: dict
     attrs: dict
     extra: list = field(default_factory=list)
+    culprit: str = ""
 
 
 def all_cases():
@@ -115,7 +117,7 @@ class _OpCases:
         yield from self.right()
         for kind, call in self.wrong():
             code = self.spell(call, facade=self.is_visible)
-            yield Case(self.op.name, kind, code, self.spell_raw(call))
+            yield Case(self.op.name, kind, code, self.spell_raw(call), call.culprit)
 
     def right(self):
         defaults = {n: self.attrs[n].default_value.type for n in self.output_types}
@@ -194,10 +196,12 @@ class _OpCases:
         for name in self.required:
             call = self.call()
             del call.attrs[name]
+            call.culprit = self.python_name(name)
             yield "missing required attr", call
         if self.options:
             call = self.call(self.options[:1])
             call.attrs[f"{self.options[0]}x"] = call.attrs.pop(self.options[0])
+            call.culprit = f"{self.options[0]}x"
             yield "misspelt option", call
             other = "nn.TopK" if self.op.name == "AsString" else "dtypes.AsString"
             call = self.call()
@@ -209,6 +213,7 @@ class _OpCases:
                 call.attrs[attr.name] = (
                     "'nope'" if attr.type == "string" else "['nope']"
                 )
+                call.culprit = "nope"
                 yield "string outside an enum", call
             elif attr.has_minimum and attr.name not in self.inferred:
                 if attr.type == "int":

@@ -22,13 +22,20 @@ RAW_OPS_PRELUDE = "\n".join(
 def report(title, checker, cases, **spelling):
     with TemporaryDirectory() as folder:
         result = score(checker, cases, Path(folder), **spelling)
-    counts = (len(result.caught), len(result.missed), len(result.false_alarms))
+    counts = (
+        len(result.caught),
+        len(result.missed),
+        len(result.false_alarms),
+        len(result.unnamed),
+    )
     print(f"{title:<22}", *(f"{count:>12}" for count in counts), flush=True)
     for kind, count in Counter(case.kind for case in result.missed).items():
         example = next(case for case in result.missed if case.kind == kind)
         print(
             f"    missed {count}: {kind}" + ("" if spelling else f", as {example.code}")
         )
+    for kind, count in Counter(case.kind for case, _ in result.unnamed).items():
+        print(f"    not named {count}: {kind}")
     for case, message in result.false_alarms[:10]:
         print(f"    false alarm: {case and case.code}: {message[:200]}")
 
@@ -44,7 +51,8 @@ def main(chosen):
         print(f"{title}: {sum(counts[kind] for kind in kinds)}")
         for kind in kinds if len(kinds) > 1 else ():
             print(f"    {counts[kind]:>5}  {kind}")
-    print(f"\n{'':<22}", *(f"{t:>12}" for t in ("caught", "missed", "false alarms")))
+    titles = "caught", "missed", "false alarms", "not named"
+    print(f"\n{'':<22}", *(f"{title:>12}" for title in titles))
     for checker in CHECKERS:
         if checker in chosen:
             report(checker, checker, cases)

@@ -14,6 +14,7 @@ class Score:
     caught: list
     missed: list
     false_alarms: list  # Of (case, message).
+    unnamed: list  # The same, for caught cases whose message lacks their culprit.
 
 
 def score(checker, cases, folder, *, prelude=PRELUDE, code=lambda case: case.code):
@@ -28,10 +29,12 @@ def score(checker, cases, folder, *, prelude=PRELUDE, code=lambda case: case.cod
             places[name, len(lines)] = case
         (folder / name).write_text("\n".join(lines) + "\n")
     found = checkers.errors(checker, folder, strict=False)
-    result = Score([], [], [(None, found[p]) for p in found if p not in places])
+    result = Score([], [], [(None, found[p]) for p in found if p not in places], [])
     for place, case in places.items():
         if case.kind != "right":
             (result.caught if place in found else result.missed).append(case)
+            if case.culprit not in found.get(place, case.culprit):
+                result.unnamed.append((case, found[place]))
         elif place in found:
             result.false_alarms.append((case, found[place]))
     return result

@@ -36,3 +36,25 @@ def test_a_checker_sees_a_deprecated_op(tmp_path):
     found = checkers.errors("pyright", tmp_path, strict=True)
     assert list(found) == [("old.py", 3), ("old.py", 4)]
     assert all("deprecated" in message for message in found.values())
+
+
+# Each call, and the word that names its mistake.
+MISTAKES = {
+    "ops.gather(x, i)": "axis",
+    'ops.nn.conv2d(x, x, [1, 1, 1, 1], padding="same")': "same",
+    'ops.nn.conv2d(x, x, [1, 1, 1, 1], "SAME", dilation=[1, 2, 2, 1])': "dilation",
+    "ops.linalg.mat_mul(x, 1.0, transposed_a=True)": "transposed_a",
+}
+
+
+@pytest.mark.parametrize("checker", checkers.CHECKERS)
+def test_a_short_message_names_the_mistake(checker, tmp_path):
+    (tmp_path / "slips.py").write_text(
+        "import opwright as ow, opwright_tf as tf; ops = tf.Ops(ow.Graph())\n"
+        "x, i = ops.placeholder(ow.Float32), ops.placeholder(ow.Int32)\n"
+        + "\n".join(MISTAKES)
+    )
+    found = checkers.errors(checker, tmp_path, strict=False)
+    for line, culprit in enumerate(MISTAKES.values(), 3):
+        message = found["slips.py", line]
+        assert culprit in message and len(message) < 300 and "overload" not in message

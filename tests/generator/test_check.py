@@ -1,10 +1,12 @@
 """Each fault that `check` reports, planted."""
 
 import json
+import re
 
 import pytest
 
 from opwright_codegen._manifest import NAME, digest
+from opwright_codegen.check import _history
 
 
 def plant(project, path, old, new):
@@ -53,7 +55,7 @@ def test_changed_docs_make_a_module_stale(generated):
 
 
 def test_an_edited_module(generated):
-    generated.edit(generated.package / "core/scale.py", "Builds a", "Makes a")
+    generated.edit(generated.package / "core/scale.py", "Builds the", "Makes the")
     assert "scale.py: error: edited" in generated.run("check", status=1)
 
 
@@ -136,3 +138,68 @@ def test_a_wrapper_that_disagrees(generated, path, old, new, report):
 def test_a_method_for_a_hidden_op(generated):
     generated.edit(generated.api, "endpoint", "visibility: HIDDEN endpoint")
     assert "is there, but the op is hidden" in generated.run("check", status=1)
+
+
+@pytest.mark.parametrize("flags", [("--only", "Scale"), ("--exclude", "Halves")])
+def test_a_flag_checks_some_ops_of_a_whole_package(generated, flags):
+    plant(generated, "parts/halves.py", "self[1]", "self[0]")
+    assert "Checked 1 op " in generated.run("check", *flags)
+    plant(generated, "core/scale.py", "[x, bias]", "[bias, x]")
+    assert "found faults: 1" in generated.run("check", *flags, status=1)
+
+
+def test_a_selection_in_the_settings_is_what_the_package_must_hold(generated):
+    generated.edit(generated.root / "pyproject.toml", "out =", 'only = ["Scale"]\nout =')
+    assert "halves.py: error: extra" in generated.run("check", status=1)
+
+
+def test_faults_from_every_core_are_reported(project):
+    fields = 'input_arg { name: "x" type: DT_FLOAT }'
+    project.ops.write_text(
+        "".join(f'op {{ name: "Op{n}" {fields} }}\n' for n in range(100, 220))
+    )
+    project.api.write_text("")
+    project.run("generate")
+    for n in 100, 159, 160, 219:
+        plant(project, f"core/op{n}.py", f'OP_NAME = "Op{n}"', 'OP_NAME = "S"')
+    assert project.run("check", status=1).count("OP_NAME is 'S'") == 4
+    plant(project, "__init__.py", "format_version=2", "format_version=99")
+    assert project.run("check", status=1).count("does not import") == 1
+
+
+def then_checked(project, *flags):
+    output = project.run("generate", "--then-check", *flags)
+    return re.search(r"Checked (\d+ of \d+)", output)[1]
+
+
+@pytest.mark.parametrize("target", ["--target=opwright", "--target=tensorflow"])
+def test_then_check_takes_the_wrappers_that_changed(project, target, monkeypatch):
+    assert [then_checked(project, target) for _ in "12"] == ["2 of 2", "0 of 2"]
+    project.ops.write_text(project.ops.read_text() + 'op { name: "Later" }')
+    assert then_checked(project, target) == "1 of 3"
+    project.edit(project.ops, "i: 7", "i: 8")
+    project.run("generate", target)
+    assert then_checked(project, target) == "1 of 3"
+    assert "Checked 3 ops" in project.run("check")
+    monkeypatch.setattr(_history, "generator_digest", lambda formatted: "new runtime")
+    assert then_checked(project, target) == "3 of 3"
+    assert "up to date" in project.run("generate", "--check", target)
+
+
+def test_then_check_reports_a_fault_until_it_is_mended(generated):
+    assert "all agree" in generated.run("check")
+    assert then_checked(generated) == "0 of 2"
+    plant(generated, "core/scale.py", "[x, bias]", "[bias, x]")
+    for _ in "12":
+        assert "another order" in generated.run("generate", "--then-check", status=1)
+    plant(generated, "core/scale.py", "[bias, x]", "[x, bias]")
+    assert then_checked(generated) == "1 of 2"
+    (generated.package / "core/mine.py").touch()
+    assert "mine.py: error: extra" in generated.run("generate", "--then-check", status=1)
+
+
+def test_a_damaged_history_costs_a_whole_check(generated):
+    generated.run("check")
+    [file] = generated.package.glob("__pycache__/*.txt")
+    file.write_bytes(b"Scale \xff")
+    assert then_checked(generated) == "2 of 2"

@@ -2,6 +2,7 @@ import inspect
 import json
 import re
 from functools import reduce
+from pathlib import Path
 
 import pytest
 from google.protobuf import text_format
@@ -10,9 +11,10 @@ import opwright as ow
 import opwright_tf
 from opwright_codegen import _bundled
 from opwright_codegen.op_model import Docstrings, resolve
-from opwright_codegen.registry import load_registry
+from opwright_codegen.registry import format_ops, load_registry
 from opwright_proto.api_def_pb2 import ApiDefs
 from tests.support.command import opwright, python
+from tests.support.op_defs import op_from_specs
 
 PROSE = [
     'Three """ quotes, and one at the end"',
@@ -46,7 +48,7 @@ def test_prose_comes_out_as_the_same_text(project, flags):
             print(json.dumps([place.__doc__ for place in places]))"""
     for text, line in zip(PROSE, python(program, cwd="out").splitlines(), strict=True):
         docs = [re.sub("[ \n]+", " ", doc) for doc in json.loads(line)]
-        assert [doc.count(text) for doc in docs] == [4, 3, 4, 1, 1]
+        assert [doc.count(text) for doc in docs] == [4, 0, 4, 0, 0]
 
 
 def test_every_parameter_and_output_is_documented_in_each_place():
@@ -55,7 +57,7 @@ def test_every_parameter_and_output_is_documented_in_each_place():
         load_registry([str(_bundled.TENSORFLOW_OPS)], [str(_bundled.API)])
     ).ops:
         op_class = opwright_tf.op_class(op.graph_name)
-        functions = [op_class.create]
+        functions = []
         if not op.is_hidden:
             functions.append(reduce(getattr, op.home.method_path.split("."), ops))
         outputs = [output.name for output in op.outputs]
@@ -69,6 +71,80 @@ def test_every_parameter_and_output_is_documented_in_each_place():
             assert set(names) <= set(re.findall(r"^ +\*?(\w+):", place.__doc__, re.M))
 
 
+def test_a_module_says_each_thing_once_and_its_members_point_to_the_class():
+    top_k = opwright_tf.nn.TopK
+    source = " ".join(inspect.getsource(inspect.getmodule(top_k)).split())
+    for words in "greatest entries", "come largest first", "The kept entries", "Runs on":
+        assert source.count(words) == 1
+        assert words in " ".join(opwright_tf.Ops(ow.Graph()).nn.top_k.__doc__.split())
+    options = top_k.Options
+    for member in top_k.create, top_k.sorted, top_k.values, options, options.sorted:
+        assert re.fullmatch(r".+ See `TopK`\.", member.__doc__)
+
+
+def test_the_package_has_at_most_300_000_lines():
+    files = Path(opwright_tf.__file__).parent.rglob("*.py")
+    assert sum(file.read_bytes().count(b"\n") for file in files) <= 300_000
+
+
+def test_an_op_def_is_laid_out_by_its_structure():
+    assert 'name: "NoOp"\n' in inspect.getsource(inspect.getmodule(opwright_tf.core.NoOp))
+    module = inspect.getmodule(opwright_tf.op_class("ParseSequenceExampleV2"))
+    assert """
+    attr {
+      name: "Tcontext_dense"
+      type: "list(type)"
+      default_value { list { } }
+      has_minimum: true
+      allowed_values { list { type: [DT_FLOAT, DT_INT64, DT_STRING] } }
+    }
+""" in inspect.getsource(module)
+
+
+HARD_WRAPPED = """\
+Cuts each of the given strings into the pieces that a vocabulary has, longest
+First, as in the paper. Unknown words are kept.
+
+This paragraph was wrapped for a margin that is a little wider than a docstring's,
+and so each of its lines would leave one word over, which would then stand quite alone
+on a line of its own.
+* A list's item stays where it is, although the line before it had to be broken in two.
+* So does the next.
+
+x: The strings, which are many and long, and which come with a description that is
+  wrapped too"""
+
+
+@pytest.mark.parametrize("target", ["opwright", "tensorflow"])
+def test_a_librarys_doc_comes_out_in_whole_sentences(project, target):
+    specs = "I x: string", "O y: string"
+    ops = [
+        op_from_specs(*specs, f"D {HARD_WRAPPED}", name="Cut"),
+        op_from_specs(*specs, "D Cuts strings\ninto pieces.", name="Short"),
+        op_from_specs(*specs, "D Cuts strings\n\nEach is cut once.", name="Title"),
+        op_from_specs(*specs, name="IO>Read"),
+    ]
+    project.ops.write_text(format_ops(ops))
+    project.api.write_text("")
+    project.run("generate", "--target", target)
+    cut, short, title, bare = (
+        text[text.rindex('\n    """', 0, text.index("Args:")) :]
+        for name in ("cut", "short", "title", "io_read")
+        for text in [(project.package / f"core/{name}.py").read_text()]
+    )
+    prose = cut.partition("Graph op")[0].replace('"""', "")
+    paragraphs = [" ".join(x.split()) for x in prose.split("\n\n")]
+    assert paragraphs[0].endswith("longest First, as in the paper.")
+    assert paragraphs[1] == "Unknown words are kept."
+    assert "\n    * So does the next." in cut and "\n    * A list's" in cut
+    lines = prose.split("\n\n")[2].partition("    * ")[0].splitlines()
+    assert min(map(len, lines[:-1])) > 70
+    assert "that is wrapped too. " in " ".join(cut.split())
+    assert '"""Cuts strings into pieces.\n' in short
+    assert '"""Cuts strings\n\n' in title
+    assert '"""Builds the op `IO>Read`.\n' in bare
+
+
 @pytest.mark.parametrize(
     ("name", "fact"),
     [
@@ -79,7 +155,7 @@ def test_every_parameter_and_output_is_documented_in_each_place():
         ("Split", "An int, at least 1."),
         ("RandomUniform", "It is stateful"),
         ("TopK", "Deprecated. Use `nn.top_k`"),
-        ("Assign", "A reference"),
+        ("Assign", "A ref."),
         ("Barrier", "A list of 1 or more dtypes."),
         ("FloorMod", " RealNumber. "),
         ("RandomUniform", "A dtype: Floating."),

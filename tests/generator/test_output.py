@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -36,13 +37,47 @@ def test_the_same_input_gives_the_same_bytes(project):
     assert results[0] == results[1]
 
 
-def test_a_run_after_a_change_equals_a_first_run(generated):
-    generated.edit(generated.ops, "i: 7", "i: 8")
-    generated.run("generate")
-    updated = generated.files()
-    generated.run("generate", "--out", "fresh")
-    generated.package = generated.root / "fresh/my_ops"
-    assert generated.files() == updated
+RENAME = 'op { graph_op_name: "Scale" endpoint { name: "parts.Halves" } }'
+# Each is a file, and what to add to it.
+CHANGES = {
+    "an op": ("ops.pbtxt", 'op { name: "Later" }'),
+    "a kernel": ("ops.pbtxt", 'kernels { op: "Scale" cpu: "T: float" }'),
+    "a shape rule": ("ops.shapes", "Scale -> x"),
+    "a doc": ("api.pbtxt", 'op { graph_op_name: "Scale" summary: "New." }'),
+    "an alias": ("api.pbtxt", 'op { graph_op_name: "Scale" alias: "parts.Times" }'),
+    "a group": ("api.pbtxt", RENAME.replace("Halves", "more.Scale")),
+    "a rival, which hides the other op": ("api.pbtxt", RENAME),
+    "a removal": ("pyproject.toml", 'exclude = ["Halves"]'),
+    "a header": ("pyproject.toml", 'header = "Mine."'),
+    "a library": ("pyproject.toml", 'library = ["lib.so"]'),
+}
+
+
+@pytest.mark.parametrize("target", ["opwright", "tensorflow"])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_run_after_a_change_equals_a_first_run(project, change, target):
+    def generate(out):
+        project.run("generate", "--target", target, "--out", out)
+        project.package = project.root / out / "my_ops"
+        return project.files()
+
+    before = generate("out")
+    path, addition = CHANGES[change]
+    with (project.root / path).open("a") as file:
+        file.write(f"\n{addition}\n")
+    assert before != generate("out") == generate("fresh")
+
+
+def test_a_run_in_the_other_target_or_format_equals_a_first_run(generated):
+    generated.edit(generated.ops, "Scale", "Scale" * 20)
+    for flags in [], ["--no-format"], [], ["--target=tensorflow"]:
+        generated.package = generated.root / "out/my_ops"
+        generated.run("generate", *flags)
+        updated = generated.files()
+        generated.package = generated.root / "fresh/my_ops"
+        shutil.rmtree(generated.package, ignore_errors=True)
+        generated.run("generate", *flags, "--out", "fresh")
+        assert generated.files() == updated
 
 
 def test_only_changed_files_are_rewritten(generated):
@@ -162,7 +197,7 @@ def test_a_foreign_file_in_a_modules_place_is_refused(generated):
 @pytest.mark.parametrize(
     ("change", "report"),
     [
-        ({"files": {"../../ops.py": ["", []]}}, "damaged"),
+        ({"files": {"../../ops.py": ["", ""]}}, "damaged"),
         ({"files": 3}, "damaged"),
         ({"format": 99}, "a newer opwright"),
     ],

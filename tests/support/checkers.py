@@ -15,7 +15,7 @@ _BIN = Path(sys.executable).parent
 
 
 def errors(checker, folder, *, strict=True, flags=()):
-    """From (file name, line) to the first error there, for a folder's Python files."""
+    """From (file name, line) to the errors there, a line each, for a folder's Python files."""
     folder = Path(folder)
     files = sorted(str(file) for file in folder.glob("*.py"))
     command = _COMMANDS[checker](folder, strict)
@@ -30,7 +30,8 @@ def errors(checker, folder, *, strict=True, flags=()):
     for line in done.stdout.splitlines():
         match = re.search(r"([\w.]+\.pyi?):(\d+)", line)
         if match and re.search(r"^ERROR | error[:\[]", line):
-            found.setdefault((match[1], int(match[2])), line[match.end() :].strip(": "))
+            place, text = (match[1], int(match[2])), line[match.end() :].strip(": ")
+            found[place] = f"{found[place]}\n{text}" if place in found else text
     if done.returncode not in (0, 1) or bool(found) != bool(done.returncode):
         raise RuntimeError(f"{checker} failed:\n{done.stdout[-2000:]}{done.stderr}")
     return found

@@ -1,6 +1,7 @@
 """Holds a generated package against a registry, by importing and using it."""
 
 from opwright_codegen.check._check import check_package
+from opwright_codegen.check._history import CheckHistory
 from opwright_codegen.check._tensorflow import check_against_tensorflow
 
-__all__ = ["check_against_tensorflow", "check_package"]
+__all__ = ["CheckHistory", "check_against_tensorflow", "check_package"]

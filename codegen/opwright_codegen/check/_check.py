@@ -1,6 +1,8 @@
 """Finds every way in which a package differs from its registry."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from importlib import import_module
@@ -12,6 +14,7 @@ import opwright as ow
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._manifest import Manifest, read_unedited
 from opwright_codegen._settings import TENSORFLOW_TARGET
+from opwright_codegen._workers import parallel_map
 from opwright_codegen.check._functions import function_faults, stand_ins
 from opwright_codegen.check._importing import REGENERATE, describe, imported
 from opwright_codegen.check._libraries import library_faults
@@ -20,30 +23,56 @@ from opwright_codegen.check._signatures import Parameters, signature_faults
 from opwright_codegen.op_model import Op, Package, tensorflow
 from opwright_codegen.registry import without_prose
 
+# Fewer ops than this are done before a pool of processes has started.
+_LEAST_OPS_FOR_A_POOL = 100
+
 
 def check_package(
-    package: Package, folder: Path, manifest: Manifest
+    package: Package, folder: Path, manifest: Manifest, *, is_partial: bool = False
 ) -> list[Diagnostic]:
-    """A diagnostic for each fault. Its message starts with the fault's kind."""
-    is_plain = manifest.target == TENSORFLOW_TARGET
+    """A diagnostic for each fault. Its message starts with the fault's kind.
+
+    Args:
+        is_partial: Whether `package` has only some of the folder's ops. The modules of
+            the others are then left aside.
+    """
     modules = {
-        endpoint.file_path: op
-        for op in package.ops
-        for endpoint in (tensorflow.module_endpoints(op) if is_plain else [op.home])
+        path: op for op in package.ops for path in module_paths(op, manifest.target)
     }
-    faults = list(_file_faults(modules, folder, manifest))
-    if (folder / "__init__.py").is_file():
-        try:
-            with wrapper_checker(folder, manifest.target) as faults_of:
-                for op in package.ops:
-                    if (file := folder / op.home.file_path).is_file():
-                        faults += [
-                            _fault(file, f"{kind}: {op.graph_name}: {text}")
-                            for kind, text in faults_of(op)
-                        ]
-        except InputError as error:
-            raise InputError(*faults, *error.diagnostics) from None
+    faults = list(_file_faults(modules, folder, manifest, is_partial))
+    ops = [op for op in package.ops if (folder / op.home.file_path).is_file()]
+    if not ops or not (folder / "__init__.py").is_file():
+        return faults
+    # One batch for each core, by group, since each process imports the facades anew.
+    ops.sort(key=lambda op: op.home.group)
+    cores = (os.cpu_count() or 1) if len(ops) >= _LEAST_OPS_FOR_A_POOL else 1
+    size = math.ceil(len(ops) / cores)
+    check_batch = partial(_batch_faults, ops, size, folder, manifest.target)
+    each = parallel_map if cores > 1 else map
+    try:
+        for found in each(check_batch, range(0, len(ops), size)):
+            faults += found
+    except InputError as error:
+        raise InputError(*faults, *error.diagnostics) from None
     return faults
+
+
+def module_paths(op: Op, target: str) -> list[str]:
+    """The files that hold an op's wrapper, from the package's folder."""
+    is_plain = target == TENSORFLOW_TARGET
+    endpoints = tensorflow.module_endpoints(op) if is_plain else [op.home]
+    return [endpoint.file_path for endpoint in endpoints]
+
+
+def _batch_faults(
+    ops: Sequence[Op], size: int, folder: Path, target: str, start: int
+) -> list[Diagnostic]:
+    with wrapper_checker(folder, target) as faults_of:
+        return [
+            _fault(folder / op.home.file_path, f"{kind}: {op.graph_name}: {text}")
+            for op in ops[start : start + size]
+            for kind, text in faults_of(op)
+        ]
 
 
 @contextmanager
@@ -63,12 +92,15 @@ def _fault(path: Path, message: str, fix: str = REGENERATE) -> Diagnostic:
 
 
 def _file_faults(
-    modules: Mapping[str, Op], folder: Path, manifest: Manifest
+    modules: Mapping[str, Op], folder: Path, manifest: Manifest, is_partial: bool
 ) -> Iterator[Diagnostic]:
     present = {file.relative_to(folder).as_posix() for file in folder.rglob("*.py")}
     for path in sorted({*modules, *manifest.files, *present}):
-        file, op, record = folder / path, modules.get(path), manifest.files.get(path)
-        is_support = path == "py.typed" or file.name.startswith("_")
+        op, record = modules.get(path), manifest.files.get(path)
+        is_support = path == "py.typed" or path.rpartition("/")[2].startswith("_")
+        if is_partial and record and not (op or is_support):
+            continue
+        file = folder / path
         if not file.is_file():
             if op or is_support:
                 what = f"the module of {op.graph_name}" if op else "this file"

@@ -85,7 +85,7 @@ def function_faults(
             elif not op.is_hidden and exported is not function:
                 yield "registry", f"{endpoint.method_path} is not its function"
             advice = getattr(function, "__deprecated__", "")
-            if advice != tensorflow.deprecation_of(op, endpoint):
+            if advice != op.deprecation_at(endpoint):
                 yield "registry", f"its deprecation is {advice!r}"
             if source is endpoint:
                 yield from _faults_of(function, op, folder)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,7 +11,7 @@ from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._freshness import inputs_digest, is_up_to_date, reads_a_library
 from opwright_codegen._manifest import Manifest
-from opwright_codegen._settings import TARGETS, TENSORFLOW_TARGET
+from opwright_codegen._settings import TARGETS, TENSORFLOW_TARGET, Settings
 from opwright_codegen.cli._project import (
     count_of_ops,
     project_options,
@@ -19,6 +19,11 @@ from opwright_codegen.cli._project import (
     settings_from,
 )
 from opwright_codegen.registry import Registry, registry_of, with_tensorflow_docs
+
+# A run that changes nothing ends before it has a use for these.
+if TYPE_CHECKING:
+    from opwright_codegen.emit import Output
+    from opwright_codegen.op_model import Package
 
 _PATHS_SHOWN = 10
 
@@ -47,12 +52,18 @@ _PATHS_SHOWN = 10
     help="Write nothing, and exit with 1 if a run would change a file.",
 )
 @click.option("--force", is_flag=True, help="Replace modules that were edited by hand.")
+@click.option(
+    "--then-check",
+    is_flag=True,
+    help="Go on to check the wrappers that have changed since they last passed.",
+)
 def command(
     models: tuple[Path, ...],
     docs: str | None,
     no_format: bool,
     check: bool,
     force: bool,
+    then_check: bool,
     **flags: Any,
 ) -> None:
     """Write a typed package of op wrappers to DIR/NAME."""
@@ -63,42 +74,62 @@ def command(
     # A library's bytes differ from build to build, and the manifest must not.
     is_in_files = not (docs or models or reads_a_library(settings))
     inputs = inputs_digest(settings, formatted=not no_format) if is_in_files else ""
-    if is_up_to_date(folder, inputs):
+    is_fresh = is_up_to_date(folder, inputs)
+    if is_fresh:
         click.echo(f"{folder} is up to date.")
-        return
+        if not then_check:
+            return
 
-    from opwright_codegen.emit import Output, render, render_functions
     from opwright_codegen.op_model import package_of
 
     registry = registry_of(settings)
     if models:
         settings = replace(settings, only=(*settings.only, *_used_by(models, registry)))
-    documented = with_tensorflow_docs(registry, settings.python) if docs else registry
-    package = package_of(settings, documented)
-    warnings = (*registry.warnings, *package.warnings)
-    report(warnings)
-    entries = (registry.entries[op.graph_name] for op in package.ops)
-    origin = Manifest(
-        inputs="" if warnings else inputs,  # So that the next run warns again.
-        only=settings.only,
-        exclude=settings.exclude,
-        target=settings.target or TARGETS[0],
-        entries={entry.op_def.name: entry.digest for entry in entries},
-    )
-    is_plain = settings.target == TENSORFLOW_TARGET
+    package = package_of(settings, registry)
+    if not is_fresh:
+        warnings = (*registry.warnings, *package.warnings)
+        report(warnings)
+        origin = Manifest(
+            inputs="" if warnings else inputs,  # So that the next run warns again.
+            only=settings.only,
+            exclude=settings.exclude,
+            target=settings.target or TARGETS[0],
+            entries={op.graph_name: op.entry.digest for op in package.ops},
+        )
+        documented = package
+        if docs:
+            with_docs = with_tensorflow_docs(registry, settings.python)
+            documented = package_of(settings, with_docs)
+        output = _output(documented, settings, origin, formatted=not no_format)
+        if check:
+            _refuse_pending(folder, output.pending())
+            click.echo(f"{folder} is up to date.")
+        else:
+            _write(output, force=force)
+    if then_check:
+        from opwright_codegen.cli._check import check_what_changed
+
+        check_what_changed(package, folder)
+
+
+def _output(
+    package: "Package", settings: Settings, origin: Manifest, *, formatted: bool
+) -> "Output":
+    from opwright_codegen.emit import Output, render, render_functions
+
+    folder, is_plain = settings.package_folder, settings.target == TENSORFLOW_TARGET
     sources = (render_functions if is_plain else render)(package, folder)
-    output = Output(sources, folder, origin, settings.header, not no_format)
-    if check:
-        _refuse_pending(folder, output.pending())
-        click.echo(f"{folder} is up to date.")
-        return
+    return Output(sources, folder, origin, settings.header, formatted)
+
+
+def _write(output: "Output", *, force: bool) -> None:
     changes = output.write(force=force)
     report(changes.warnings)
     if changes.is_none:
-        click.echo(f"{folder} is up to date.")
+        click.echo(f"{output.folder} is up to date.")
         return
     click.echo(
-        f"Generated {count_of_ops(len(package.ops))} in {folder}: "
+        f"Generated {count_of_ops(len(output.origin.entries))} in {output.folder}: "
         f"{changes.written} files written, {changes.removed} removed."
     )
 

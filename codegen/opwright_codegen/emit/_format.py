@@ -1,8 +1,8 @@
 """Gives generated modules black's format, showing black only what it might change.
 
-The templates write black's blank lines and brackets. So black can change a statement
-only if a line is too long, or if a string, a number or a docstring has an unusual form.
-Each of those shows in the statement's own text, and black formats the statement alone.
+The templates write black's blank lines and brackets. So black changes a statement only
+if it can split a line that is too long, or if a string, a number or a docstring has an
+unusual form. Each of those shows in the statement's own text, which black formats alone.
 """
 
 import re
@@ -24,6 +24,8 @@ _STATEMENT = re.compile(
     )\n""",
     re.MULTILINE | re.VERBOSE,
 )
+# An item on a line of its own that is one string or name, perhaps after its keyword or key.
+_UNSPLITTABLE = re.compile(r' +(?:\w+=|"[^"]*": )?(?:"[^"]*"|\w+),')
 # Black chooses quotes, lowers the case of escapes, and writes 1e+20 as 1e20.
 _UNUSUAL_IN_CODE = ("'", "\\", "e+")
 
@@ -71,7 +73,10 @@ def _is_settled_code(statement: str) -> bool:
     for mark in _UNUSUAL_IN_CODE:
         if mark in statement:
             return False
-    return len(statement) <= WIDTH or max(map(len, statement.split("\n"))) <= WIDTH
+    return len(statement) <= WIDTH or all(
+        len(line) <= WIDTH or _UNSPLITTABLE.fullmatch(line)
+        for line in statement.split("\n")
+    )
 
 
 def _is_settled_docstring(docstring: str, margin: str) -> bool:

@@ -4,7 +4,10 @@ A trailing comma makes black keep items one to a line. A line that is still too 
 goes to black.
 """
 
+import textwrap
 from collections.abc import Iterable, Mapping
+
+from opwright_codegen.op_model import python_literal
 
 WIDTH = 88
 STEP = "    "
@@ -36,11 +39,28 @@ def display(items: list[str], head: str, tail: str, indent: int) -> str:
     return _one_to_a_line(items, head, tail, " " * indent)
 
 
-def import_line(names: list[str], module: str) -> str:
+def import_line(names: list[str], module: str, indent: int = 0) -> str:
     flat = f"from {module} import {', '.join(names)}"
-    if _fits(flat, 0):
+    if _fits(flat, indent):
         return flat
-    return _one_to_a_line(names, f"from {module} import (", ")", "")
+    return _one_to_a_line(names, f"from {module} import (", ")", " " * indent)
+
+
+def string(text: str, head: str, indent: int) -> str:
+    """A string as an argument. A long one is broken at spaces, into adjacent literals."""
+    flat = head + python_literal(text)
+    if _fits(flat, indent + 1):
+        return flat
+    pieces = textwrap.wrap(
+        text,
+        WIDTH - indent - len(f'{head}"",'),
+        expand_tabs=False,
+        replace_whitespace=False,
+        drop_whitespace=False,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return head + f"\n{' ' * indent}".join(map(python_literal, pieces))
 
 
 def _fits(text: str, indent: int) -> bool:

@@ -119,5 +119,6 @@ def _templates() -> jinja2.Environment:
         dictionary=_layout.dictionary,
         display=_layout.display,
         import_line=_layout.import_line,
+        string=_layout.string,
     )
     return templates

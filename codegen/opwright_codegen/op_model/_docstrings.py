@@ -1,25 +1,29 @@
 """An op's docstrings: the registry's prose, and the facts that follow from its OpDef."""
 
-import re
 import textwrap
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from opwright._schema import AttrSpec, DType, as_text, one_of
 from opwright_codegen.op_model._devices import gradient_sentence, where_it_runs
 from opwright_codegen.op_model._namespace import union_members
 from opwright_codegen.op_model._op import Arg, Attr, Op, Result, Role
+from opwright_codegen.op_model._prose import (
+    INDENT,
+    WIDTH,
+    item,
+    paragraphs,
+    section,
+    sentences,
+    split_example,
+    wrap,
+)
 from opwright_codegen.op_model._quoting import python_literal
 from opwright_codegen.op_model._shapes import shapes_line
 from opwright_codegen.registry import shortest_float32
 
-_WIDTH = 80  # Black's 88 columns, less a method body's indent.
-_INDENT = "    "
-_EXAMPLE = re.compile(r"^>>> ", re.MULTILINE)
-_SENTENCE_GAP = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])|\n\n")
-# A break inside a short string, such as a default, would change what it says.
-_STRING = re.compile(r'(?<!\w)"(?:\\.|[^"\\]){0,60}"')
+_ONE_LINE = WIDTH - len(INDENT) - 2 * len('"""')  # In a method of `Options`.
 _KINDS = {
     "string": ("A string", "strings"),
     "int": ("An int", "ints"),
@@ -33,7 +37,10 @@ _KINDS = {
 
 
 class Docstrings:
-    """Google-style docstrings for one op, without quotes or a margin."""
+    """Google-style docstrings for one op, without quotes or a margin.
+
+    Its class and its method say everything. The class's members point to the class.
+    """
 
     def __init__(self, op: Op) -> None:
         self._op = op
@@ -41,15 +48,7 @@ class Docstrings:
     @property
     def op_class(self) -> str:
         arguments = [*self._positional, *self._output_types, *self._options]
-        return self._whole(arguments, _section("Attributes", self._outputs))
-
-    @property
-    def factory(self) -> str:
-        options = ", ".join(f"`{attr.name}`" for attr in self._op.options)
-        arguments = [_item("scope", "Where to build the op."), *self._positional]
-        if options:
-            arguments.append(_item("*options", f"Set {options}. Later ones win."))
-        return self._whole([*arguments, *self._output_types], self._returns)
+        return self._whole(arguments, section("Attributes", self._outputs))
 
     @property
     def facade(self) -> str:
@@ -57,53 +56,43 @@ class Docstrings:
         arguments = [*self._positional]
         if op.options:
             text = f"`{op.home.class_name}.Options`. Later ones win, then keywords."
-            arguments.append(_item("*options", text))
+            arguments.append(item("*options", text))
         arguments += [*self._output_types, *self._options]
-        arguments.append(_item("name", "The node's name."))
+        arguments.append(item("name", "The node's name."))
         return self._whole(arguments, self._returns)
 
-    @property
-    def options(self) -> str:
-        intro = "The optional attrs. A setter returns new options."
-        return f"{intro}\n\n{_section('Args', self._options)}"
-
-    def option(self, attr: Attr) -> str:
-        """For an option's setter and shortcut."""
-        return _wrap(_attr_text(attr, f"Sets `{attr.name}`."), 76, first=3)
-
-    def output(self, arg: Arg) -> str:
-        return _wrap(self._arg_text(arg), _WIDTH, first=3)
+    def member(self, text: str) -> str:
+        """For a member of the class: `text`, and where to read on."""
+        line = f"{text} See `{self._op.home.class_name}`."
+        return line if len(line) <= _ONE_LINE else f"{text} See the op's class."
 
     def _whole(self, arguments: list[str], results: str) -> str:
         intro, example = self._prose
-        sections = (intro, _section("Args", arguments), results, example)
-        return "\n\n".join(filter(None, sections))
+        return paragraphs(intro, section("Args", arguments), results, example)
 
     @cached_property
     def _prose(self) -> tuple[str, str]:
         op = self._op
-        description = op.entry.api_def.description.strip("\n")
-        description, example = _split_example(description)
+        description, example = split_example(op.description)
         facts = [f"Graph op: `{op.graph_name}`."]
         if op.entry.op_def.is_stateful:
             facts.append("It is stateful, so equal calls are never merged.")
-        paragraphs = [
-            _wrap(op.summary or f"Builds a `{op.graph_name}` op.", _WIDTH, first=3),
-            op.deprecation and _wrap(f"Deprecated. {op.deprecation}", _WIDTH),
-            _wrap(description, _WIDTH),
-            shapes_line(op, _WIDTH),
-            _wrap(self._running(), _WIDTH),
-            _wrap(" ".join(facts), _WIDTH),
-        ]
-        examples = [textwrap.indent(example, _INDENT)] if example else []
-        return "\n\n".join(filter(None, paragraphs)), _section("Example", examples)
+        intro = paragraphs(
+            wrap(op.summary or f"Builds the op `{op.graph_name}`.", first=3),
+            op.deprecation and wrap(f"Deprecated. {op.deprecation}"),
+            wrap(description),
+            shapes_line(op, WIDTH),
+            wrap(sentences(*facts, self._running())),
+        )
+        examples = [textwrap.indent(example, INDENT)] if example else []
+        return intro, section("Example", examples)
 
     def _running(self) -> str:
-        return _join(where_it_runs(self._op), gradient_sentence(self._op))
+        return sentences(where_it_runs(self._op), gradient_sentence(self._op))
 
     @cached_property
     def _positional(self) -> list[str]:
-        inputs = [_item(arg.name, self._arg_text(arg)) for arg in self._op.inputs]
+        inputs = [item(arg.name, self._arg_text(arg)) for arg in self._op.inputs]
         return inputs + _attr_items(self._op.required)
 
     @cached_property
@@ -116,7 +105,7 @@ class Docstrings:
 
     @cached_property
     def _outputs(self) -> list[str]:
-        return [_item(arg.name, self._arg_text(arg)) for arg in self._op.outputs]
+        return [item(arg.name, self._arg_text(arg)) for arg in self._op.outputs]
 
     @cached_property
     def _returns(self) -> str:
@@ -124,14 +113,14 @@ class Docstrings:
             text = (
                 "The operation, to run as a target or to use as a control dependency."
             )
-            return _section("Returns", [_INDENT + text])
-        return _section("Returns", self._outputs)
+            return section("Returns", [INDENT + text])
+        return section("Returns", self._outputs)
 
     def _arg_text(self, arg: Arg) -> str:
         facts = [self._length_fact(arg), self._dtype_fact(arg)]
         if arg.spec.is_ref:
-            facts.append("A reference to a variable's storage.")
-        return _join(arg.description, *facts)
+            facts.append("A ref.")
+        return sentences(arg.description, *facts)
 
     def _source(self, attr_name: str, arg: Arg) -> tuple[Attr, Arg | None]:
         """An attr, and the input that it follows from, unless that is `arg` itself."""
@@ -168,26 +157,11 @@ class Docstrings:
         return f"{_dtype_set(allowed)}." if allowed else f"Any {noun}."
 
 
-def _split_example(description: str) -> tuple[str, str]:
-    """A doctest that ends the description becomes its example, with its lead-in."""
-    prose, _, last = f"\n\n{description}".rpartition("\n\n")
-    match = _EXAMPLE.search(last)
-    if match is None or "```" in last:
-        return description, ""
-    prose = f"{prose}\n\n{last[: match.start()]}".strip("\n")
-    example = last[match.start() :]
-    if not prose.endswith(":"):
-        return prose, example
-    start = max((gap.end() for gap in _SENTENCE_GAP.finditer(prose)), default=0)
-    lead_in = _wrap(" ".join(prose[start:].split()), _WIDTH - len(_INDENT))
-    return prose[:start].rstrip(), f"{lead_in}\n\n{example}"
-
-
 def _attr_items(attrs: Iterable[Attr]) -> list[str]:
-    return [_item(attr.name, _attr_text(attr)) for attr in attrs]
+    return [item(attr.name, attr_text(attr)) for attr in attrs]
 
 
-def _attr_text(attr: Attr, lead: str = "") -> str:
+def attr_text(attr: Attr) -> str:
     spec = attr.spec
     singular, plural = _KINDS[spec.kind]
     kind = f"A list of {plural}" if spec.is_list else singular
@@ -198,9 +172,9 @@ def _attr_text(attr: Attr, lead: str = "") -> str:
     if spec.allowed and spec.kind == "type":
         kind += f": {_dtype_set(spec.allowed)}"
     elif spec.allowed:
-        kind += f": {one_of(_spell(spec, item) for item in spec.allowed)}"
+        kind += f": {one_of(_spell(spec, x) for x in spec.allowed)}"
     default = "" if spec.default is None else f"Default: {_default(spec)}."
-    return _join(attr.description or lead, f"{kind}.", default)
+    return sentences(attr.description, f"{kind}.", default)
 
 
 def _dtype_set(dtypes: Iterable[type[DType]]) -> str:
@@ -209,56 +183,15 @@ def _dtype_set(dtypes: Iterable[type[DType]]) -> str:
 
 def _default(attr: AttrSpec) -> str:
     if attr.is_list:
-        return f"[{', '.join(_spell(attr, item) for item in attr.default)}]"
+        return f"[{', '.join(_spell(attr, x) for x in attr.default)}]"
     return _spell(attr, attr.default)
 
 
-def _spell(attr: AttrSpec, item: Any) -> str:
+def _spell(attr: AttrSpec, value: Any) -> str:
     if attr.kind == "float":
-        return shortest_float32(item)
+        return shortest_float32(value)
     if attr.kind == "tensor":
-        return repr(item).strip("<>")
+        return repr(value).strip("<>")
     if attr.kind == "func":
-        return python_literal(item.name) if item.name else "none"
-    return python_literal(as_text(item) if attr.kind == "string" else item)
-
-
-def _join(*sentences: str) -> str:
-    return " ".join(filter(None, map(str.strip, sentences)))
-
-
-def _section(title: str, items: list[str]) -> str:
-    return "\n".join([f"{title}:", *items]) if items else ""
-
-
-def _item(name: str, text: str) -> str:
-    first, *rest = _wrap(f"{name}: {text}", _WIDTH - 8, first=-4).split("\n")
-    return "\n".join([_INDENT + first, *(line and 2 * _INDENT + line for line in rest)])
-
-
-def _solid(string: re.Match[str]) -> str:
-    return string[0].replace(" ", "_")
-
-
-@cache
-def _wrap(text: str, width: int, first: int = 0) -> str:
-    """Breaks long lines at spaces. The first line starts `first` columns further in."""
-    lines: list[str] = []
-    is_code = False
-    for line in text.split("\n"):
-        line = line.rstrip(" ")
-        is_code ^= line.startswith("```")
-        may_break = not is_code and not line.startswith((" ", ">>> ", "... "))
-        while may_break and len(line) > (room := width - (0 if lines else first)):
-            solid = _STRING.sub(_solid, line) if '"' in line else line
-            cut = solid.rfind(" ", 1, room + 1)
-            if cut < 0 and (cut := solid.find(" ", room)) < 0:
-                break
-            if line.count("`", 0, cut) % 2:  # Code moves down whole, where it can.
-                before = line.rfind(" ", 1, line.rfind("`", 0, cut))
-                if before > 0 and line.count("`", 0, before) % 2 == 0:
-                    cut = before
-            lines.append(line[:cut].rstrip(" "))
-            line = line[cut:].lstrip(" ")
-        lines.append(line)
-    return "\n".join(lines)
+        return python_literal(value.name) if value.name else "none"
+    return python_literal(as_text(value) if attr.kind == "string" else value)

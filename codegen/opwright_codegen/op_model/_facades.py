@@ -1,7 +1,7 @@
 """What the template lays out for a group's facade."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opwright_codegen.op_model._docstrings import Docstrings
 from opwright_codegen.op_model._functions import (
@@ -55,6 +55,11 @@ def facade(
         ]
     )
     to_root = "." if group == CORE else "." * (len(group) + 1)
+    # An op and its aliases share their TypeVars.
+    ops = {op.graph_name: op for _, op in members}
+    methods = {
+        name: _method(op, ns, to_root, docstrings[name]) for name, op in ops.items()
+    }
     return Facade(
         group=group,
         ns=ns,
@@ -64,10 +69,7 @@ def facade(
             _OPS_DOCSTRING if group == CORE else f"The ops of `{'.'.join(group)}`."
         ),
         subgroups=subgroups,
-        methods=[
-            _method(op, endpoint, ns, to_root, docstrings[op.graph_name])
-            for endpoint, op in members
-        ],
+        methods=[_at(endpoint, op, methods[op.graph_name]) for endpoint, op in members],
     )
 
 
@@ -75,9 +77,7 @@ def _facade_name(group: tuple[str, ...]) -> str:
     return "Ops" if group == CORE else f"{pascal_case('_'.join(group))}Ops"
 
 
-def _method(
-    op: Op, endpoint: Endpoint, ns: Namespace, to_root: str, docstrings: Docstrings
-) -> Function:
+def _method(op: Op, ns: Namespace, to_root: str, docstrings: Docstrings) -> Function:
     # A group loads a class on first use, and after that costs less than a local import.
     *parents, group = op.home.group
     alias = "_" + "_".join(op.home.group)
@@ -85,12 +85,8 @@ def _method(
         f"{ns.use(to_root + '.'.join(parents), group, alias)}.{op.home.class_name}"
     )
     overloads, signature = Signatures(op, ns, op_class, is_facade=True).all()
-    alias_advice = ""
-    if endpoint.is_deprecated and not op.deprecation:
-        current = [e.method_path for e in op.endpoints if not e.is_deprecated]
-        alias_advice = f"Use `{current[0]}`." if current else "This name is deprecated."
     return Function(
-        name=endpoint.method_name,
+        name=op.home.method_name,
         overloads=overloads,
         signature=signature,
         docstring=docstrings.facade,
@@ -98,6 +94,16 @@ def _method(
         inputs=input_list(op),
         attrs=by_graph_name(op.required + op.output_types + op.options),
         keywords=["options=options", "name=name"] if op.options else ["name=name"],
-        deprecation=op.deprecation or alias_advice,
-        warns=bool(alias_advice),
+        deprecation=op.deprecation,
+    )
+
+
+def _at(endpoint: Endpoint, op: Op, method: Function) -> Function:
+    """The op's method under an endpoint's name, which may be deprecated by itself."""
+    advice = op.deprecation_at(endpoint)
+    return replace(
+        method,
+        name=endpoint.method_name,
+        deprecation=advice,
+        warns=advice != op.deprecation,
     )

@@ -1,9 +1,9 @@
 """What a factory and a facade method share: a signature, and a call of `build`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from opwright_codegen.op_model._op import Attr, Op
+from opwright_codegen.op_model._op import Arg, Attr, Op
 from opwright_codegen.op_model._quoting import python_literal
 from opwright_codegen.op_model._signatures import Signature
 
@@ -40,3 +40,8 @@ def input_list(op: Op) -> list[str]:
 
 def by_graph_name(attrs: Sequence[Attr]) -> dict[str, str]:
     return {python_literal(attr.spec.name): attr.name for attr in attrs}
+
+
+def renamed(parameters: Iterable[Arg | Attr]) -> dict[str, str]:
+    """From the OpDef's names to Python's, where they differ."""
+    return {x.spec.name: x.name for x in parameters if x.name != x.spec.name}

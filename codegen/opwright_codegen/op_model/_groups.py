@@ -13,24 +13,29 @@ class GroupModule:
 
     group: tuple[str, ...]
     exported: Sequence[str]
-    imports: Sequence[str]
+    imports: Sequence[tuple[str, list[str]]]
     members: Mapping[str, str]
 
 
 def group_module(package: Package, group: tuple[str, ...]) -> GroupModule:
     members = {name: f".{name}" for *_, name in package.subgroups(group)}
-    imports = [(".", ", ".join(members))] if members else []
+    imports = [(".", [*members])] if members else []
     for endpoint, op in package.groups[group]:
         module = f".{op.home.module_name}"
         if op.home.group != group:
             module = "." * (len(group) + 1) + op.module_path
         name, alias = op.home.class_name, endpoint.class_name
         members[alias] = f"{module}:{name}"
-        imports.append((module, name if alias == name else f"{name} as {alias}"))
-    imports.sort(key=lambda item: (item[0][:2] != "..", natural_order(" ".join(item))))
+        imports.append((module, [name if alias == name else f"{name} as {alias}"]))
+    imports.sort(key=_import_order)
     return GroupModule(
         group=group,
         exported=sorted(members, key=lambda n: (not n.isupper(), natural_order(n))),
-        imports=[f"from {module} import {names}" for module, names in imports],
+        imports=imports,
         members=members,
     )
+
+
+def _import_order(item: tuple[str, list[str]]) -> tuple[object, ...]:
+    module, names = item
+    return not module.startswith(".."), natural_order(f"{module} {names[0]}")

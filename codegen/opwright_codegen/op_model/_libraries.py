@@ -8,6 +8,7 @@ from pathlib import Path
 
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
+from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Op
 from opwright_codegen.op_model._quoting import python_literal
 from opwright_codegen.registry import Entry, Registry, is_library
@@ -44,16 +45,16 @@ def is_stock(entry: Entry) -> bool:
     return source.name in ("tensorflow", _bundled.TENSORFLOW_OPS.name)
 
 
-def libraries_source(op: Op, module_folder: Path, library_class: str) -> str:
-    """A list of `Library` calls, for a module in this folder."""
+def library_calls(op: Op, module_folder: Path, ns: Namespace) -> list[str]:
+    """A call of `Library` for each of the op's libraries, for a module in this folder."""
     calls = []
     for library in op.entry.libraries:
         nearby, installed = library_places(library, module_folder)
         keywords = [f"nearby=(__file__, {python_literal(nearby)})"] if nearby else []
         if installed:
             keywords.append(f"installed={python_literal(installed)}")
-        calls.append(f"{library_class}({', '.join(keywords)})")
-    return f"[{', '.join(calls)}]"
+        calls.append(f"{ns['Library']}({', '.join(keywords)})")
+    return calls
 
 
 def library_places(library: Path, module_folder: Path) -> tuple[str, str]:

@@ -1,8 +1,6 @@
 """What the template lays out for an op's module."""
 
-import re
-import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,16 +12,17 @@ from opwright_codegen.op_model._functions import (
     by_graph_name,
     input_list,
     parameter_names,
+    renamed,
 )
-from opwright_codegen.op_model._libraries import libraries_source
+from opwright_codegen.op_model._libraries import library_calls
 from opwright_codegen.op_model._names import pascal_case
 from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Op, Result
-from opwright_codegen.op_model._quoting import python_literal
+from opwright_codegen.op_model._quoting import literal_pairs
 from opwright_codegen.op_model._signatures import Signatures, class_parameters
 from opwright_codegen.registry import format_op, without_prose
 
-_TEXT_TOKEN = re.compile(r'(?:\w+: )?(?:"(?:\\.|[^"\\])*"|[^ "])+')
+_OP_DEF_WIDTH = 84
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,24 @@ class FieldsClass:
 
 @dataclass(frozen=True)
 class OpModule:
+    """One op's module.
+
+    Attributes:
+        own_name: How the module refers to the op's class.
+        spec_texts, spec_dicts: The keywords of `OpSpec` that take a string or a dict.
+    """
+
     op: Op
     ns: Namespace
     own_name: str
     op_def_text: str
-    spec_keywords: Mapping[str, str]
+    spec_texts: Mapping[str, str]
+    spec_dicts: Mapping[str, Mapping[str, str]]
+    cpu_kernels: Sequence[Mapping[str, str]] | None
+    libraries: Sequence[str]
     bases: Sequence[str]
-    docstrings: Docstrings
+    docstring: str
+    options_docstring: str
     factory: Function
     options: Sequence[Option]
     options_by_graph_name: Mapping[str, str]
@@ -90,24 +100,31 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
             name=arg.name,
             annotation=_annotations.built_arg_type(ns, arg.spec, elements),
             value=f"self[{index}]" if op.result is Result.TUPLE else "self",
-            docstring=docstrings.output(arg),
+            docstring=docstrings.member(f"The output `{arg.name}`."),
         )
         for index, arg in enumerate(op.outputs)
     ]
     overloads, signature = signatures.all()
+    kernels = cpu_kernels(op)
     return OpModule(
         op=op,
         ns=ns,
         own_name=own_name,
-        op_def_text=_wrapped(format_op(without_prose(op.entry.op_def))),
-        spec_keywords=_spec_keywords(op, ns, package_folder),
+        op_def_text=format_op(without_prose(op.entry.op_def), _OP_DEF_WIDTH),
+        spec_texts=_spec_texts(op, kernels == []),
+        spec_dicts=_spec_dicts(op),
+        cpu_kernels=None if kernels is None else [*map(literal_pairs, kernels)],
+        libraries=library_calls(op, package_folder.joinpath(*op.home.group), ns),
         bases=_bases(op, ns, outputs),
-        docstrings=docstrings,
+        docstring=docstrings.op_class,
+        options_docstring=docstrings.member(
+            "Optional attrs; each setter returns a copy."
+        ),
         factory=Function(
             name="create",
             overloads=overloads,
             signature=signature,
-            docstring=docstrings.factory,
+            docstring=docstrings.member("Builds the op in `scope`."),
             arguments=[own_name, "scope"],
             inputs=input_list(op),
             attrs=by_graph_name(op.required + op.output_types),
@@ -120,7 +137,7 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
                 attr.shortcut,
                 attr.spec.name,
                 _annotations.attr_type(ns, attr.spec, signatures.type_vars),
-                docstrings.option(attr),
+                docstrings.member(f"Sets `{attr.name}`."),
             )
             for attr in op.options
         ],
@@ -137,43 +154,19 @@ def _through_its_group(op: Op, ns: Namespace) -> str:
     return f"{ns.use(package, group, f'_{group}')}.{op.home.class_name}"
 
 
-def _dict(pairs: Iterable[tuple[str, str]]) -> str:
-    return "{" + ", ".join(f"{python_literal(k)}: {v}" for k, v in pairs) + "}"
+def _spec_texts(op: Op, has_no_cpu_kernel: bool) -> dict[str, str]:
+    texts = {
+        "path": op.home.class_path,
+        "deprecation": op.deprecation,
+        "shape": op.shape_rule,
+        "without_kernel": without_cpu_kernel(op) if has_no_cpu_kernel else "",
+    }
+    return {keyword: text for keyword, text in texts.items() if text}
 
 
-def _spec_keywords(op: Op, ns: Namespace, package_folder: Path) -> dict[str, str]:
-    keywords = {"path": python_literal(op.home.class_path)}
-    labels = {arg.spec.name: arg.name for arg in op.inputs}
-    labels.update((attr.spec.name, attr.name) for attr in op.attrs)
-    names = {name: label for name, label in labels.items() if label != name}
-    for keyword, texts in (("names", names), ("defaults", op.changed_defaults)):
-        if texts:
-            keywords[keyword] = _dict((k, python_literal(v)) for k, v in texts.items())
-    if op.deprecation:
-        keywords["deprecation"] = python_literal(op.deprecation)
-    if op.shape_rule:
-        keywords["shape"] = _in_pieces(op.shape_rule)
-    if (kernels := cpu_kernels(op)) is not None:
-        each = (_dict((k, python_literal(v)) for k, v in x.items()) for x in kernels)
-        keywords["cpu_kernels"] = f"[{', '.join(each)}]"
-        if not kernels and (advice := without_cpu_kernel(op)):
-            keywords["without_kernel"] = _in_pieces(advice, 66)
-    if op.entry.libraries:
-        folder = package_folder.joinpath(*op.home.group)
-        keywords["libraries"] = libraries_source(op, folder, ns["Library"])
-    return keywords
-
-
-def _in_pieces(rule: str, width: int = 76) -> str:
-    """A rule, or a sentence, as string literals that each fit a line."""
-    pieces = textwrap.wrap(
-        rule,
-        width,
-        drop_whitespace=False,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return "\n    ".join(map(python_literal, pieces))
+def _spec_dicts(op: Op) -> dict[str, dict[str, str]]:
+    dicts = {"names": renamed((*op.inputs, *op.attrs)), "defaults": op.changed_defaults}
+    return {keyword: literal_pairs(pairs) for keyword, pairs in dicts.items() if pairs}
 
 
 def _bases(op: Op, ns: Namespace, outputs: Sequence[Output]) -> list[str]:
@@ -207,19 +200,3 @@ def _fields_classes(
                 FieldsClass(name, class_name, arguments and f"[{arguments}]", fields)
             )
     return classes
-
-
-def _wrapped(op_def_text: str, width: int = 84) -> str:
-    """Breaks the long lines of an OpDef's text, never inside a string."""
-    lines = []
-    for line in op_def_text.strip("\n").split("\n"):
-        if len(line) <= width:
-            lines.append(line)
-            continue
-        first, *tokens = _TEXT_TOKEN.findall(line)
-        lines.append(first)
-        for token in tokens:
-            if len(lines[-1]) + 1 + len(token) > width:
-                lines.append("   ")
-            lines[-1] += f" {token}"
-    return "\n".join(lines)

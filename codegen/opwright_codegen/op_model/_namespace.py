@@ -16,7 +16,7 @@ _STANDARD = {
     "Sequence": "collections.abc",
     "cached_property": "functools",
     **dict.fromkeys(
-        ("Any", "Generic", "Literal", "Never", "Self", "TypeVar", "overload"), "typing"
+        ("Any", "Generic", "Literal", "Never", "Self", "overload"), "typing"
     ),
     "TYPE_CHECKING": "typing",
 }
@@ -54,11 +54,19 @@ class Namespace:
         self.taken.add(name)
         return name
 
-    def type_var(self, wanted: str, allowed: Collection[type[DType]] | None) -> str:
+    def type_var(
+        self,
+        wanted: str,
+        allowed: Collection[type[DType]] | None,
+        *,
+        has_default: bool = False,
+    ) -> str:
         name = self.define(wanted)
         members = ("DType",) if allowed is None else union_members(frozenset(allowed))
         bound = " | ".join(self[member] for member in members)
         self.type_vars[name] = [python_literal(name), f"bound={bound}"]
+        if has_default:
+            self.type_vars[name].append(f"default={self['Any']}")
         return name
 
     @property
@@ -90,7 +98,7 @@ def _home(helper: str) -> str:
         return _STANDARD[helper]
     if hasattr(builtins, helper):
         return "builtins"
-    if helper == "deprecated":
+    if helper in ("TypeVar", "deprecated"):  # Python's own has no default before 3.13.
         return "typing_extensions"
     return "opwright" if helper in opwright.__all__ else "opwright.wrapper"
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from opwright._schema import ArgSpec, AttrSpec, OpSpec
 from opwright_codegen._diagnostics import Diagnostic
+from opwright_codegen.op_model._prose import whole_summary
 from opwright_codegen.registry import Entry, shape_rule
 
 CORE = ("core",)
@@ -113,7 +114,15 @@ class Op:
 
     @property
     def summary(self) -> str:
-        return self.entry.api_def.summary.strip()
+        return self._prose[0]
+
+    @property
+    def description(self) -> str:
+        return self._prose[1]
+
+    @cached_property
+    def _prose(self) -> tuple[str, str]:
+        return whole_summary(self.entry.api_def.summary, self.entry.api_def.description)
 
     @cached_property
     def shape_rule(self) -> str:
@@ -130,6 +139,13 @@ class Op:
     @cached_property
     def options(self) -> tuple[Attr, ...]:
         return self._with_role(Role.OPTION)
+
+    def deprecation_at(self, endpoint: Endpoint) -> str:
+        """What to do instead of calling the op there; empty if it is fine."""
+        if self.deprecation or not endpoint.is_deprecated:
+            return self.deprecation
+        current = [e.method_path for e in self.endpoints if not e.is_deprecated]
+        return f"Use `{current[0]}`." if current else "This name is deprecated."
 
     def _with_role(self, role: Role) -> tuple[Attr, ...]:
         return tuple(attr for attr in self.attrs if attr.role is role)

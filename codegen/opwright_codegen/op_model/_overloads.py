@@ -1,8 +1,9 @@
 """Splits an op's calls into cases, so that no output's static type can lie.
 
-A literal has no static dtype. Where a type attr decides an output, each exact case
-therefore asks for an operand in one of that attr's inputs, and a last case takes
-literals alone and gives `Any`.
+A literal has no static dtype, so a TypeVar that only literals meet falls back on its
+default, `Any`. That leaves two reasons for overloads. An output's dtype may be optional,
+with a default of its own. Or the inputs are lists: with a default, mypy would let their
+items differ. Each exact case then asks for operands in one input, and a last one gives `Any`.
 """
 
 import itertools
@@ -60,6 +61,18 @@ def overloads(op: Op) -> list[Sequence[Case]]:
     return [commonest, loosest]
 
 
+def may_be_unsolved(op: Op, attr_name: str) -> bool:
+    """Whether a call can give literals alone for a type attr that has one signature."""
+    inputs = [arg for arg in op.spec.inputs if arg.type_attr == attr_name]
+    return bool(inputs) and all(takes_literals(op, x) and not x.is_list for x in inputs)
+
+
+def _mixes_in_a_list(op: Op, attr_name: str) -> bool:
+    """Whether a type attr's inputs all take literals, and one of them is a list."""
+    inputs = [arg for arg in op.spec.inputs if arg.type_attr == attr_name]
+    return any(x.is_list for x in inputs) and all(takes_literals(op, x) for x in inputs)
+
+
 def _cases(op: Op, attr: Attr, is_in_the_only_lists: bool) -> list[Case]:
     name = attr.spec.name
     if attr.role is Role.OUTPUT_TYPE:
@@ -68,7 +81,7 @@ def _cases(op: Op, attr: Attr, is_in_the_only_lists: bool) -> list[Case]:
             Case(name, is_given=True),
         ]
     inputs = [arg.spec for arg in op.inputs if arg.spec.type_attr == name]
-    if not inputs or not all(takes_literals(op, arg) for arg in inputs):
+    if not _mixes_in_a_list(op, name):
         return [Case(name)]
     names = [arg.name for arg in inputs]
     cases = []
@@ -77,8 +90,6 @@ def _cases(op: Op, attr: Attr, is_in_the_only_lists: bool) -> list[Case]:
             Case(name, operand=operand, literals=frozenset(names[:index]))
             for index, operand in enumerate(names)
         ]
-        if not any(arg.is_list for arg in inputs):
-            return [*cases, Case(name, is_exact=False, literals=frozenset(names))]
     if is_in_the_only_lists:
         cases += [
             Case(name, dtype, is_exact=False)

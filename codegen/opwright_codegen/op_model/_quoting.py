@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 from opwright._schema import UnknownRank, is_dtype
 
 _UNUSUAL = re.compile(r"[^\n -\[\]-~]")  # A backslash, or no printable ASCII.
-_STRAY_QUOTE = re.compile(r'"(?=""|\Z)|\A"')
+# A quote that would close the string, or touch the three that open it.
+_STRAY_QUOTE = re.compile(r'"(?="")|\A"')
 
 
 def python_literal(value: object) -> str:
@@ -31,9 +33,12 @@ def block_literal(text: str, indent: int) -> str:
     Lines after the first are indented; nothing else about the text changes.
     """
     escaped = _UNUSUAL.sub(_escape, text)
-    if '"""' in escaped or '"' in escaped[:1] + escaped[-1:]:
+    is_one_line = "\n" not in escaped
+    if is_one_line and escaped.endswith('"'):
+        escaped = _STRAY_QUOTE.sub(r'\\"', escaped[:-1]) + '\\"'
+    elif '"""' in escaped or escaped.startswith('"'):
         escaped = _STRAY_QUOTE.sub(r'\\"', escaped)
-    if "\n" not in escaped:
+    if is_one_line:
         return f'"""{escaped}"""'
     margin = " " * indent
     first, *rest = escaped.split("\n")
@@ -45,3 +50,8 @@ def _escape(match: re.Match[str]) -> str:
     character = match[0]
     is_plain = character != "\\" and character.isprintable()
     return character if is_plain else repr(character)[1:-1]
+
+
+def literal_pairs(values: Mapping[str, object]) -> dict[str, str]:
+    """Source for each key and value."""
+    return {python_literal(key): python_literal(x) for key, x in values.items()}

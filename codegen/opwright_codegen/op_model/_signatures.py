@@ -8,7 +8,7 @@ from opwright_codegen.op_model._annotations import Elements
 from opwright_codegen.op_model._names import pascal_case
 from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Op, Result
-from opwright_codegen.op_model._overloads import Case, overloads
+from opwright_codegen.op_model._overloads import Case, may_be_unsolved, overloads
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,11 @@ class Signatures:
         private = f"_{op.home.class_name}" if is_facade else "_"
         prefix = private if type_var_prefix is None else type_var_prefix
         self.type_vars: Elements = {
-            name: ns.type_var(prefix + pascal_case(name), attr.allowed)
+            name: ns.type_var(
+                prefix + pascal_case(name),
+                attr.allowed,
+                has_default=_needs_default(op, name),
+            )
             for name, attr in op.spec.attrs.items()
             if attr.kind == "type" and not attr.is_list and _needs_type_var(op, name)
         }
@@ -116,6 +120,12 @@ def class_parameters(op: Op) -> dict[str, str]:
         if output.spec.type_attr:
             parameters.setdefault(output.spec.type_attr, output.name)
     return parameters
+
+
+def _needs_default(op: Op, name: str) -> bool:
+    """Whether literals alone can decide the dtype of an output, which is then `Any`."""
+    decides_output = any(arg.type_attr == name for arg in op.spec.outputs)
+    return decides_output and may_be_unsolved(op, name)
 
 
 def _needs_type_var(op: Op, name: str) -> bool:

@@ -72,7 +72,7 @@ def _listing(op: Op, package: str) -> Listing:
         import_line=f"from {package}.{group} import {op.home.class_name}",
         signature=spelt_out(signature),
         type_vars=type_vars,
-        docstring=spelt_out(docstrings.factory if op.is_hidden else docstrings.facade),
+        docstring=spelt_out(docstrings.op_class if op.is_hidden else docstrings.facade),
     )
 
 

@@ -6,11 +6,14 @@ release to the next.
 
 import struct
 from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import starmap
 from textwrap import indent
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 from opwright_proto.op_def_pb2 import OpDef
 
@@ -21,9 +24,21 @@ _BYTES = [
 ]
 
 
-def format_op(op_def: OpDef) -> str:
-    """An OpDef's fields in text format, a line each, with no final newline."""
-    return "\n".join(_fields(op_def))
+def format_op(op_def: OpDef, width: int | None = None) -> str:
+    """An OpDef's fields in text format, with no final newline.
+
+    Each has one line, or several if that line would be wider than `width`.
+    """
+    if width is None:
+        return "\n".join(_fields(op_def))
+    return "\n".join(
+        (
+            _part_text(field, value.SerializeToString(), width)
+            if field.message_type
+            else "\n".join(_lines(field, value, width))
+        )
+        for field, value in _members(op_def)
+    )
 
 
 def format_ops(op_defs: Iterable[OpDef]) -> str:
@@ -68,21 +83,72 @@ def is_repeated(field: Any) -> bool:
     return bool(field.label == field.LABEL_REPEATED)
 
 
-def _fields(message: Message) -> Iterator[str]:
+def _members(message: Message) -> Iterator[tuple[Any, Any]]:
+    """Each field that is set, with its value. A list of messages gives one for each."""
     field: Any
     for field, value in message.ListFields():
-        if field.message_type is None:
-            if is_repeated(field):
-                items = ", ".join([format_value(field, item) for item in value])
-                yield f"{field.name}: [{items}]"
-            else:
-                yield f"{field.name}: {format_value(field, value)}"
-            continue
-        if field.message_type.GetOptions().map_entry:
+        if field.message_type is None or not is_repeated(field):
+            yield field, value
+        elif field.message_type.GetOptions().map_entry:
             entry = value.GetEntryClass()
-            value = [entry(key=key, value=value[key]) for key in sorted(value)]
-        for item in value if is_repeated(field) else [value]:
-            yield f"{field.name} {format_value(field, item)}"
+            yield from ((field, entry(key=k, value=value[k])) for k in sorted(value))
+        else:
+            yield from ((field, item) for item in value)
+
+
+def _fields(message: Message) -> Iterator[str]:
+    return starmap(_one_line, _members(message))
+
+
+def _one_line(field: Any, value: Any) -> str:
+    if field.message_type:
+        return f"{field.name} {format_value(field, value)}"
+    if is_repeated(field):
+        return f"{field.name}: [{', '.join([format_value(field, x) for x in value])}]"
+    return f"{field.name}: {format_value(field, value)}"
+
+
+@cache
+def _part_text(field: Any, serialized: bytes, width: int) -> str:
+    """The lines of an arg or an attr. Most of them recur in other ops."""
+    part = GetMessageClass(field.message_type).FromString(serialized)
+    return "\n".join(_lines(field, part, width))
+
+
+def _lines(field: Any, value: Any, width: int) -> list[str]:
+    """A field that is too wide opens its brackets, and indents what they hold."""
+    line = _one_line(field, value)
+    if len(line) <= width or not _has_brackets(field):
+        return [line]
+    head, tail = "", ""
+    # Messages that each hold one field open together.
+    while field.message_type:
+        head, tail = f"{head}{field.name} {{ ", f" }}{tail}"
+        members = list(_members(value))
+        if len(members) != 1 or not _has_brackets(members[0][0]):
+            inner = [line for each in members for line in _lines(*each, width - 2)]
+            break
+        [(field, value)] = members
+    else:
+        head, tail = f"{head}{field.name}: [", f"]{tail}"
+        inner = _filled([format_value(field, item) for item in value], width - 2)
+    return [head.rstrip(), *(f"  {line}" for line in inner), tail.lstrip()]
+
+
+def _has_brackets(field: Any) -> bool:
+    return bool(field.message_type) or is_repeated(field)
+
+
+def _filled(items: list[str], width: int) -> list[str]:
+    """The items with commas between them, as many to a line as fit."""
+    lines = items[:1]
+    for item in items[1:]:
+        if len(f"{lines[-1]}, {item},") <= width:
+            lines[-1] += f", {item}"
+        else:
+            lines[-1] += ","
+            lines.append(item)
+    return lines
 
 
 def _quote_text(text: str) -> str:

@@ -7,13 +7,11 @@ from opwright_codegen.op_model.tensorflow._groups import (
 )
 from opwright_codegen.op_model.tensorflow._modules import (
     FunctionModule,
-    deprecation_of,
     function_module,
 )
 
 __all__ = [
     "FunctionModule",
-    "deprecation_of",
     "function_module",
     "group_exports",
     "module_endpoints",

@@ -4,10 +4,11 @@ import re
 from dataclasses import replace
 
 from opwright._schema import ALL_DTYPES, DTYPE_FAMILIES, in_order, one_of
-from opwright_codegen.op_model import _docstrings
 from opwright_codegen.op_model._devices import gradient_sentence, where_it_runs
+from opwright_codegen.op_model._docstrings import Docstrings, attr_text
 from opwright_codegen.op_model._libraries import is_stock
 from opwright_codegen.op_model._op import Arg, Attr, Result
+from opwright_codegen.op_model._prose import item, paragraphs, section, sentences
 
 _WORDS = {**{repr(dtype): frozenset([dtype]) for dtype in ALL_DTYPES}, **DTYPE_FAMILIES}
 _WORD = rf"\b(?:{'|'.join(_WORDS)})\b"
@@ -27,7 +28,7 @@ _COUNTERPARTS = {
 }
 
 
-class FunctionDocstrings(_docstrings.Docstrings):
+class FunctionDocstrings(Docstrings):
     @property
     def function(self) -> str:
         op = self._op
@@ -43,17 +44,11 @@ class FunctionDocstrings(_docstrings.Docstrings):
             results = ["    In a graph, the operation. Eagerly, None."]
         sections = (
             intro,
-            _docstrings._section(
-                "Args", [_docstrings._item(*x) for x in texts.items()]
-            ),
-            _docstrings._section("Returns", results),
+            section("Args", [item(*x) for x in texts.items()]),
+            section("Returns", results),
             "" if _FOR_THE_OTHER_TARGET.search(example) else example,
         )
-        return self._for_tensorflow("\n\n".join(filter(None, sections)))
-
-    def outputs(self, function: str) -> str:
-        attributes = _docstrings._section("Attributes", self._outputs)
-        return self._for_tensorflow(f"What `{function}` gives.\n\n{attributes}")
+        return self._for_tensorflow(paragraphs(*sections))
 
     def _for_tensorflow(self, text: str) -> str:
         """Our prose is written for the other target. A user's stays as it is."""
@@ -64,7 +59,7 @@ class FunctionDocstrings(_docstrings.Docstrings):
 
     def _running(self) -> str:
         gradient = gradient_sentence(self._op, on_a_tape_only=True)
-        return _docstrings._join(_respelt(where_it_runs(self._op)), gradient)
+        return sentences(_respelt(where_it_runs(self._op)), gradient)
 
     def _dtype_fact(self, arg: Arg) -> str:
         fact = super()._dtype_fact(arg)
@@ -73,10 +68,10 @@ class FunctionDocstrings(_docstrings.Docstrings):
 
 
 def _attr_text(attr: Attr) -> str:
-    facts = _docstrings._attr_text(replace(attr, description=""))
+    facts = attr_text(replace(attr, description=""))
     if attr.spec.kind in ("type", "shape", "tensor"):
         facts = _respelt(facts)
-    return _docstrings._join(attr.description, facts)
+    return sentences(attr.description, facts)
 
 
 def _respelt(facts: str) -> str:

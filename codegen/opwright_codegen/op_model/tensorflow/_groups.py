@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from opwright_codegen.op_model._names import KEYWORDS, free_name
 from opwright_codegen.op_model._namespace import natural_order
 from opwright_codegen.op_model._op import CORE, Endpoint, Op, Package, Result
-from opwright_codegen.op_model.tensorflow._modules import deprecation_of, outputs_class
+from opwright_codegen.op_model.tensorflow._modules import outputs_class
 
 _LOADER = "load_libraries"
 _TOP_DOCSTRING = "TensorFlow ops as typed functions, directly or in a group."
@@ -46,8 +46,8 @@ def with_function_names(package: Package) -> Package:
 
 def module_endpoints(op: Op) -> list[Endpoint]:
     """The home, and each alias that needs a function of its own, for its deprecation."""
-    at_home = deprecation_of(op, op.home)
-    return [e for e in op.endpoints if e is op.home or deprecation_of(op, e) != at_home]
+    at_home = op.deprecation_at(op.home)
+    return [e for e in op.endpoints if e is op.home or op.deprecation_at(e) != at_home]
 
 
 def group_exports(package: Package, group: tuple[str, ...]) -> Exports:
@@ -75,7 +75,7 @@ def group_exports(package: Package, group: tuple[str, ...]) -> Exports:
         f"The ops of `{'.'.join(group)}`." if group else _TOP_DOCSTRING,
         imports,
         sorted(exported, key=natural_order),
-        any(deprecation_of(op, endpoint) for endpoint, op in members),
+        any(op.deprecation_at(endpoint) for endpoint, op in members),
     )
 
 

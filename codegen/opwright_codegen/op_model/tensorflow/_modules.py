@@ -10,11 +10,12 @@ from opwright_codegen.op_model._functions import (
     by_graph_name,
     input_list,
     parameter_names,
+    renamed,
 )
-from opwright_codegen.op_model._libraries import libraries_source
+from opwright_codegen.op_model._libraries import library_calls
 from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Endpoint, Op, Result
-from opwright_codegen.op_model._quoting import python_literal
+from opwright_codegen.op_model._quoting import literal_pairs
 from opwright_codegen.op_model.tensorflow import _spelling
 from opwright_codegen.op_model.tensorflow._docstrings import FunctionDocstrings
 
@@ -24,6 +25,7 @@ class FunctionModule:
     """One function.
 
     Attributes:
+        op_dicts: The keywords of `Op` that take a dict.
         outputs: The fields of the named tuple `returns`; empty if it is no such tuple.
         inputs, attrs: What the body passes on, in the OpDef's order and names.
     """
@@ -33,7 +35,8 @@ class FunctionModule:
     graph_name: str
     exported: Sequence[str]
     signature_text: str
-    op_keywords: Mapping[str, str]
+    op_dicts: Mapping[str, Mapping[str, str]]
+    libraries: Sequence[str]
     parameters: Sequence[str]
     returns: str
     docstring: str
@@ -50,20 +53,20 @@ def function_module(op: Op, endpoint: Endpoint, package_folder: Path) -> Functio
     fields = op.outputs if is_tuple else ()
     taken = [*own, "_OP", *parameter_names(op), *(arg.name for arg in fields)]
     ns = _spelling.FunctionNamespace(taken, len(endpoint.group))
-    docstrings = FunctionDocstrings(op)
     return FunctionModule(
         ns=ns,
         name=name,
         graph_name=op.graph_name,
         exported=own,
         signature_text=_signature_text(op),
-        op_keywords=_op_keywords(op, endpoint, ns, package_folder),
+        op_dicts=_op_dicts(op),
+        libraries=library_calls(op, package_folder.joinpath(*endpoint.group), ns),
         parameters=_parameters(op, ns),
         returns=_returns(op, endpoint, ns),
-        docstring=docstrings.function,
-        deprecation=deprecation_of(op, endpoint),
+        docstring=FunctionDocstrings(op).function,
+        deprecation=op.deprecation_at(endpoint),
         outputs={arg.name: _spelling.output_type(ns, arg.spec) for arg in fields},
-        outputs_docstring=docstrings.outputs(name),
+        outputs_docstring=f"What `{name}` gives; see there.",
         inputs=input_list(op),
         attrs=by_graph_name(op.required + op.output_types + op.options),
     )
@@ -71,14 +74,6 @@ def function_module(op: Op, endpoint: Endpoint, package_folder: Path) -> Functio
 
 def outputs_class(endpoint: Endpoint) -> str:
     return f"{endpoint.class_name}Outputs"
-
-
-def deprecation_of(op: Op, endpoint: Endpoint) -> str:
-    """What to do instead of calling the function there; empty if it is fine."""
-    if op.deprecation or not endpoint.is_deprecated:
-        return op.deprecation
-    current = [e.method_path for e in op.endpoints if not e.is_deprecated]
-    return f"Use `{current[0]}`." if current else "This name is deprecated."
 
 
 def _parameters(op: Op, ns: Namespace) -> list[str]:
@@ -111,27 +106,16 @@ def _signature_text(op: Op) -> str:
     return "".join(f"\n{wrapper.fill(line)}" for line in lines)
 
 
-def _op_keywords(
-    op: Op, endpoint: Endpoint, ns: Namespace, package_folder: Path
-) -> dict[str, str]:
-    keywords = {"result": outputs_class(endpoint)} if op.result is Result.TUPLE else {}
-    asked = op.required + op.output_types + op.options
-    labels = {arg.spec.name: arg.name for arg in op.inputs}
-    labels.update((attr.spec.name, attr.name) for attr in asked)
-    renamed = {name: label for name, label in labels.items() if name != label}
+def _op_dicts(op: Op) -> dict[str, dict[str, str]]:
+    asked = (*op.inputs, *op.required, *op.output_types, *op.options)
     # Serialized, since only protobuf, which is not ours to import, reads the text.
     defaults = {
         attr.name: attr.default_value.SerializeToString(deterministic=True)
         for attr in op.entry.api_def.attr
         if attr.name in op.changed_defaults
     }
-    for keyword, values in ("labels", renamed), ("defaults", defaults):
-        if values:
-            items = (
-                f"{python_literal(k)}: {python_literal(v)}" for k, v in values.items()
-            )
-            keywords[keyword] = f"{{{', '.join(items)}}}"
-    if op.entry.libraries:
-        folder = package_folder.joinpath(*endpoint.group)
-        keywords["libraries"] = libraries_source(op, folder, ns["Library"])
-    return keywords
+    dicts = {
+        "labels": literal_pairs(renamed(asked)),
+        "defaults": literal_pairs(defaults),
+    }
+    return {keyword: pairs for keyword, pairs in dicts.items() if pairs}
