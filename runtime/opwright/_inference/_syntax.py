@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 _MOST_CHARACTERS = 4000
@@ -70,7 +71,9 @@ class _Token(NamedTuple):
     offset: int
 
 
+@lru_cache(maxsize=4096)
 def parse(text: str) -> tuple[Case, ...]:
+    """The cases of a rule, or a `RuleError`. Ops with equal rules share the result."""
     if len(text) > _MOST_CHARACTERS:
         raise RuleError(f"a rule may have {_MOST_CHARACTERS} characters at most", 0)
     return _Parser(text).rule()
