@@ -94,7 +94,7 @@ def test_it_imports_only_tensorflow_and_the_standard_library(raw):
 
 
 def test_a_docstring_has_shapes_and_kernels_and_speaks_of_tensorflow(raw):
-    assert "Shapes: " in raw.linalg.cholesky.__doc__
+    assert "has shape `[..., n, n]`" in raw.linalg.cholesky.__doc__
     assert "Runs on CPU" in raw.linalg.cholesky.__doc__
     theirs = re.compile(r"\b(ops|ow)\.\w|\b(Float32|Int64|Operand)\b")
     docs = {op: function.__doc__ for op, (_, function) in functions_of(raw).items()}

@@ -28,7 +28,8 @@ def test_a_rule_beside_the_ops_reaches_the_wrapper_and_its_docstring(project):
     write(project, "ops.shapes")
     project.run("generate")
     assert f'shape="{SCALE}"' in scale_module(project)
-    assert f"Shapes: `{SCALE}`." in project.run("show", "Scale")
+    shown = " ".join(project.run("show", "Scale").split())
+    assert "`bias` has shape `[n]`. The result has shape `[..., n]`." in shown
     program = "import my_ops; print(my_ops.op_class('Scale')._spec.shape_rule)"
     assert python(program, cwd="out") == SCALE + "\n"
 
@@ -39,7 +40,7 @@ def test_a_docstring_has_the_names_of_python(project):
         'op { graph_op_name: "Scale" in_arg { name: "bias" rename_to: "offset" } }'
     )
     project.api.write_text(renaming)
-    assert "`x: [*b, n], offset: [n] -> [*b, n]`" in project.run("show", "Scale")
+    assert "`offset` has shape `[n]`" in project.run("show", "Scale")
 
 
 @pytest.mark.parametrize("source", ["rules", "rules/mine.shapes"])

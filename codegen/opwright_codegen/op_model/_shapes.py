@@ -1,48 +1,66 @@
 """What a docstring says about an op's shapes."""
 
-import re
-import textwrap
+from functools import lru_cache
 
-from opwright_codegen.op_model._op import Op
-
-_ONE_INPUT = re.compile(r"-> (?:(\w+)|same\((\w+)\))")
-_SAYS_NOTHING = re.compile(r"(->[ ?,]*)?")
-_INNER_SHAPE = re.compile(r"(?:: )?\[[^][]{0,40}\]")
-# A name, unless it is a function's or stands in a string.
-_NAME = re.compile(r'"[^"]*"|\b\w+\b(?!\()')
+from opwright._inference import parse
+from opwright_codegen.op_model._op import Attr, Op, Role
+from opwright_codegen.op_model._shape_phrases import Name
+from opwright_codegen.op_model._shape_sentences import sentences
 
 
 def shapes_line(op: Op, width: int) -> str:
-    """The op's rule in Python's names, or for the plainest rules a sentence."""
-    labels = {x.spec.name: x.name for x in op.inputs}
-    is_single = len(op.outputs) == 1 and not op.outputs[0].spec.is_list
-    match = _ONE_INPUT.fullmatch(op.shape_rule)
-    if is_single and match and (name := match[1] or match[2]) in labels:
-        return f"The result has the shape of `{labels[name]}`."
-    if is_single and op.shape_rule == "-> []":
-        return "The result is a scalar."
-    if _SAYS_NOTHING.fullmatch(op.shape_rule):
+    """The op's shape rule in words and patterns, with Python's names. It may be empty."""
+    if not (rule := op.shape_rule):
         return ""
-    labels.update((attr.spec.name, attr.name) for attr in op.attrs)
-    rule = _NAME.sub(lambda name: labels.get(name[0], name[0]), op.shape_rule)
-    if len(line := f"Shapes: `{rule}`.") <= width:
-        return line
-    cases = (_laid_out(case, width) for case in rule.split("; "))
-    return "Shapes:\n\n```text\n" + ";\n".join(cases) + "\n```"
-
-
-def _laid_out(case: str, width: int) -> str:
-    """The arrow starts a line, and no line ends inside a shape."""
-    solid = _INNER_SHAPE.sub(lambda shape: shape[0].replace(" ", "\0"), case)
-    lines = [
-        line
-        for part in solid.replace(" ->", "\n->").split("\n")
-        for line in textwrap.wrap(
-            part,
-            width - 1,
-            subsequent_indent="    ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+    # Ops share a paragraph if they agree in the names that it could show or clash with.
+    names = [
+        (x.spec.name, Name(x.name, x.spec.is_list))
+        for x in op.inputs
+        if x.spec.name in rule or x.name in rule or len(x.name) < 3
     ]
+    names += [
+        (x.spec.name, _attr_name(op, x))
+        for x in op.attrs
+        if x.spec.name in rule or x.name in rule or len(x.name) < 3
+    ]
+    is_named = len(op.outputs) > 1
+    outputs = [Name(x.name if is_named else "", x.spec.is_list) for x in op.outputs]
+    return _paragraph(rule, tuple(names), tuple(outputs), width)
+
+
+def _attr_name(op: Op, attr: Attr) -> Name:
+    spec, code = attr.spec, attr.name
+    if attr.role is Role.INFERRED:
+        lists = [x.name for x in op.inputs if x.spec.number_attr == spec.name]
+        code = f"len({lists[0]})" if lists else ""
+    packs = spec.kind == "string" and (not spec.allowed or "VECT" in str(spec.allowed))
+    # A list of integers is one shape.
+    return Name(code, spec.is_list and spec.kind == "shape", True, packs)
+
+
+@lru_cache(maxsize=4096)
+def _paragraph(
+    rule: str,
+    names: tuple[tuple[str, Name], ...],
+    outputs: tuple[Name, ...],
+    width: int,
+) -> str:
+    text = sentences(parse(rule), dict(names), outputs)
+    return text if len(text) <= width else _wrapped(text, width)
+
+
+def _wrapped(text: str, width: int) -> str:
+    """No line ends inside backticks, unless what they hold is too long for a line."""
+    pieces = text.split("`")
+    pieces[1::2] = [
+        code.replace(" ", "\0") if len(code) + 3 <= width else code
+        for code in pieces[1::2]
+    ]
+    first, *words = "`".join(pieces).split()
+    lines = [first]
+    for word in words:
+        if len(lines[-1]) + len(word) < width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
     return "\n".join(lines).replace("\0", " ")

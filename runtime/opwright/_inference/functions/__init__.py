@@ -1,7 +1,8 @@
 """The functions that a rule may call: every public one of these modules.
 
 A function's annotations say what a rule may pass to it. Generated packages name these
-functions, so none may go, or change its parameters.
+functions, so none may go, or change its parameters. The generator's `WORDINGS` says how
+a docstring puts each.
 """
 
 from collections.abc import Callable, Mapping
