@@ -388,6 +388,13 @@ class BaseGraph(Environment):
 
         return fact_of(operand).static_shape
 
+    def _describe(self, operand: Operand[Any]) -> str:
+        try:
+            shape = self._static_shape(operand)
+        except Exception:
+            return ""  # A `repr` is often part of the message for another error.
+        return f", shape {shape}" if isinstance(shape, tuple) else ", unknown rank"
+
     def _why_no_value(self, operand: Operand[Any]) -> str:
         return "is in a graph"
 

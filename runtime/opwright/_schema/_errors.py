@@ -36,7 +36,17 @@ def one_of(choices: Iterable[object]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-_brief = reprlib.Repr()
+class _Brief(reprlib.Repr):
+    def repr_instance(self, x: object, level: int) -> str:
+        # An operand's name stands in the middle of its `repr`, where a cut would fall.
+        if hasattr(type(x), "static_shape"):
+            return _roomy.repr_instance(x, level)
+        return super().repr_instance(x, level)
+
+
+_roomy = reprlib.Repr()
+_roomy.maxother = 160
+_brief = _Brief()
 _brief.maxother = _brief.maxstring = 70
 brief = _brief.repr
 
