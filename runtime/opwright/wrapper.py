@@ -7,7 +7,7 @@ change its meaning. Raise `FORMAT` when generated code starts to need something 
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from opwright._calls._build import build
 from opwright._calls._options import OpOptions
@@ -40,17 +40,29 @@ __all__ = [
     "Outputs",
     "Shape",
     "TensorValue",
+    "Untyped",
     "build",
     "find_op_class",
     "lazy_members",
     "register_package",
 ]
 
-FORMAT = 2
+FORMAT = 3
 
 # A tensor attr, as it is passed and as it is read back.
 TensorValue: TypeAlias = TensorLike | TensorProto
 Array: TypeAlias = "NDArray[Any]"
+
+
+class Untyped(Protocol):
+    """An `Operand[Any]`. No operand of a known dtype fits it.
+
+    It admits nothing that `Operand[T]` does not, and is there for mypy. After an error
+    in `sub(floats, ints)`, an enclosing `sin(...)` expects `Operand[Any]`. With that as
+    its only hint, mypy would try the inner call again with `Any`, and drop the error.
+    """
+
+    def _element(self) -> None: ...
 
 
 def register_package(name: str, init_file: str, format_version: int) -> None:

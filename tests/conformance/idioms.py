@@ -30,7 +30,7 @@ def inference(unknown: Operand[Any]) -> None:
     assert_type(ops.math.add(x, [[1, 2.0], [3, 4]]), Operand[Float32])
     assert_type(ops.fill([2, 3], 1.0), Operand[Any])
     assert_type(ops.math.add(1, 2), Operand[Any])
-    assert_type(ops.math.add(x, ops.math.mul(2.0, 3.0)), Operand[Float32])
+    ops.math.sin(ops.math.add(x, ops.math.mul(2.0, 3.0)))
     assert_type(ops.reshape(x, ops.fill([1], -1)), Operand[Float32])
     assert_type(ops.nn.top_k([1.0], 1).indices, Operand[Int32])
     assert_type(ops.shape(x), Operand[Int32])
@@ -85,6 +85,9 @@ def mistakes() -> None:
     ops.math.add(ops.placeholder(Float32), ops.placeholder(Int32))  # wrong
     ops.math.add(x, "1")  # wrong
     ops.math.add(ops.math.mul(x, 2), ops.math.mul(2, i))  # wrong
+    ops.math.sin(ops.math.sub(x, i))  # wrong
+    ops.math.sin(ops.math.sub(i, i))  # wrong, but for ty pyrefly
+    ops.constant(ops.fill([1], 1.0))  # wrong
     ops.math.add(ops.shape(x), ops.placeholder(Int64))  # wrong
     ops.reshape(x, [1.5])  # wrong
     ops.math.add_n([x, i])  # wrong, but for ty

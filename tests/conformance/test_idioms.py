@@ -8,9 +8,9 @@ import pytest
 from tests.support import checkers
 
 IDIOMS = Path(__file__).with_name("idioms.py")
-# `# wrong` marks a line that must be flagged, and `# wrong, but for X` one that the
-# checker X is known to miss.
-MARK = re.compile(r"# wrong(?:, but for (\w+))?$")
+# `# wrong` marks a line that must be flagged, and `# wrong, but for X Y` one that
+# those checkers are known to miss.
+MARK = re.compile(r"# wrong(?:, but for)?([\w ]*)$")
 
 
 @pytest.mark.parametrize("checker", checkers.CHECKERS)
@@ -18,7 +18,7 @@ def test_just_the_wrong_lines_are_flagged(checker, tmp_path):
     lines = IDIOMS.read_text().splitlines()
     (tmp_path / IDIOMS.name).write_text(IDIOMS.read_text())
     marks = {n: MARK.search(line) for n, line in enumerate(lines, 1)}
-    wrong = {n for n, mark in marks.items() if mark and mark[1] != checker}
+    wrong = {n for n, mark in marks.items() if mark and checker not in mark[1].split()}
     found = {
         n: text
         for (_, n), text in checkers.errors(checker, tmp_path, strict=False).items()

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from opwright.wrapper import FORMAT
 from opwright_codegen._manifest import NAME, digest
 from opwright_codegen.check import _history
 
@@ -122,7 +123,7 @@ def test_windows_line_ends_are_no_edit(generated):
         ("parts/__init__.py", '"Halves": ', '"H": ', "parts.Halves is not its class"),
         (
             "__init__.py",
-            "format_version=2",
+            f"format_version={FORMAT}",
             "format_version=99",
             "newer opwright runtime",
         ),
@@ -149,7 +150,9 @@ def test_a_flag_checks_some_ops_of_a_whole_package(generated, flags):
 
 
 def test_a_selection_in_the_settings_is_what_the_package_must_hold(generated):
-    generated.edit(generated.root / "pyproject.toml", "out =", 'only = ["Scale"]\nout =')
+    generated.edit(
+        generated.root / "pyproject.toml", "out =", 'only = ["Scale"]\nout ='
+    )
     assert "halves.py: error: extra" in generated.run("check", status=1)
 
 
@@ -163,7 +166,7 @@ def test_faults_from_every_core_are_reported(project):
     for n in 100, 159, 160, 219:
         plant(project, f"core/op{n}.py", f'OP_NAME = "Op{n}"', 'OP_NAME = "S"')
     assert project.run("check", status=1).count("OP_NAME is 'S'") == 4
-    plant(project, "__init__.py", "format_version=2", "format_version=99")
+    plant(project, "__init__.py", f"format_version={FORMAT}", "format_version=99")
     assert project.run("check", status=1).count("does not import") == 1
 
 
@@ -195,7 +198,9 @@ def test_then_check_reports_a_fault_until_it_is_mended(generated):
     plant(generated, "core/scale.py", "[bias, x]", "[x, bias]")
     assert then_checked(generated) == "1 of 2"
     (generated.package / "core/mine.py").touch()
-    assert "mine.py: error: extra" in generated.run("generate", "--then-check", status=1)
+    assert "mine.py: error: extra" in generated.run(
+        "generate", "--then-check", status=1
+    )
 
 
 def test_a_damaged_history_costs_a_whole_check(generated):

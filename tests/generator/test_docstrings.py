@@ -74,7 +74,12 @@ def test_every_parameter_and_output_is_documented_in_each_place():
 def test_a_module_says_each_thing_once_and_its_members_point_to_the_class():
     top_k = opwright_tf.nn.TopK
     source = " ".join(inspect.getsource(inspect.getmodule(top_k)).split())
-    for words in "greatest entries", "come largest first", "The kept entries", "Runs on":
+    for words in (
+        "greatest entries",
+        "come largest first",
+        "The kept entries",
+        "Runs on",
+    ):
         assert source.count(words) == 1
         assert words in " ".join(opwright_tf.Ops(ow.Graph()).nn.top_k.__doc__.split())
     options = top_k.Options
@@ -88,7 +93,9 @@ def test_the_package_has_at_most_300_000_lines():
 
 
 def test_an_op_def_is_laid_out_by_its_structure():
-    assert 'name: "NoOp"\n' in inspect.getsource(inspect.getmodule(opwright_tf.core.NoOp))
+    assert 'name: "NoOp"\n' in inspect.getsource(
+        inspect.getmodule(opwright_tf.core.NoOp)
+    )
     module = inspect.getmodule(opwright_tf.op_class("ParseSequenceExampleV2"))
     assert """
     attr {

@@ -29,7 +29,11 @@ def entries(draw):
     op = draw(valid_op_defs())
     op.name += draw(padding)
     api = {"summary": draw(prose), "description": draw(prose)}
-    for field, parts in ("in_arg", op.input_arg), ("out_arg", op.output_arg), ("attr", op.attr):
+    for field, parts in (
+        ("in_arg", op.input_arg),
+        ("out_arg", op.output_arg),
+        ("attr", op.attr),
+    ):
         api[field] = [
             {"name": x.name, "rename_to": f"p{n}{field[0]}{draw(padding)}"}
             for n, x in enumerate(parts)

@@ -50,9 +50,8 @@ class Output:
 
     def _since(self, old: Manifest) -> tuple[Manifest, dict[str, str]]:
         """The new manifest, and the text of each file that is not as it should be."""
-        shared = (
-            f"{generator_digest(formatted=self.formatted)} {self.header!a}".encode()
-        )
+        generator = generator_digest(formatted=self.formatted)
+        shared = ascii([generator, self.origin.target, self.header]).encode()
         inputs = {x.path: digest(shared, x.inputs.encode()) for x in self.sources}
         _writer.refuse_foreign_files(self.folder, old, list(inputs))
         current = {p: read_unedited(self.folder, p, old.files.get(p)) for p in inputs}

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache
 
-import opwright
+from opwright import wrapper
 from opwright._schema import DType, shortest_names
 from opwright_codegen.op_model._names import free_name
 from opwright_codegen.op_model._quoting import python_literal
@@ -100,7 +100,7 @@ def _home(helper: str) -> str:
         return "builtins"
     if helper in ("TypeVar", "deprecated"):  # Python's own has no default before 3.13.
         return "typing_extensions"
-    return "opwright" if helper in opwright.__all__ else "opwright.wrapper"
+    return "opwright.wrapper" if helper in wrapper.__all__ else "opwright"
 
 
 def _section(module: str) -> int:

@@ -38,14 +38,19 @@ class Signatures:
         self._op_class, self._is_facade = op_class, is_facade
         private = f"_{op.home.class_name}" if is_facade else "_"
         prefix = private if type_var_prefix is None else type_var_prefix
+        names = [
+            name
+            for name, attr in op.spec.attrs.items()
+            if attr.kind == "type" and not attr.is_list and _needs_type_var(op, name)
+        ]
+        self._with_default = {name for name in names if _needs_default(op, name)}
         self.type_vars: Elements = {
             name: ns.type_var(
                 prefix + pascal_case(name),
-                attr.allowed,
-                has_default=_needs_default(op, name),
+                op.spec.attrs[name].allowed,
+                has_default=name in self._with_default,
             )
-            for name, attr in op.spec.attrs.items()
-            if attr.kind == "type" and not attr.is_list and _needs_type_var(op, name)
+            for name in names
         }
 
     def all(self) -> tuple[list[Signature], Signature]:
@@ -55,9 +60,11 @@ class Signatures:
 
     def typed(self) -> Signature:
         """For a reader: all the overloads in one, with each TypeVar wherever it holds."""
-        return self._signature([Case(name) for name in self.type_vars])
+        return self._signature([Case(name) for name in self.type_vars], for_reader=True)
 
-    def _signature(self, cases: Sequence[Case]) -> Signature:
+    def _signature(
+        self, cases: Sequence[Case], *, for_reader: bool = False
+    ) -> Signature:
         op, ns = self._op, self._ns
         elements = {
             case.attr: (
@@ -81,6 +88,8 @@ class Signatures:
                 operands=arg.spec.name not in literals,
                 literals=arg.spec.name not in operands,
             )
+            if cases and not for_reader and arg.spec.type_attr in self._with_default:
+                annotation += f" | {ns['Untyped']}"
             parameters.append(f"{arg.name}: {annotation}")
         for attr in op.required:
             annotation = _annotations.attr_type(ns, attr.spec, elements)

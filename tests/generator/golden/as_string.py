@@ -3,7 +3,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Self, TypeVar
+from typing import Any, Self
+
+from typing_extensions import TypeVar
 
 from opwright import (
     Bool,
@@ -27,10 +29,15 @@ _SPEC = OpSpec(
     name: "AsString"
     input_arg { name: "input" type_attr: "T" }
     output_arg { name: "output" type: DT_STRING }
-    attr { name: "T" type: "type" allowed_values { list { type: [DT_FLOAT, DT_DOUBLE,
-        DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_INT64, DT_BFLOAT16, DT_UINT16,
-        DT_HALF, DT_UINT32, DT_UINT64, DT_COMPLEX64, DT_COMPLEX128, DT_BOOL, DT_VARIANT,
-        DT_STRING] } } }
+    attr {
+      name: "T"
+      type: "type"
+      allowed_values { list { type: [
+        DT_FLOAT, DT_DOUBLE, DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_INT64,
+        DT_BFLOAT16, DT_UINT16, DT_HALF, DT_UINT32, DT_UINT64, DT_COMPLEX64,
+        DT_COMPLEX128, DT_BOOL, DT_VARIANT, DT_STRING
+      ] } }
+    }
     attr { name: "precision" type: "int" default_value { i: -1 } }
     attr { name: "scientific" type: "bool" default_value { b: false } }
     attr { name: "shortest" type: "bool" default_value { b: false } }
@@ -61,9 +68,7 @@ class AsString(OneOutput[String]):
 
     The result has the shape of `input`.
 
-    Runs on CPU. It has no gradient.
-
-    Graph op: `AsString`.
+    Graph op: `AsString`. Runs on CPU. It has no gradient.
 
     Args:
         input: The values to format. RealNumber, ComplexFloating, Bool, String or
@@ -104,26 +109,9 @@ class AsString(OneOutput[String]):
     _spec = _SPEC
 
     class Options(OpOptions):
-        """The optional attrs. A setter returns new options.
-
-        Args:
-            precision: How many digits follow a float's decimal point, or with
-                `shortest`, how many significant digits it has. -1 means 6. From 0 up,
-                it fails on integers. An int. Default: -1.
-            scientific: Whether floats are written with an exponent. It fails together
-                with `shortest`. A bool. Default: False.
-            shortest: Whether floats are written as by printf's `%g`: without trailing
-                zeros, and with an exponent only below 0.0001 or when the whole part has
-                more digits than `precision`. It fails together with `scientific`. A
-                bool. Default: False.
-            width: The least length of each string; -1 means no padding. Booleans ignore
-                it. An int. Default: -1.
-            fill: One printf flag, such as "0" to pad with zeros or "-" to align left;
-                empty pads with spaces. A string. Default: "".
-        """
+        """Optional attrs; each setter returns a copy. See `AsString`."""
 
         __slots__ = ()
-
         _spec = _SPEC
 
         def __init__(
@@ -147,116 +135,60 @@ class AsString(OneOutput[String]):
             )
 
         def precision(self, value: int | None) -> Self:
-            """How many digits follow a float's decimal point, or with `shortest`, how
-            many significant digits it has. -1 means 6. From 0 up, it fails on integers.
-            An int. Default: -1.
-            """
+            """Sets `precision`. See `AsString`."""
             return self._with("precision", value)
 
         def scientific(self, value: bool | None) -> Self:
-            """Whether floats are written with an exponent. It fails together with
-            `shortest`. A bool. Default: False.
-            """
+            """Sets `scientific`. See `AsString`."""
             return self._with("scientific", value)
 
         def shortest(self, value: bool | None) -> Self:
-            """Whether floats are written as by printf's `%g`: without trailing zeros,
-            and with an exponent only below 0.0001 or when the whole part has more
-            digits than `precision`. It fails together with `scientific`. A bool.
-            Default: False.
-            """
+            """Sets `shortest`. See `AsString`."""
             return self._with("shortest", value)
 
         def width(self, value: int | None) -> Self:
-            """The least length of each string; -1 means no padding. Booleans ignore it.
-            An int. Default: -1.
-            """
+            """Sets `width`. See `AsString`."""
             return self._with("width", value)
 
         def fill(self, value: str | bytes | None) -> Self:
-            """One printf flag, such as "0" to pad with zeros or "-" to align left;
-            empty pads with spaces. A string. Default: "".
-            """
+            """Sets `fill`. See `AsString`."""
             return self._with("fill", value)
 
     @staticmethod
     def create(
         scope: Scope, input: Operand[_T] | TensorLike, *options: AsString.Options
     ) -> AsString:
-        """Formats each number or boolean as text, with printf-style width and
-        precision.
-
-        The result has the shape of `input`.
-
-        Runs on CPU. It has no gradient.
-
-        Graph op: `AsString`.
-
-        Args:
-            scope: Where to build the op.
-            input: The values to format. RealNumber, ComplexFloating, Bool, String or
-                Variant.
-            *options: Set `precision`, `scientific`, `shortest`, `width`, `fill`. Later
-                ones win.
-
-        Returns:
-            output: One string for each value. String.
-
-        Example:
-            >>> ops.dtypes.as_string([3.14159, 2.0], precision=2).numpy().tolist()
-            [b'3.14', b'2.00']
-            >>> ops.dtypes.as_string([7, 42], width=3, fill="0").numpy().tolist()
-            [b'007', b'042']
-            >>> ops.dtypes.as_string(
-            ...     3.14159, precision=2, shortest=True
-            ... ).numpy().tolist()
-            b'3.1'
-            >>> ops.dtypes.as_string(True, width=8).numpy().tolist()
-            b'true'
-        """
+        """Builds the op in `scope`. See `AsString`."""
         return build(AsString, scope, [input], options=options)
 
     @staticmethod
     def precision(value: int | None) -> AsString.Options:
-        """How many digits follow a float's decimal point, or with `shortest`, how
-        many significant digits it has. -1 means 6. From 0 up, it fails on integers.
-        An int. Default: -1.
-        """
+        """Sets `precision`. See `AsString`."""
         return AsString.Options(precision=value)
 
     @staticmethod
     def scientific(value: bool | None) -> AsString.Options:
-        """Whether floats are written with an exponent. It fails together with
-        `shortest`. A bool. Default: False.
-        """
+        """Sets `scientific`. See `AsString`."""
         return AsString.Options(scientific=value)
 
     @staticmethod
     def shortest(value: bool | None) -> AsString.Options:
-        """Whether floats are written as by printf's `%g`: without trailing zeros,
-        and with an exponent only below 0.0001 or when the whole part has more
-        digits than `precision`. It fails together with `scientific`. A bool.
-        Default: False.
-        """
+        """Sets `shortest`. See `AsString`."""
         return AsString.Options(shortest=value)
 
     @staticmethod
     def width(value: int | None) -> AsString.Options:
-        """The least length of each string; -1 means no padding. Booleans ignore it.
-        An int. Default: -1.
-        """
+        """Sets `width`. See `AsString`."""
         return AsString.Options(width=value)
 
     @staticmethod
     def fill(value: str | bytes | None) -> AsString.Options:
-        """One printf flag, such as "0" to pad with zeros or "-" to align left;
-        empty pads with spaces. A string. Default: "".
-        """
+        """Sets `fill`. See `AsString`."""
         return AsString.Options(fill=value)
 
     @property
     def output(self) -> Operand[String]:
-        """One string for each value. String."""
+        """The output `output`. See `AsString`."""
         return self
 
     @property

@@ -44,10 +44,8 @@ class FixedLengthRecordReader(OneOutput[Resource]):
 
     The result is a scalar.
 
-    Runs on CPU.
-
     Graph op: `FixedLengthRecordReaderV2`. It is stateful, so equal calls are never
-    merged.
+    merged. Runs on CPU.
 
     Args:
         record_bytes: How long each record is. An int.
@@ -86,25 +84,9 @@ class FixedLengthRecordReader(OneOutput[Resource]):
     _spec = _SPEC
 
     class Options(OpOptions):
-        """The optional attrs. A setter returns new options.
-
-        Args:
-            header_bytes: How many bytes to skip at the start of each file. An int.
-                Default: 0.
-            footer_bytes: How many bytes to ignore at the end of each file. An int.
-                Default: 0.
-            hop_bytes: How far apart the records start; 0 puts them end to end. An int.
-                Default: 0.
-            container: The group of resources that it belongs to; empty means the
-                default group. A string. Default: "".
-            shared_name: The name under which other ops and sessions can reach the same
-                resource. A string. Default: "".
-            encoding: "ZLIB" or "GZIP" for compressed files, or empty for plain ones. A
-                string. Default: "".
-        """
+        """Optional attrs; each setter returns a copy. See the op's class."""
 
         __slots__ = ()
-
         _spec = _SPEC
 
         def __init__(
@@ -130,72 +112,34 @@ class FixedLengthRecordReader(OneOutput[Resource]):
             )
 
         def header_bytes(self, value: int | None) -> Self:
-            """How many bytes to skip at the start of each file. An int. Default: 0."""
+            """Sets `header_bytes`. See `FixedLengthRecordReader`."""
             return self._with("header_bytes", value)
 
         def footer_bytes(self, value: int | None) -> Self:
-            """How many bytes to ignore at the end of each file. An int. Default: 0."""
+            """Sets `footer_bytes`. See `FixedLengthRecordReader`."""
             return self._with("footer_bytes", value)
 
         def hop_bytes(self, value: int | None) -> Self:
-            """How far apart the records start; 0 puts them end to end. An int. Default:
-            0.
-            """
+            """Sets `hop_bytes`. See `FixedLengthRecordReader`."""
             return self._with("hop_bytes", value)
 
         def container(self, value: str | bytes | None) -> Self:
-            """The group of resources that it belongs to; empty means the default group.
-            A string. Default: "".
-            """
+            """Sets `container`. See `FixedLengthRecordReader`."""
             return self._with("container", value)
 
         def shared_name(self, value: str | bytes | None) -> Self:
-            """The name under which other ops and sessions can reach the same resource.
-            A string. Default: "".
-            """
+            """Sets `shared_name`. See `FixedLengthRecordReader`."""
             return self._with("shared_name", value)
 
         def encoding(self, value: str | bytes | None) -> Self:
-            """\"ZLIB" or "GZIP" for compressed files, or empty for plain ones. A string.
-            Default: "".
-            """
+            """Sets `encoding`. See `FixedLengthRecordReader`."""
             return self._with("encoding", value)
 
     @staticmethod
     def create(
         scope: Scope, record_bytes: int, *options: FixedLengthRecordReader.Options
     ) -> FixedLengthRecordReader:
-        """Makes a reader that cuts files, which may be compressed, into records of
-        `record_bytes` bytes.
-
-        The result is a scalar.
-
-        Runs on CPU.
-
-        Graph op: `FixedLengthRecordReaderV2`. It is stateful, so equal calls are never
-        merged.
-
-        Args:
-            scope: Where to build the op.
-            record_bytes: How long each record is. An int.
-            *options: Set `header_bytes`, `footer_bytes`, `hop_bytes`, `container`,
-                `shared_name`, `encoding`. Later ones win.
-
-        Returns:
-            reader_handle: The handle that `io.reader_read` takes. Resource.
-
-        Example:
-            >>> import pathlib, tempfile
-            >>> reader = ops.io.fixed_length_record_reader(2, header_bytes=1)
-            >>> queue = ops.io.fifo_queue([ow.String])
-            >>> with tempfile.TemporaryDirectory() as folder:
-            ...     path = pathlib.Path(folder, "records")
-            ...     _ = path.write_bytes(b"#abcd")
-            ...     _ = ops.io.queue_enqueue(queue, [ops.constant(str(path))])
-            ...     keys, records = ops.io.reader_read_up_to(reader, queue, 2)
-            >>> records.numpy().tolist()
-            [b'ab', b'cd']
-        """
+        """Builds the op in `scope`. See `FixedLengthRecordReader`."""
         return build(
             FixedLengthRecordReader,
             scope,
@@ -205,45 +149,37 @@ class FixedLengthRecordReader(OneOutput[Resource]):
 
     @staticmethod
     def header_bytes(value: int | None) -> FixedLengthRecordReader.Options:
-        """How many bytes to skip at the start of each file. An int. Default: 0."""
+        """Sets `header_bytes`. See `FixedLengthRecordReader`."""
         return FixedLengthRecordReader.Options(header_bytes=value)
 
     @staticmethod
     def footer_bytes(value: int | None) -> FixedLengthRecordReader.Options:
-        """How many bytes to ignore at the end of each file. An int. Default: 0."""
+        """Sets `footer_bytes`. See `FixedLengthRecordReader`."""
         return FixedLengthRecordReader.Options(footer_bytes=value)
 
     @staticmethod
     def hop_bytes(value: int | None) -> FixedLengthRecordReader.Options:
-        """How far apart the records start; 0 puts them end to end. An int. Default:
-        0.
-        """
+        """Sets `hop_bytes`. See `FixedLengthRecordReader`."""
         return FixedLengthRecordReader.Options(hop_bytes=value)
 
     @staticmethod
     def container(value: str | bytes | None) -> FixedLengthRecordReader.Options:
-        """The group of resources that it belongs to; empty means the default group.
-        A string. Default: "".
-        """
+        """Sets `container`. See `FixedLengthRecordReader`."""
         return FixedLengthRecordReader.Options(container=value)
 
     @staticmethod
     def shared_name(value: str | bytes | None) -> FixedLengthRecordReader.Options:
-        """The name under which other ops and sessions can reach the same resource.
-        A string. Default: "".
-        """
+        """Sets `shared_name`. See `FixedLengthRecordReader`."""
         return FixedLengthRecordReader.Options(shared_name=value)
 
     @staticmethod
     def encoding(value: str | bytes | None) -> FixedLengthRecordReader.Options:
-        """\"ZLIB" or "GZIP" for compressed files, or empty for plain ones. A string.
-        Default: "".
-        """
+        """Sets `encoding`. See `FixedLengthRecordReader`."""
         return FixedLengthRecordReader.Options(encoding=value)
 
     @property
     def reader_handle(self) -> Operand[Resource]:
-        """The handle that `io.reader_read` takes. Resource."""
+        """The output `reader_handle`. See `FixedLengthRecordReader`."""
         return self
 
     @property

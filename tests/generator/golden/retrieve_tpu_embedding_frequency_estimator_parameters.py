@@ -42,12 +42,10 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     """Downloads one host's shard of a frequency estimator table, with each row's
     last hit, from the TPU.
 
-    Shapes: `-> [?, ?], [?, ?]`.
-
-    No CPU, GPU or XLA kernel.
+    The outputs `parameters` and `last_hit_step` are matrices.
 
     Graph op: `RetrieveTPUEmbeddingFrequencyEstimatorParameters`. It is stateful, so
-    equal calls are never merged.
+    equal calls are never merged. No CPU, GPU or XLA kernel.
 
     Args:
         num_shards: How many hosts the table is divided among. An int.
@@ -71,19 +69,9 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     _spec = _SPEC
 
     class Options(OpOptions):
-        """The optional attrs. A setter returns new options.
-
-        Args:
-            table_id: The table's position in the embedding configuration, or -1 to go
-                by `table_name`. An int. Default: -1.
-            table_name: The table's name, used in place of `table_id`. A string.
-                Default: "".
-            config: The serialized embedding configuration, or empty. A string. Default:
-                "".
-        """
+        """Optional attrs; each setter returns a copy. See the op's class."""
 
         __slots__ = ()
-
         _spec = _SPEC
 
         def __init__(
@@ -98,17 +86,15 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
             )
 
         def table_id(self, value: int | None) -> Self:
-            """The table's position in the embedding configuration, or -1 to go by
-            `table_name`. An int. Default: -1.
-            """
+            """Sets `table_id`. See the op's class."""
             return self._with("table_id", value)
 
         def table_name(self, value: str | bytes | None) -> Self:
-            """The table's name, used in place of `table_id`. A string. Default: ""."""
+            """Sets `table_name`. See the op's class."""
             return self._with("table_name", value)
 
         def config(self, value: str | bytes | None) -> Self:
-            """The serialized embedding configuration, or empty. A string. Default: ""."""
+            """Sets `config`. See `RetrieveTPUEmbeddingFrequencyEstimatorParameters`."""
             return self._with("config", value)
 
     @staticmethod
@@ -118,27 +104,7 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
         shard_id: int,
         *options: RetrieveTPUEmbeddingFrequencyEstimatorParameters.Options,
     ) -> RetrieveTPUEmbeddingFrequencyEstimatorParameters:
-        """Downloads one host's shard of a frequency estimator table, with each row's
-        last hit, from the TPU.
-
-        Shapes: `-> [?, ?], [?, ?]`.
-
-        No CPU, GPU or XLA kernel.
-
-        Graph op: `RetrieveTPUEmbeddingFrequencyEstimatorParameters`. It is stateful, so
-        equal calls are never merged.
-
-        Args:
-            scope: Where to build the op.
-            num_shards: How many hosts the table is divided among. An int.
-            shard_id: Which of those hosts this is, counted from 0. An int.
-            *options: Set `table_id`, `table_name`, `config`. Later ones win.
-
-        Returns:
-            parameters: This shard's rows of the table. Float32.
-            last_hit_step: The step at which each of those rows was last looked up.
-                Float32.
-        """
+        """Builds the op in `scope`. See the op's class."""
         return build(
             RetrieveTPUEmbeddingFrequencyEstimatorParameters,
             scope,
@@ -150,16 +116,14 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     def table_id(
         value: int | None,
     ) -> RetrieveTPUEmbeddingFrequencyEstimatorParameters.Options:
-        """The table's position in the embedding configuration, or -1 to go by
-        `table_name`. An int. Default: -1.
-        """
+        """Sets `table_id`. See the op's class."""
         return RetrieveTPUEmbeddingFrequencyEstimatorParameters.Options(table_id=value)
 
     @staticmethod
     def table_name(
         value: str | bytes | None,
     ) -> RetrieveTPUEmbeddingFrequencyEstimatorParameters.Options:
-        """The table's name, used in place of `table_id`. A string. Default: ""."""
+        """Sets `table_name`. See the op's class."""
         return RetrieveTPUEmbeddingFrequencyEstimatorParameters.Options(
             table_name=value
         )
@@ -168,17 +132,17 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     def config(
         value: str | bytes | None,
     ) -> RetrieveTPUEmbeddingFrequencyEstimatorParameters.Options:
-        """The serialized embedding configuration, or empty. A string. Default: ""."""
+        """Sets `config`. See `RetrieveTPUEmbeddingFrequencyEstimatorParameters`."""
         return RetrieveTPUEmbeddingFrequencyEstimatorParameters.Options(config=value)
 
     @property
     def parameters(self) -> Operand[Float32]:
-        """This shard's rows of the table. Float32."""
+        """The output `parameters`. See the op's class."""
         return self[0]
 
     @property
     def last_hit_step(self) -> Operand[Float32]:
-        """The step at which each of those rows was last looked up. Float32."""
+        """The output `last_hit_step`. See the op's class."""
         return self[1]
 
     @property

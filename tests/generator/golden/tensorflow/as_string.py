@@ -40,9 +40,7 @@ def as_string(
 
     The result has the shape of `input`.
 
-    Runs on CPU. It has no gradient.
-
-    Graph op: `AsString`.
+    Graph op: `AsString`. Runs on CPU. It has no gradient.
 
     Args:
         input: The values to format. Dtype: bool, int8, int16, int32, int64, uint8,

@@ -41,10 +41,8 @@ def fixed_length_record_reader(
 
     The result is a scalar.
 
-    Runs on CPU.
-
     Graph op: `FixedLengthRecordReaderV2`. It is stateful, so equal calls are never
-    merged.
+    merged. Runs on CPU.
 
     Args:
         record_bytes: How long each record is. An int.

@@ -15,13 +15,7 @@ __all__ = [
 
 
 class RetrieveTPUEmbeddingFrequencyEstimatorParametersOutputs(NamedTuple):
-    """What `retrieve_tpu_embedding_frequency_estimator_parameters` gives.
-
-    Attributes:
-        parameters: This shard's rows of the table. Dtype: float32.
-        last_hit_step: The step at which each of those rows was last looked up.
-            Dtype: float32.
-    """
+    """What `retrieve_tpu_embedding_frequency_estimator_parameters` gives; see there."""
 
     parameters: tf.Tensor
     last_hit_step: tf.Tensor
@@ -56,12 +50,10 @@ def retrieve_tpu_embedding_frequency_estimator_parameters(
     """Downloads one host's shard of a frequency estimator table, with each row's
     last hit, from the TPU.
 
-    Shapes: `-> [?, ?], [?, ?]`.
-
-    No CPU, GPU or XLA kernel.
+    The outputs `parameters` and `last_hit_step` are matrices.
 
     Graph op: `RetrieveTPUEmbeddingFrequencyEstimatorParameters`. It is stateful, so
-    equal calls are never merged.
+    equal calls are never merged. No CPU, GPU or XLA kernel.
 
     Args:
         num_shards: How many hosts the table is divided among. An int.
