@@ -17,6 +17,7 @@ from opwright_codegen.op_model import (
     tensorflow,
     union_members,
 )
+from opwright_codegen.reference._libraries import is_library_name, telling_parts
 from opwright_codegen.reference._listing import Listing
 
 _WIDTH = 88
@@ -63,7 +64,7 @@ def _listing(op: Op, package: str) -> Listing:
         word_names=[
             *methods,
             snake_case(op.graph_name),
-            *(name.partition(".")[2] or name for name in known_as),
+            *map(_word_name, known_as),
         ],
         is_hidden=op.is_hidden,
         is_deprecated=bool(op.deprecation),
@@ -74,6 +75,13 @@ def _listing(op: Op, package: str) -> Listing:
         type_vars=type_vars,
         docstring=spelt_out(docstrings.op_class if op.is_hidden else docstrings.facade),
     )
+
+
+def _word_name(known_as: str) -> str:
+    """`onnx.GatherND` gives `gather_nd`. A phrase stays as it is."""
+    if not is_library_name(known_as):
+        return known_as
+    return ".".join(map(snake_case, telling_parts(known_as)))
 
 
 def _signature(op: Op) -> tuple[str, list[str]]:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from opwright_codegen._diagnostics import Diagnostic, InputError
+from opwright_codegen.reference._libraries import omissions, respelt
 from opwright_codegen.reference._listing import Listing, each_op_once
 from opwright_codegen.reference._words import squashed
 
 # What stands around a name that is pasted from code.
-_TENSORFLOW = re.compile(r"\A(?:tf|tensorflow)\.(?:compat\.v[12]\.)?")
 _PASTED = re.compile(r"\A(?:ops\.|(?:tf\.)?raw_ops\.)|(?:\.create)?(?:\(\))?\Z")
+_METHOD = re.compile(r"\.(?:Tensor|ndarray)\.")
 _MOST_NAME_LENGTH = 200
 _SUGGESTIONS = 3
 
@@ -28,14 +29,19 @@ def find(catalog: Sequence[Listing], name: str) -> list[Listing]:
 
 
 def bare(name: str) -> str:
-    return _PASTED.sub("", _TENSORFLOW.sub("tf.", name.strip()))
+    return _PASTED.sub("", respelt(name.strip()))
 
 
-def named(catalog: Sequence[Listing], name: str) -> list[Listing]:
+def named(
+    catalog: Sequence[Listing], name: str, *, by_last_part: bool = True
+) -> list[Listing]:
     """The ops of a name, if any.
 
     A graph name comes before one of ours, and both before a name that is right but
-    for its group, case or underscores.
+    for its group, case or underscores. What an op is known as comes last.
+
+    Args:
+        by_last_part: Whether `tril` alone stands for `np.tril`.
     """
     wanted = bare(name)
     if wanted.startswith("tf."):
@@ -53,7 +59,29 @@ def named(catalog: Sequence[Listing], name: str) -> list[Listing]:
             op.is_obscure,
         )
     )
-    return each_op_once(matches or _named_in_tensorflow(catalog, f"tf.{wanted}"))
+    if by_last_part or "." in wanted:
+        matches += _known_as(catalog, wanted)
+    else:
+        matches += [op for op in catalog if loose in map(squashed, op.phrases)]
+    return each_op_once(matches)
+
+
+def _known_as(catalog: Sequence[Listing], wanted: str) -> list[Listing]:
+    """The ops known by a name or, if there are none, by one that it is short for."""
+    # A method is often a function too, and only one of the two is listed.
+    for spelling in dict.fromkeys([wanted, _METHOD.sub(".", wanted)]):
+        found = [
+            (count, op)
+            for op in catalog
+            for name in op.known_as
+            if (count := omissions(spelling, name)) is not None
+        ]
+        if found:
+            # Of ops that share a name, the usual one has the most other names.
+            found.sort(key=lambda each: (each[0], -len(each[1].known_as)))
+            is_whole = "." in spelling and found[0][0] == 0
+            return [op for count, op in found if count == 0 or not is_whole]
+    return []
 
 
 def _named_in_tensorflow(catalog: Sequence[Listing], name: str) -> list[Listing]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from opwright_codegen.reference._libraries import is_library_name
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -11,7 +13,7 @@ class Listing:
     Attributes:
         name: Its method, `nn.top_k`; or its class, `nn.TopKV1`, if it is hidden.
         aliases: Its other endpoints, in the same form.
-        known_as: Its names in other libraries, `tf.matmul`, that are none of ours.
+        known_as: Its names in other libraries, `np.tril`, and in words, "lower triangle".
         full_names: Every dotted path that leads to it.
         short_names: Its graph name and its classes' names.
         word_names: Its names, with underscores between their words.
@@ -39,6 +41,14 @@ class Listing:
     @property
     def is_obscure(self) -> bool:
         return self.is_hidden or self.is_deprecated
+
+    @property
+    def library_names(self) -> list[str]:
+        return [name for name in self.known_as if is_library_name(name)]
+
+    @property
+    def phrases(self) -> list[str]:
+        return [name for name in self.known_as if not is_library_name(name)]
 
     @property
     def declaration(self) -> str:

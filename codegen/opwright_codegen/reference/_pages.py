@@ -50,8 +50,14 @@ def reference_pages(
 def _op_section(listing: Listing) -> str:
     prose, *sections = _SECTION.split(listing.docstring)
     summary, _, description = prose.partition("\n\n")
-    if names := [*listing.aliases, *listing.known_as]:
-        description += f"\n\nAlso named: {', '.join(f'`{x}`' for x in names)}."
+    lists = {
+        "Also named": [f"`{name}`" for name in listing.aliases],
+        "In other libraries": [f"`{name}`" for name in listing.library_names],
+        "Known as": listing.phrases,
+    }
+    for label, names in lists.items():
+        if names:
+            description += f"\n\n{label}: {', '.join(names)}."
     parts = [
         # A Python name holds nothing that could end its backticks.
         f"## `{listing.name}`",

@@ -1,14 +1,15 @@
 """What is no single op, from the manual's page of recipes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from opwright_codegen import _bundled
 from opwright_codegen.reference._finding import bare
+from opwright_codegen.reference._libraries import omissions
 from opwright_codegen.reference._listing import Listing
-from opwright_codegen.reference._words import key_words, squashed, stems
+from opwright_codegen.reference._words import key_words, stems
 
 _SECTION = re.compile(r"^## (.+)\n\n((?s:.*?))(?=^## |\Z)", re.MULTILINE)
 _NAMES = re.compile(r"^Known as ((?s:.*?))\.\n\n")
@@ -42,9 +43,7 @@ def recipes() -> list[Recipe]:
 def recipe_named(name: str) -> Recipe | None:
     wanted = bare(name)
     for recipe in recipes():
-        ends = [each.rpartition(".")[2] for each in recipe.names]
-        paths = [each.removeprefix("tf.") for each in recipe.names]
-        if squashed(wanted) in map(squashed, (*recipe.names, *paths, *ends)):
+        if any(omissions(wanted, each) is not None for each in recipe.names):
             return recipe
     return None
 
@@ -52,18 +51,26 @@ def recipe_named(name: str) -> Recipe | None:
 def recipe_for(catalog: Sequence[Listing], query: str) -> Recipe | None:
     """The recipe that the words ask for.
 
-    With further words, a recipe's name counts only if it has a word that no op's name
-    has: "gelu activation" asks for one, and "sort key" need not.
+    With further words, a recipe's name counts only if no op's name has all its words:
+    "gelu activation" asks for one, and "sort key" need not.
     """
     if recipe := recipe_named(query):
         return recipe
     names = [(r, name.rpartition(".")[2]) for r in recipes() for name in r.names]
-    of_ops = " ".join({name for op in catalog for name in op.word_names})
-    texts = [query, of_ops, *(name for _, name in names)]
-    asked, taken, *each = map(set, stems([" ".join(key_words(x)) for x in texts]))
+    asked, *each = _key_stems([query, *(name for _, name in names)])
     matches = [
-        (len(own), recipe)
+        (own, recipe)
         for (recipe, _), own in zip(names, each, strict=True)
-        if own == asked or (own <= asked and not own <= taken)
+        if own <= asked
     ]
-    return max(matches, key=lambda match: match[0])[1] if matches else None
+    if not matches:
+        return None
+    taken = _key_stems({name for op in catalog for name in op.word_names})
+    for own, recipe in sorted(matches, key=lambda match: -len(match[0])):
+        if own == asked or not any(own <= name for name in taken):
+            return recipe
+    return None
+
+
+def _key_stems(texts: Iterable[str]) -> list[set[str]]:
+    return [*map(set, stems([" ".join(key_words(text)) for text in texts]))]

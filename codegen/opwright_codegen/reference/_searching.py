@@ -34,7 +34,9 @@ def search(catalog: Sequence[Listing], query: str) -> list[Listing]:
     least = _LEAST_SHARE * max(scores.values(), default=0)
     best = sorted(scores, key=lambda row: -scores[row])
     ranked = [catalog[row] for row in best if scores[row] >= least]
-    current = [op for op in named(catalog, query) if not op.is_obscure]
+    # "Image" is a word to rank by, though it ends `tf.summary.image`.
+    exact = named(catalog, query, by_last_part=not ranked)
+    current = [op for op in exact if not op.is_obscure]
     return each_op_once([*current[:1], *ranked])
 
 
@@ -102,6 +104,6 @@ def _prior(op: Listing) -> float:
     return (
         (_OBSCURE if op.is_obscure else 1)
         * (_NO_CPU_KERNEL if op.lacks_cpu_kernel else 1)
-        * (_WELL_KNOWN if op.aliases or op.known_as else 1)
+        * (_WELL_KNOWN if op.aliases or op.library_names else 1)
         * _LONGER_NAME ** op.name.count("_")
     )

@@ -1,19 +1,26 @@
 """Ops as plain text."""
 
 import shlex
+import textwrap
 from collections.abc import Sequence
 
 from opwright_codegen.reference._listing import Listing
 from opwright_codegen.reference._recipes import Recipe
 
 _WIDEST_COLUMN = 44
+_WIDTH = 80
 
 
 def describe(listing: Listing, others: Sequence[Listing] = ()) -> str:
     """An op's import line, signature and docstring, and pointers to `others`."""
     parts = [listing.declaration, listing.docstring]
-    if names := [*listing.aliases, *listing.known_as]:
-        parts.append(f"Also named: {', '.join(names)}")
+    lists = {
+        "Also named": listing.aliases,
+        "In other libraries": listing.library_names,
+        "Known as": listing.phrases,
+    }
+    if lines := [_listed(label, names) for label, names in lists.items() if names]:
+        parts.append("\n".join(lines))
     if others:
         parts.append(f"See also: {', '.join(map(_label, others))}")
     return "\n\n".join(parts)
@@ -40,6 +47,11 @@ def overview(listings: Sequence[Listing]) -> str:
         mark = "Deprecated. " if listing.is_deprecated else ""
         lines.append(f"{label:{width}}  {mark}{listing.summary}".rstrip())
     return "\n".join(lines)
+
+
+def _listed(label: str, names: Sequence[str]) -> str:
+    text = f"{label}: {', '.join(names)}"
+    return textwrap.fill(text, _WIDTH, subsequent_indent="    ", break_on_hyphens=False)
 
 
 def _label(listing: Listing) -> str:

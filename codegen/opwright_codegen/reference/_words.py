@@ -49,6 +49,8 @@ _FILLER = frozenset(
         "with",
     ]
 )
+# Where a name comes from says nothing of what the op does.
+_FILLER |= {"jax", "jnp", "lax", "np", "numpy", "onnx", "pytorch", "scipy", "torch"}
 _MOST_WORDS = 32
 
 _Stems = tuple[str, ...]
