@@ -1,9 +1,10 @@
 """`opwright show` and `opwright search`."""
 
-import functools
 import inspect
+import pkgutil
 import re
 import shlex
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -83,14 +84,78 @@ def test_a_namesake_in_another_group_is_not_the_op(name, ours):
     assert named(ours, name) == []
 
 
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        *((x, "MatrixBandPart") for x in ("np.tril", "tril", "numpy.tril()")),
+        *((x, "MatrixBandPart") for x in ("jnp.tril", "onnx.Trilu", "Lower Triangle")),
+        *((x, "StopGradient") for x in ("torch.Tensor.detach", "torch.detach")),
+        *((x, "ExtractImagePatches") for x in ("im2col", "F.unfold", "nn.Unfold")),
+        ("torch.Tensor.unsqueeze", "ExpandDims"),
+        ("lax.cond", "If"),
+        # Ours for another op.
+        ("np.where", "SelectV2"),
+        ("pytorch where", "SelectV2"),
+    ],
+)
+def test_names_from_elsewhere(name, wanted, ours):
+    assert graph_names(find(ours, name))[0] == wanted
+    assert graph_names(search(ours, name))[0] == wanted
+
+
+def test_an_ops_own_name_comes_before_what_another_is_known_as(ours):
+    assert graph_names(find(ours, "where")) == ["Where", "SelectV2"]
+
+
+def test_a_whole_name_is_not_short_for_another(ours):
+    assert graph_names(find(ours, "torch.sum")) == ["Sum"]
+    assert graph_names(find(ours, "torch.sparse.sum")) == ["SparseReduceSum"]
+    assert named(ours, "np.detach") == named(ours, "np.linalg.tril") == []
+
+
+def test_a_library_is_no_part_of_an_ops_words(ours):
+    [op] = named(ours, "onnx.GatherElements")
+    assert "gather_elements" in op.word_names
+    [op] = named(ours, "torch.nn.functional.pixel_unshuffle")
+    assert not re.search("torch|functional", " ".join(op.word_names))
+    assert search(ours, "sum of rows in numpy") == search(ours, "sum of rows")
+
+
+def test_a_word_that_ends_a_librarys_name_is_still_a_word(ours):
+    assert graph_names(named(ours, "read")) == ["DecodeWav"]  # scipy.io.wavfile.read
+    assert graph_names(search(ours, "read"))[0] != "DecodeWav"
+    assert graph_names(search(ours, "PixelUnshuffle")) == ["SpaceToDepth"]
+
+
+@pytest.mark.parametrize(("name", "first"), [("np.other", "B"), ("other", "A")])
+def test_only_a_librarys_name_makes_an_op_well_known(name, first, ours):
+    a = replace(named(ours, "Cross")[0], graph_name="A", aliases=[], known_as=[])
+    b = replace(a, graph_name="B", known_as=[name])
+    assert graph_names(search([a, b], "right-hand rule"))[0] == first
+
+
+def test_numpys_and_tensorflows_names_exist(ours):
+    names = {name for op in ours for name in op.library_names}
+    names |= {name for recipe in recipes() for name in recipe.names}
+    for short, module in (("np.", "numpy"), ("tf.", "tensorflow")):
+        paths = [name.removeprefix(short) for name in names if name.startswith(short)]
+        assert len(paths) > 100
+        for path in paths:
+            pkgutil.resolve_name(f"{module}:{path}")
+
+
+def test_names_from_beyond_tensorflow_are_on_ops_that_can_be_used(ours):
+    unusable = [op for op in ours if op.is_obscure or op.lacks_cpu_kernel]
+    assert [x for op in unusable for x in op.known_as if not x.startswith("tf.")] == []
+
+
 def test_each_generated_function_of_tensorflows_leads_to_its_op(ours):
     """Or to a later version of it."""
     by_name = {}
     for op in ours:
         for path in op.full_names:
             by_name.setdefault(path.rpartition(".")[2].replace("_", ""), []).append(op)
-        for path in op.known_as:
-            assert functools.reduce(getattr, path.split(".")[1:], tf)
+        for path in op.library_names:
             by_name.setdefault(path.rpartition(".")[2].replace("_", ""), []).append(op)
     tried, wrong = 0, []
     for group in ("", "math", "linalg", "nn", "strings", "image", "io", "signal"):
@@ -190,6 +255,10 @@ def test_the_right_op_is_among_the_first_three(file, least, ours):
         ("apply dropout to a tensor", "Dropout"),
         ("argsort", "Sorting"),
         ("sort a tensor", "Sorting"),
+        ("layer norm of activations", "Layer normalization"),
+        ("numpy argsort", "Sorting"),
+        ("torch.var", "Variance"),
+        ("masked fill", None),
         ("batch norm", None),
         ("binary search in sorted array", None),
         ("softmax cross entropy", None),
@@ -207,8 +276,27 @@ def test_what_is_no_single_op_leads_to_its_recipe(run):
         assert result.exit_code == 0
         assert "is no single op" in first and "docs/recipes.md#" in first
         shown = run(*shlex.split(first.partition("run: opwright ")[2])).stdout
-        assert f"def {query.replace(' ', '_')}(ops, x" in shown
+        assert f"def {query.replace(' ', '_')}(" in shown
     assert "def gelu" in run("show", "tf.nn.gelu").stdout
+
+
+def test_an_embedding_update_leads_to_the_scatter_ops_and_the_recipe(run):
+    pointer, _, *lines = run("search", "sparse", "embedding", "update").stdout.split(
+        "\n"
+    )
+    assert "docs/recipes.md#embedding-update" in pointer
+    assert {line.split()[0] for line in lines[:3]} == {
+        f"resource_scatter_{kind}" for kind in ("update", "add", "sub")
+    }
+
+
+def test_show_lists_each_kind_of_name_apart(run):
+    aliases, libraries, phrases = re.split(
+        r"\n(?! )", run("show", "np.negative").stdout.strip().split("\n\n")[-1]
+    )
+    assert aliases == "Also named: negative, math.negative"
+    assert libraries.startswith("In other libraries: np.negative, torch.")
+    assert phrases.startswith("Known as: negate, unary minus")
 
 
 @settings(max_examples=25)

@@ -1,7 +1,5 @@
 """The manual's recipes give what TensorFlow's functions give, and can be found."""
 
-import functools
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -11,6 +9,7 @@ from opwright_codegen import _bundled
 from opwright_codegen.reference import named, recipe_named, recipes
 from opwright_tf import Ops
 from tests.docs.run_page import BLOCK
+from tests.support import checkers
 
 X = np.random.default_rng(0).normal(0, 3, (2, 4, 4)).astype(np.float32)
 EXTREMES = np.float32([[1000, 999], [-np.inf, -np.inf], [-1000, 0]])
@@ -40,10 +39,15 @@ CALLS = {
 
 
 @pytest.fixture(scope="module")
-def functions():
+def code():
+    blocks = BLOCK.finditer(_bundled.RECIPES.read_text(encoding="utf-8"))
+    return "\n".join(block["code"] for block in blocks)
+
+
+@pytest.fixture(scope="module")
+def functions(code):
     page = {}
-    for block in BLOCK.finditer(_bundled.RECIPES.read_text(encoding="utf-8")):
-        exec(block["code"], page)
+    exec(code, page)
     return {k: v for k, v in page.items() if getattr(v, "__globals__", None) is page}
 
 
@@ -56,7 +60,7 @@ def in_a_session(function, *arguments):
 
 
 def test_every_recipe_is_tried(functions):
-    assert functions.keys() == {*CALLS, "dropout"}
+    assert functions.keys() == {*CALLS, "dropout", "update_rows"}
     assert len(recipes()) == len(functions)
 
 
@@ -79,8 +83,34 @@ def test_each_name_leads_to_its_recipe_and_to_no_op(ours):
         for name in recipe.names:
             assert recipe_named(name) is recipe
             assert named(ours, name) == []
-            if name.startswith("tf."):
-                assert callable(functools.reduce(getattr, name.split(".")[1:], tf))
+
+
+def test_the_recipes_pass_mypy(code, tmp_path):
+    (tmp_path / "recipes.py").write_text(code)
+    assert checkers.errors("mypy", tmp_path, flags=["--strict"]) == {}
+
+
+@pytest.mark.parametrize("id_type", [np.int32, np.int64])
+@pytest.mark.parametrize("is_eager", [False, True])
+def test_an_embedding_update_is_tensorflows_step(is_eager, id_type, functions):
+    start, ids, gradients = X.reshape(8, 4), id_type([5, 0, 5, 5]), X[1]
+    theirs = tf.Variable(start)
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(tf.nn.embedding_lookup(theirs, ids) * gradients)
+    wanted = start - 0.5 * tf.convert_to_tensor(tape.gradient(loss, theirs)).numpy()
+
+    ops = Ops(environment := ow.Eager() if is_eager else ow.Graph())
+    table = ops.variable(start)
+    given = ops.constant(ids), ops.constant(gradients)
+    step = functions["update_rows"](ops, table, *given, 0.5)
+    if is_eager:
+        result = table.read().numpy()
+    else:
+        read = table.read()
+        with ow.Session(environment) as session:
+            session.run([], targets=[step])
+            result = session.run(read)
+    np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5, strict=True)
 
 
 def test_dropout_resumes_exactly_and_never_repeats_a_mask(functions, tmp_path):
