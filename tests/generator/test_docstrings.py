@@ -163,6 +163,7 @@ def test_a_librarys_doc_comes_out_in_whole_sentences(project, target):
         ("RandomUniform", "It is stateful"),
         ("TopK", "Deprecated. Use `nn.top_k`"),
         ("Assign", "A ref."),
+        ("TensorArrayUnpack", "handle: The TensorArray"),
         ("Barrier", "A list of 1 or more dtypes."),
         ("FloorMod", " RealNumber. "),
         ("RandomUniform", "A dtype: Floating."),
@@ -174,7 +175,7 @@ def test_the_generator_adds_the_facts(name, fact):
 
 def test_a_list_that_may_be_empty_has_no_least_length():
     text = " ".join(opwright_tf.op_class("ParseExampleV2").__doc__.split())
-    assert "A list of shapes." in text
+    assert "A list of dtypes: " in text
     assert "0 long" not in text and "0 or more" not in text
 
 

@@ -12,7 +12,7 @@ from opwright_codegen import _bundled
 from opwright_codegen.op_model import resolve
 from opwright_codegen.op_model._shape_functions import WORDINGS, Like, Words
 from opwright_codegen.op_model._shape_terms import parameters
-from opwright_codegen.op_model._shapes import shapes_line
+from opwright_codegen.op_model._shapes import shapes_text
 from opwright_codegen.registry import load_registry
 from tests.support.paths import ROOT
 
@@ -59,21 +59,15 @@ def test_a_wording_names_only_the_parameters_of_its_function():
 def test_no_docstring_calls_a_function_of_the_runtime():
     call = re.compile(rf"\b({'|'.join(FUNCTIONS)})\(")
     for name, op in all_ops().items():
-        assert not re.search(rf"{call.pattern}|->|[$@#]", shapes_line(op, 80)), name
+        assert not re.search(rf"{call.pattern}|->|[$@#]", shapes_text(op)), name
         # TensorFlow's descriptions have calls of their own, such as `rank(input)`.
         added = set(call.findall(docstring(name)))
         assert added <= set(call.findall(str(op.entry.api_def))), name
 
 
-@pytest.mark.parametrize("width", [60, 80])
-def test_lines_fit_and_keep_a_pattern_whole(width):
-    for name, op in all_ops().items():
-        text = shapes_line(op, width)
-        assert " ".join(text.split()) == shapes_line(op, 10_000), name
-        for line in text.split("\n"):
-            assert len(line) <= width, name
-            assert line == line.strip(), name
-            assert width < 80 or line.count("`") % 2 == 0, name
+def test_the_scalar_shape_of_a_handle_is_not_stated():
+    assert shapes_text(all_ops()["MapDataset"]) == ""
+    assert shapes_text(all_ops()["Rank"]) == "The result is a scalar."
 
 
 @pytest.mark.parametrize(
@@ -122,7 +116,7 @@ def test_lines_fit_and_keep_a_pattern_whole(width):
     ],
 )
 def test_the_text_for_each_kind_of_rule(name, expected):
-    assert shapes_line(all_ops()[name], 10_000) == expected
+    assert shapes_text(all_ops()[name]) == expected
     assert expected in docstring(name)
 
 
@@ -132,7 +126,7 @@ def test_the_docs_quote_the_docstrings():
     rows = re.findall(r"^\| `(.*?)` \| (.*) \|$", table, re.MULTILINE)
     ops = {op.home.method_path: op for op in all_ops().values()}
     assert rows
-    assert rows == [(path, shapes_line(ops[path], 10_000)) for path, _ in rows]
+    assert rows == [(path, shapes_text(ops[path])) for path, _ in rows]
 
 
 @pytest.mark.parametrize(
@@ -185,4 +179,4 @@ def test_the_text_for_a_rule_of_a_user(tmp_path, rule, expected):
     sources = [str(tmp_path / "ops.pbtxt")]
     registry = load_registry(sources, [str(tmp_path / "api.pbtxt")])
     (op,) = resolve(registry).ops
-    assert shapes_line(op, 10_000) == expected
+    assert shapes_text(op) == expected

@@ -4,7 +4,7 @@ A trailing comma makes black keep items one to a line. A line that is still too 
 goes to black.
 """
 
-import textwrap
+import re
 from collections.abc import Iterable, Mapping
 
 from opwright_codegen.op_model import python_literal
@@ -51,15 +51,8 @@ def string(text: str, head: str, indent: int) -> str:
     flat = head + python_literal(text)
     if _fits(flat, indent + 1):
         return flat
-    pieces = textwrap.wrap(
-        text,
-        WIDTH - indent - len(f'{head}"",'),
-        expand_tabs=False,
-        replace_whitespace=False,
-        drop_whitespace=False,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    room = WIDTH - indent - len(f'{head}"",')
+    pieces = re.findall(rf"(?s).{{1,{room}}}(?:(?<= )|\Z)|[^ ]+ ?", text)
     return head + f"\n{' ' * indent}".join(map(python_literal, pieces))
 
 

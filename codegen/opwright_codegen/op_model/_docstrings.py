@@ -20,7 +20,7 @@ from opwright_codegen.op_model._prose import (
     wrap,
 )
 from opwright_codegen.op_model._quoting import python_literal
-from opwright_codegen.op_model._shapes import shapes_line
+from opwright_codegen.op_model._shapes import shapes_text
 from opwright_codegen.registry import shortest_float32
 
 _ONE_LINE = WIDTH - len(INDENT) - 2 * len('"""')  # In a method of `Options`.
@@ -81,7 +81,7 @@ class Docstrings:
             wrap(op.summary or f"Builds the op `{op.graph_name}`.", first=3),
             op.deprecation and wrap(f"Deprecated. {op.deprecation}"),
             wrap(description),
-            shapes_line(op, WIDTH),
+            wrap(shapes_text(op)),
             wrap(sentences(*facts, self._running())),
         )
         examples = [textwrap.indent(example, INDENT)] if example else []
@@ -158,13 +158,15 @@ class Docstrings:
 
 
 def _attr_items(attrs: Iterable[Attr]) -> list[str]:
-    return [item(attr.name, attr_text(attr)) for attr in attrs]
+    return [item(x.name, sentences(x.description, attr_facts(x))) for x in attrs]
 
 
-def attr_text(attr: Attr) -> str:
+def attr_facts(attr: Attr) -> str:
+    """What follows an attr's description: its kind, its limits and its default."""
     spec = attr.spec
     singular, plural = _KINDS[spec.kind]
     kind = f"A list of {plural}" if spec.is_list else singular
+    plain = kind
     if spec.is_list and spec.minimum:
         kind = f"A list of {spec.minimum} or more {plural}"
     elif not spec.is_list and spec.minimum is not None:
@@ -174,7 +176,9 @@ def attr_text(attr: Attr) -> str:
     elif spec.allowed:
         kind += f": {one_of(_spell(spec, x) for x in spec.allowed)}"
     default = "" if spec.default is None else f"Default: {_default(spec)}."
-    return sentences(attr.description, f"{kind}.", default)
+    # Beside a description, the signature's annotation is enough.
+    is_said = kind != plain or not attr.description
+    return sentences(f"{kind}." if is_said else "", default)
 
 
 def _dtype_set(dtypes: Iterable[type[DType]]) -> str:

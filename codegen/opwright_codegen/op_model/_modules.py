@@ -100,7 +100,11 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
             name=arg.name,
             annotation=_annotations.built_arg_type(ns, arg.spec, elements),
             value=f"self[{index}]" if op.result is Result.TUPLE else "self",
-            docstring=docstrings.member(f"The output `{arg.name}`."),
+            docstring=docstrings.member(
+                f"The output `{arg.name}`."
+                if op.outputs[1:]
+                else "The op's only output."
+            ),
         )
         for index, arg in enumerate(op.outputs)
     ]

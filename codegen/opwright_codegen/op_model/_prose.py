@@ -1,7 +1,8 @@
 """Lays out a registry's prose for a docstring. It changes no word."""
 
 import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 INDENT = "    "
@@ -11,8 +12,8 @@ _EXAMPLE = re.compile(r"^>>> ", re.MULTILINE)
 _SENTENCE_GAP = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])|\n\n")
 _SENTENCE_END = re.compile(r"""(?:[.?!:]["')\]*]*|[。？！]|\$\$)\Z""")  # noqa: RUF001
 _FIRST_SENTENCE = re.compile(r"(?s).+?(?:[.?!:](?=\s+[^a-z\s]|\s*\Z)|(?=\n\n)|\Z)")
-# A break inside a short string, such as a default, would change what it says.
-_STRING = re.compile(r'(?<!\w)"(?:\\.|[^"\\]){0,60}"')
+# A break inside a short string would change what it says. A default stays with its label.
+_UNBROKEN = re.compile(r'(?<!\w)"(?:\\.|[^"\\]){0,60}"|Default: ')
 _CODE = (" ", ">>> ", "... ", "```")
 # A blank line, code, an item of a list, a table, a heading or a formula.
 _STARTS_A_BLOCK = re.compile(r"$|\s|>>> |```|[-*+#]+ |\d+[.)] |[|=]|---|\$\$|\w+: ")
@@ -26,13 +27,17 @@ def whole_summary(summary: str, description: str) -> tuple[str, str]:
     `REGISTER_OP` takes a doc's first line for its summary, wherever that line ends.
     """
     summary, description = summary.strip(), description.strip("\n")
+    if description.startswith(" ") and not summary.endswith(":"):
+        description = textwrap.dedent(description)  # As a raw string in C++ often is.
     if not summary or _SENTENCE_END.search(summary):
         return summary, description
     is_cut = len(summary) >= _FULL_LINE or not description[:1].isupper()
     rest = _FIRST_SENTENCE.match(description)
     if not (is_cut and rest) or _STARTS_A_BLOCK.match(description):
         return summary, description
-    after = description[rest.end() :].lstrip(" ").lstrip("\n")
+    leftover, _, below = description[rest.end() :].lstrip(" ").partition("\n")
+    gap = "\n" if _STARTS_A_BLOCK.match(below) else " "
+    after = f"{leftover}{gap}{below}".strip("\n") if leftover else below.lstrip("\n")
     return " ".join([summary, *rest[0].split("\n")]), after
 
 
@@ -62,6 +67,11 @@ def sentences(*texts: str) -> str:
             joined += " " if _SENTENCE_END.search(last_line[-8:]) else ". "
         joined += text
     return joined
+
+
+def listed(items: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return f"{', '.join(items[:-1])} and {items[-1]}" if items[1:] else items[0]
 
 
 def paragraphs(*texts: str) -> str:
@@ -106,7 +116,7 @@ def wrap(text: str, width: int = WIDTH, first: int = 0) -> str:
 
 def _pieces(line: str, room: int, width: int) -> Iterator[str]:
     """A line in pieces: the first has `room` columns, and the others have `width`."""
-    solid = _STRING.sub(lambda string: string[0].replace(" ", "_"), line)
+    solid = _UNBROKEN.sub(lambda match: match[0].replace(" ", "_"), line)
     start = 0
     while len(line) - start > room:
         cut = solid.rfind(" ", start + 1, start + room + 1)

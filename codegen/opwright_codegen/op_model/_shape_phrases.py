@@ -5,6 +5,7 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from opwright._inference import FUNCTIONS, Term
+from opwright_codegen.op_model._prose import listed
 from opwright_codegen.op_model._shape_functions import WORDINGS, Letter, Python, Words
 from opwright_codegen.op_model._shape_terms import (
     arguments,
@@ -30,10 +31,6 @@ class Name(NamedTuple):
     is_list: bool
     is_attr: bool = False
     packs_channels: bool = False
-
-
-def listed(items: Sequence[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if items[1:] else items[0]
 
 
 def rank_range(lowest: int, highest: int) -> str:

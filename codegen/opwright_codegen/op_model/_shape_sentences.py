@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from opwright._inference import Case, Condition, Term, names_in
-from opwright_codegen.op_model._shape_phrases import Name, Phrases, listed, rank_range
+from opwright_codegen.op_model._prose import listed
+from opwright_codegen.op_model._shape_phrases import Name, Phrases, rank_range
 from opwright_codegen.op_model._shape_terms import call, is_call, is_same, plain
 
 _BROADCAST = "broadcast against each other"
@@ -30,7 +31,7 @@ class _Clauses(NamedTuple):
     outputs: list[str]
 
 
-def sentences(
+def rule_sentences(
     cases: Sequence[Case], names: dict[str, Name], outputs: Sequence[Name]
 ) -> str:
     """A paragraph on one line. `names` has the op's inputs and attrs, by OpDef name."""
@@ -210,8 +211,8 @@ class _Rule:
             return [f"{noun} {predicate}" for predicate in groups]
         clauses: list[str] = []
         for predicate, outputs in groups.items():
-            nouns = listed(["each of " * x.is_list + f"`{x.code}`" for x in outputs])
-            if not clauses and outputs[0].is_list:
+            nouns = _nouns(outputs)
+            if not clauses and any(x.is_list for x in outputs):
                 nouns = f"in the result, {nouns}"
             elif not clauses and not outputs[0].code.startswith("output"):
                 nouns = f"the output{'s' * (len(outputs) > 1)} {nouns}"
@@ -227,6 +228,15 @@ class _Rule:
         if name.is_attr:
             return f"has the matching shape in `{name.code}`, if there is one"
         return f"has the shape of the matching tensor of `{name.code}`"
+
+
+def _nouns(outputs: Sequence[Name]) -> str:
+    """Several outputs take a plural verb, and one a singular."""
+    lists = [f"`{x.code}`" for x in outputs if x.is_list]
+    nouns = [f"`{x.code}`" for x in outputs if not x.is_list]
+    if lists:
+        nouns.append(f"{'the tensors' if outputs[1:] else 'each'} of {listed(lists)}")
+    return listed(nouns)
 
 
 def _is_listed(subject: Term, shape: Term) -> bool:

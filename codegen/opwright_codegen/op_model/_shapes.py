@@ -2,15 +2,20 @@
 
 from functools import lru_cache
 
+from opwright import Resource, Variant
 from opwright._inference import parse
 from opwright_codegen.op_model._op import Attr, Op, Role
 from opwright_codegen.op_model._shape_phrases import Name
-from opwright_codegen.op_model._shape_sentences import sentences
+from opwright_codegen.op_model._shape_sentences import rule_sentences
 
 
-def shapes_line(op: Op, width: int) -> str:
+def shapes_text(op: Op) -> str:
     """The op's shape rule in words and patterns, with Python's names. It may be empty."""
-    if not (rule := op.shape_rule):
+    rule = op.shape_rule
+    # That a dataset's or a table's handle is a scalar would mislead about its contents.
+    if not rule or (
+        rule == "-> []" and op.outputs[0].spec.dtype in (Resource, Variant)
+    ):
         return ""
     # Ops share a paragraph if they agree in the names that it could show or clash with.
     names = [
@@ -25,7 +30,7 @@ def shapes_line(op: Op, width: int) -> str:
     ]
     is_named = len(op.outputs) > 1
     outputs = [Name(x.name if is_named else "", x.spec.is_list) for x in op.outputs]
-    return _paragraph(rule, tuple(names), tuple(outputs), width)
+    return _paragraph(rule, tuple(names), tuple(outputs))
 
 
 def _attr_name(op: Op, attr: Attr) -> Name:
@@ -43,24 +48,5 @@ def _paragraph(
     rule: str,
     names: tuple[tuple[str, Name], ...],
     outputs: tuple[Name, ...],
-    width: int,
 ) -> str:
-    text = sentences(parse(rule), dict(names), outputs)
-    return text if len(text) <= width else _wrapped(text, width)
-
-
-def _wrapped(text: str, width: int) -> str:
-    """No line ends inside backticks, unless what they hold is too long for a line."""
-    pieces = text.split("`")
-    pieces[1::2] = [
-        code.replace(" ", "\0") if len(code) + 3 <= width else code
-        for code in pieces[1::2]
-    ]
-    first, *words = "`".join(pieces).split()
-    lines = [first]
-    for word in words:
-        if len(lines[-1]) + len(word) < width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return "\n".join(lines).replace("\0", " ")
+    return rule_sentences(parse(rule), dict(names), outputs)

@@ -75,17 +75,17 @@ class AsString(OneOutput[String]):
             Variant.
         precision: How many digits follow a float's decimal point, or with
             `shortest`, how many significant digits it has. -1 means 6. From 0 up,
-            it fails on integers. An int. Default: -1.
+            it fails on integers. Default: -1.
         scientific: Whether floats are written with an exponent. It fails together
-            with `shortest`. A bool. Default: False.
+            with `shortest`. Default: False.
         shortest: Whether floats are written as by printf's `%g`: without trailing
             zeros, and with an exponent only below 0.0001 or when the whole part has
-            more digits than `precision`. It fails together with `scientific`. A
-            bool. Default: False.
+            more digits than `precision`. It fails together with `scientific`.
+            Default: False.
         width: The least length of each string; -1 means no padding. Booleans ignore
-            it. An int. Default: -1.
+            it. Default: -1.
         fill: One printf flag, such as "0" to pad with zeros or "-" to align left;
-            empty pads with spaces. A string. Default: "".
+            empty pads with spaces. Default: "".
 
     Attributes:
         output: One string for each value. String.
@@ -188,7 +188,7 @@ class AsString(OneOutput[String]):
 
     @property
     def output(self) -> Operand[String]:
-        """The output `output`. See `AsString`."""
+        """The op's only output. See `AsString`."""
         return self
 
     @property

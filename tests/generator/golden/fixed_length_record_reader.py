@@ -42,25 +42,21 @@ class FixedLengthRecordReader(OneOutput[Resource]):
     """Makes a reader that cuts files, which may be compressed, into records of
     `record_bytes` bytes.
 
-    The result is a scalar.
-
     Graph op: `FixedLengthRecordReaderV2`. It is stateful, so equal calls are never
     merged. Runs on CPU.
 
     Args:
-        record_bytes: How long each record is. An int.
-        header_bytes: How many bytes to skip at the start of each file. An int.
-            Default: 0.
-        footer_bytes: How many bytes to ignore at the end of each file. An int.
-            Default: 0.
-        hop_bytes: How far apart the records start; 0 puts them end to end. An int.
+        record_bytes: How long each record is.
+        header_bytes: How many bytes to skip at the start of each file. Default: 0.
+        footer_bytes: How many bytes to ignore at the end of each file. Default: 0.
+        hop_bytes: How far apart the records start; 0 puts them end to end.
             Default: 0.
         container: The group of resources that it belongs to; empty means the
-            default group. A string. Default: "".
+            default group. Default: "".
         shared_name: The name under which other ops and sessions can reach the same
-            resource. A string. Default: "".
-        encoding: "ZLIB" or "GZIP" for compressed files, or empty for plain ones. A
-            string. Default: "".
+            resource. Default: "".
+        encoding: "ZLIB" or "GZIP" for compressed files, or empty for plain ones.
+            Default: "".
 
     Attributes:
         reader_handle: The handle that `io.reader_read` takes. Resource.
@@ -179,7 +175,7 @@ class FixedLengthRecordReader(OneOutput[Resource]):
 
     @property
     def reader_handle(self) -> Operand[Resource]:
-        """The output `reader_handle`. See `FixedLengthRecordReader`."""
+        """The op's only output. See `FixedLengthRecordReader`."""
         return self
 
     @property

@@ -48,14 +48,12 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     equal calls are never merged. No CPU, GPU or XLA kernel.
 
     Args:
-        num_shards: How many hosts the table is divided among. An int.
-        shard_id: Which of those hosts this is, counted from 0. An int.
+        num_shards: How many hosts the table is divided among.
+        shard_id: Which of those hosts this is, counted from 0.
         table_id: The table's position in the embedding configuration, or -1 to go
-            by `table_name`. An int. Default: -1.
-        table_name: The table's name, used in place of `table_id`. A string.
-            Default: "".
-        config: The serialized embedding configuration, or empty. A string. Default:
-            "".
+            by `table_name`. Default: -1.
+        table_name: The table's name, used in place of `table_id`. Default: "".
+        config: The serialized embedding configuration, or empty. Default: "".
 
     Attributes:
         parameters: This shard's rows of the table. Float32.

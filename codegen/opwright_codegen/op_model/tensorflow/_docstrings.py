@@ -1,11 +1,10 @@
 """A plain function's docstring: the same prose and facts, in TensorFlow's words."""
 
 import re
-from dataclasses import replace
 
 from opwright._schema import ALL_DTYPES, DTYPE_FAMILIES, in_order, one_of
 from opwright_codegen.op_model._devices import gradient_sentence, where_it_runs
-from opwright_codegen.op_model._docstrings import Docstrings, attr_text
+from opwright_codegen.op_model._docstrings import Docstrings, attr_facts
 from opwright_codegen.op_model._libraries import is_stock
 from opwright_codegen.op_model._op import Arg, Attr, Result
 from opwright_codegen.op_model._prose import item, paragraphs, section, sentences
@@ -68,7 +67,7 @@ class FunctionDocstrings(Docstrings):
 
 
 def _attr_text(attr: Attr) -> str:
-    facts = attr_text(replace(attr, description=""))
+    facts = attr_facts(attr)
     if attr.spec.kind in ("type", "shape", "tensor"):
         facts = _respelt(facts)
     return sentences(attr.description, facts)

@@ -66,7 +66,7 @@ def function_module(op: Op, endpoint: Endpoint, package_folder: Path) -> Functio
         docstring=FunctionDocstrings(op).function,
         deprecation=op.deprecation_at(endpoint),
         outputs={arg.name: _spelling.output_type(ns, arg.spec) for arg in fields},
-        outputs_docstring=f"What `{name}` gives; see there.",
+        outputs_docstring=f"The outputs of `{name}`, which describes them.",
         inputs=input_list(op),
         attrs=by_graph_name(op.required + op.output_types + op.options),
     )
