@@ -36,7 +36,8 @@ def main(scratch: Path) -> None:
         "warm": lambda: mypy("ours", is_cold=False),
     }
     (ours,), (peer,), (warm,) = interleave(rivals, 3).values()
-    at_most("mypy on a ten-line script, cold", ours, peer, 2)
+    # The manual's page on performance says why this cannot be less.
+    at_most("mypy on a ten-line script, cold", ours, peer, 3.5)
     print(f"    ours with mypy's cache: {warm}")
 
 

@@ -87,6 +87,8 @@ def mistakes() -> None:
     ops.math.add(ops.math.mul(x, 2), ops.math.mul(2, i))  # wrong
     ops.math.sin(ops.math.sub(x, i))  # wrong
     ops.math.sin(ops.math.sub(i, i))  # wrong, but for ty pyrefly
+    difference = ops.math.sub(i, i)
+    ops.math.sin(difference)  # wrong
     ops.constant(ops.fill([1], 1.0))  # wrong
     ops.math.add(ops.shape(x), ops.placeholder(Int64))  # wrong
     ops.reshape(x, [1.5])  # wrong

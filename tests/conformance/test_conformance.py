@@ -5,6 +5,7 @@ import pytest
 import opwright as ow
 from tests.conformance.cases import PRELUDE, RUN_TIME_KINDS, STATIC_KINDS, all_cases
 from tests.conformance.scoring import score
+from tests.support.checkers import CHECKERS
 
 # Python itself refuses these, before any code of ours runs.
 SIGNATURE_KINDS = ("misspelt option", "missing required attr")
@@ -20,10 +21,16 @@ def test_every_kind_of_constraint_has_cases(cases):
 
 
 @pytest.mark.sweep
-def test_mypy_catches_every_wrong_call_with_no_false_alarm(cases, tmp_path):
-    result = score("mypy", cases, tmp_path)
-    assert (result.missed, result.false_alarms) == ([], [])
+@pytest.mark.parametrize("checker", CHECKERS)
+def test_a_checker_catches_every_wrong_call_with_no_false_alarm(
+    checker, cases, tmp_path
+):
+    result = score(checker, cases, tmp_path)
+    missed = {case.kind for case in result.missed}, len(result.missed)
+    assert missed == (({"dtypes that differ"}, 47) if checker == "ty" else (set(), 0))
+    assert result.false_alarms == []
     assert len(result.caught) > 5000
+    assert all("overload" in message for _, message in result.unnamed)
 
 
 @pytest.mark.parametrize("checker", ["mypy", "pyright"])

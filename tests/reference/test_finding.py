@@ -230,9 +230,10 @@ def test_best_match(query, wanted, ours):
 @pytest.mark.parametrize(
     ("file", "least"),
     [
-        ("queries.txt", 0.95),
+        ("fresh_queries.txt", 0.86),
+        pytest.param("queries.txt", 0.95, marks=pytest.mark.sweep),
         pytest.param("more_queries.txt", 0.9, marks=pytest.mark.sweep),
-        pytest.param("held_out_queries.txt", 0.7, marks=pytest.mark.sweep),
+        pytest.param("held_out_queries.txt", 0.9, marks=pytest.mark.sweep),
     ],
 )
 def test_the_right_op_is_among_the_first_three(file, least, ours):

@@ -17,8 +17,9 @@ from opwright_codegen.reference import (
 def command(name: str) -> None:
     """Print an op's import line, signature and docstring.
 
-    NAME is a graph op (TopKV2), a method (nn.top_k), a class (nn.TopK) or TensorFlow's
-    function (tf.math.top_k). For what is no single op (gelu), it prints a recipe.
+    NAME is a graph op (TopKV2), a method (nn.top_k), a class (nn.TopK) or another
+    library's function (tf.math.top_k, np.tril). For what is no single op (gelu), it
+    prints a recipe.
     """
     ops = catalog()
     recipe = recipe_named(name)
