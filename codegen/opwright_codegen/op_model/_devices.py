@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import combinations
 
 from opwright._schema import DTYPE_FAMILIES, DTYPES_BY_ENUM, one_of
 from opwright_codegen.op_model._namespace import union_members
 from opwright_codegen.op_model._op import Op
 from opwright_codegen.registry import Kernels, allowed_dtypes, type_attrs
+from opwright_proto.api_def_pb2 import ApiDef
 from opwright_proto.types_pb2 import DT_BOOL, DT_STRING
 
 _ALL = frozenset(DTYPES_BY_ENUM)
@@ -17,18 +19,30 @@ _EVERYDAY = frozenset(
     for family in ("Floating", "Integer", "ComplexFloating")
     for dtype in DTYPE_FAMILIES[family]
 ) | {DT_BOOL, DT_STRING}
+_OUTCOMES = {
+    ApiDef.Failure.NONE: "fails",
+    ApiDef.Failure.ONEDNN: "needs oneDNN",
+    ApiDef.Failure.ONEDNN_IN_A_GRAPH: "needs oneDNN and a graph",
+}
 
 
 def where_it_runs(op: Op) -> str:
-    """Its devices, and the dtypes that they lack; "" if that is not known."""
+    """Its devices, and the dtypes that they lack, and what fails; "" if not known."""
     kernels = op.entry.kernels
     if kernels is None:
         return ""
     having = [device for device, each in kernels.by_device.items() if each]
     lacking = [device for device in kernels.by_device if device not in having]
     sentences = []
+    failures = op.entry.api_def.cpu_failure if "cpu" in having else ()
+    never_runs = any(not (each.attr or each.remedy) for each in failures)
+    if never_runs:
+        having.remove("cpu")
     if having:
-        sentences.append(f"Runs on {_all_of([each.upper() for each in having])}.")
+        runs = f"Runs on {_all_of([each.upper() for each in having])}"
+        if removed_in := op.entry.op_def.deprecation.version:
+            runs += f", but only in a graph older than version {removed_in}"
+        sentences.append(f"{runs}.")
     if "cpu" in lacking:
         none = "CPU" if having else one_of(each.upper() for each in lacking)
         sentences += [f"No {none} kernel.", op.entry.api_def.without_kernel.strip()]
@@ -42,6 +56,10 @@ def where_it_runs(op: Op) -> str:
             if is_missing
             else f"On {_all_of(devices)} only {dtypes}."
         )
+    if never_runs:
+        sentences.append("Its CPU kernel always fails.")
+    elif "cpu" in having:
+        sentences += [*_tied_dtypes(op, kernels), *_cpu_failures(op, kernels)]
     return " ".join(filter(None, sentences))
 
 
@@ -100,13 +118,52 @@ def _gaps(op: Op, kernels: Kernels, device: str) -> Iterator[tuple[bool, str]]:
         yield is_missing, f"{dtypes} in {listed}" if len(attrs) > 1 else dtypes
 
 
+def _tied_dtypes(op: Op, kernels: Kernels) -> Iterator[str]:
+    """For each two type attrs that take several dtypes, but only the same in both."""
+    for pair in combinations((a.name for a in type_attrs(op.entry.op_def)), 2):
+        taken = {
+            (kernel.get(pair[0], _ALL), kernel.get(pair[1], _ALL))
+            for kernel in kernels.by_device["cpu"]
+        }
+        if len(taken) > 1 and all(a == b and len(a) == 1 for a, b in taken):
+            names = _all_of([f"`{_subject(op, name)}`" for name in pair])
+            yield f"On CPU {names} must be of one dtype."
+
+
+def _cpu_failures(op: Op, kernels: Kernels) -> Iterator[str]:
+    """What the registry knows to fail although a kernel is listed for it."""
+    attrs = {attr.name: attr for attr in type_attrs(op.entry.op_def)}
+    cases: defaultdict[str, list[str]] = defaultdict(list)
+    for failure in op.entry.api_def.cpu_failure:
+        outcome = _OUTCOMES[failure.remedy]
+        if not failure.attr:
+            yield f"On CPU it {outcome}."
+            continue
+        subject = f"`{_subject(op, failure.attr)}`"
+        if failure.value:
+            values = one_of(f'"{value}"' for value in failure.value)
+            cases[outcome].append(f"{values} in {subject}")
+        elif not failure.dtype:
+            cases[outcome].append(f"{subject} above {failure.above}")
+        else:
+            listed = kernels.dtypes("cpu", attrs[failure.attr]) & _ALL
+            dtypes, others = listed & {*failure.dtype}, listed - {*failure.dtype}
+            if not failure.remedy and 0 < len(_names(others)) < len(_names(dtypes)):
+                outcome, dtypes = "works only", others
+            if dtypes:
+                where = f" in {subject}" if len(attrs) > 1 else ""
+                cases[outcome].append(one_of(_names(dtypes)) + where)
+    for outcome, each in cases.items():
+        yield f"On CPU it {outcome} for {', and for '.join(each)}."
+
+
 @cache
 def _names(dtypes: frozenset[int]) -> tuple[str, ...]:
     return union_members(frozenset(DTYPES_BY_ENUM[number] for number in dtypes))
 
 
 def _subject(op: Op, attr_name: str) -> str:
-    """What a caller knows a type attr by."""
+    """What a caller knows an attr by."""
     for arg in op.inputs:
         if attr_name in (arg.spec.type_attr, arg.spec.type_list_attr):
             return arg.name

@@ -10,6 +10,9 @@ from opwright_proto.op_def_pb2 import OpDef
 
 NOUNS = {"in_arg": "input", "out_arg": "output", "attr": "attr"}
 _VISIBILITIES = frozenset(ApiDef.Visibility.values())
+_REMEDIES = frozenset(ApiDef.Failure.Remedy.values())
+# The field of a failure that holds the values of an attr, by the attr's type.
+_FAILURE_FIELDS = {"type": "dtype", "string": "value", "int": "above"}
 _BACKTICKED = re.compile(r"`(\w+)`")
 
 
@@ -73,6 +76,24 @@ def layer_faults(layer: ApiDef, op: OpDef) -> Iterator[Fault]:
                     f"{subject}: attr {quoted(item.name)}: in the default, {message}",
                     fix,
                 )
+    for index, failure in enumerate(layer.cpu_failure):
+        for message, fix in _failure_faults(failure, op):
+            yield Fault(("cpu_failure", index), f"{subject}: {message}", fix)
+
+
+def _failure_faults(failure: ApiDef.Failure, op: OpDef) -> Iterator[tuple[str, str]]:
+    if failure.remedy not in _REMEDIES:
+        yield f"{failure.remedy} is not a remedy", "use ONEDNN or ONEDNN_IN_A_GRAPH"
+    given = {field.name for field, _ in failure.ListFields()} - {"attr", "remedy"}
+    if given and not failure.attr:
+        yield "a cpu_failure has values, but no attr", 'add attr: "NAME"'
+    for attr in (attr for attr in op.attr if attr.name == failure.attr):
+        field = _FAILURE_FIELDS.get(attr.type.removeprefix("list(").removesuffix(")"))
+        if given != {field}:
+            yield (
+                f"a cpu_failure does not suit the {attr.type} attr {quoted(attr.name)}",
+                f"give only {field}" if field else "say it in the attr's description",
+            )
 
 
 def apply_layer(api: ApiDef, layer: ApiDef) -> list[tuple[str, Fault]]:
@@ -107,6 +128,16 @@ def apply_layer(api: ApiDef, layer: ApiDef) -> list[tuple[str, Fault]]:
             item.description = change.description or item.description
             if field == "attr" and change.HasField("default_value"):
                 item.default_value.CopyFrom(change.default_value)
+    if layer.cpu_failure:
+        del api.cpu_failure[:]
+    for index, failure in enumerate(layer.cpu_failure):
+        attrs = [attr.name for attr in api.attr]
+        if not failure.attr or failure.attr in attrs:
+            api.cpu_failure.append(failure)
+        else:
+            missing.append(
+                _missing(api, "cpu_failure", index, "attr", failure.attr, attrs)
+            )
     if layer.arg_order:
         inputs = set(api.arg_order)
         strangers = [
