@@ -1,13 +1,14 @@
 """Where an op runs and whether it has a gradient, for its docstring and its errors."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from itertools import combinations
 
 from opwright._schema import DTYPE_FAMILIES, DTYPES_BY_ENUM, one_of
 from opwright_codegen.op_model._namespace import union_members
 from opwright_codegen.op_model._op import Op
+from opwright_codegen.op_model._prose import listed
 from opwright_codegen.registry import Kernels, allowed_dtypes, type_attrs
 from opwright_proto.api_def_pb2 import ApiDef
 from opwright_proto.types_pb2 import DT_BOOL, DT_STRING
@@ -39,7 +40,7 @@ def where_it_runs(op: Op) -> str:
     if never_runs:
         having.remove("cpu")
     if having:
-        runs = f"Runs on {_all_of([each.upper() for each in having])}"
+        runs = f"Runs on {listed([each.upper() for each in having])}"
         if removed_in := op.entry.op_def.deprecation.version:
             runs += f", but only in a graph older than version {removed_in}"
         sentences.append(f"{runs}.")
@@ -54,7 +55,7 @@ def where_it_runs(op: Op) -> str:
         sentences.append(
             f"No {one_of(devices)} kernel for {dtypes}."
             if is_missing
-            else f"On {_all_of(devices)} only {dtypes}."
+            else f"On {listed(devices)} only {dtypes}."
         )
     if never_runs:
         sentences.append("Its CPU kernel always fails.")
@@ -94,7 +95,7 @@ def without_cpu_kernel(op: Op) -> str:
     """Where it runs instead, and what else to use."""
     by_device = op.entry.kernels.by_device if op.entry.kernels else {}
     having = [device.upper() for device, each in by_device.items() if each]
-    where = f"It runs on {_all_of(having)}. " if having else ""
+    where = f"It runs on {listed(having)}. " if having else ""
     return " ".join(f"{where}{op.entry.api_def.without_kernel}".split())
 
 
@@ -114,8 +115,8 @@ def _gaps(op: Op, kernels: Kernels, device: str) -> Iterator[tuple[bool, str]]:
             dtypes = one_of(_names(missing if is_missing else taken))
             subjects[is_missing, dtypes].append(f"`{_subject(op, attr.name)}`")
     for (is_missing, dtypes), names in subjects.items():
-        listed = one_of(names) if is_missing else _all_of(names)
-        yield is_missing, f"{dtypes} in {listed}" if len(attrs) > 1 else dtypes
+        subject = one_of(names) if is_missing else listed(names)
+        yield is_missing, f"{dtypes} in {subject}" if len(attrs) > 1 else dtypes
 
 
 def _tied_dtypes(op: Op, kernels: Kernels) -> Iterator[str]:
@@ -126,7 +127,7 @@ def _tied_dtypes(op: Op, kernels: Kernels) -> Iterator[str]:
             for kernel in kernels.by_device["cpu"]
         }
         if len(taken) > 1 and all(a == b and len(a) == 1 for a, b in taken):
-            names = _all_of([f"`{_subject(op, name)}`" for name in pair])
+            names = listed([f"`{_subject(op, name)}`" for name in pair])
             yield f"On CPU {names} must be of one dtype."
 
 
@@ -146,8 +147,8 @@ def _cpu_failures(op: Op, kernels: Kernels) -> Iterator[str]:
         elif not failure.dtype:
             cases[outcome].append(f"{subject} above {failure.above}")
         else:
-            listed = kernels.dtypes("cpu", attrs[failure.attr]) & _ALL
-            dtypes, others = listed & {*failure.dtype}, listed - {*failure.dtype}
+            taken = kernels.dtypes("cpu", attrs[failure.attr]) & _ALL
+            dtypes, others = taken & {*failure.dtype}, taken - {*failure.dtype}
             if not failure.remedy and 0 < len(_names(others)) < len(_names(dtypes)):
                 outcome, dtypes = "works only", others
             if dtypes:
@@ -168,7 +169,3 @@ def _subject(op: Op, attr_name: str) -> str:
         if attr_name in (arg.spec.type_attr, arg.spec.type_list_attr):
             return arg.name
     return op.spec.attrs[attr_name].label
-
-
-def _all_of(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
