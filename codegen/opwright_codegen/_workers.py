@@ -1,5 +1,6 @@
 """Spreads work over all cores."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -33,6 +34,7 @@ def _apply(item: object) -> Any:
 def _start(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
+    gc.freeze()  # Searching the parent's objects for cycles would copy their pages.
     # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -133,7 +133,7 @@ def sum_to(ops: Ops, g: Tensor, x: Tensor, *others: Tensor, core: int = 0) -> Te
     """
     plan = _broadcast_axes(x, others or (g,), core)
     if plan is None:
-        dtype = ow.Int64 if ow.Int64 in map(size_dtype, (x, g)) else ow.Int32
+        dtype: Any = ow.Int64 if ow.Int64 in map(size_dtype, (x, g)) else ow.Int32
         shape = shape_of(ops, x, dtype)
         axes = ops.broadcast_gradient_args(shape, ops.shape(g, out_type=dtype)).r0
         return ops.reshape(ops.sum(g, axes), shape)

@@ -1,5 +1,6 @@
 """The `opwright` command. Each subcommand is the `command` of the module `_<name>`."""
 
+import atexit
 import gc
 from importlib import import_module
 from typing import Any
@@ -59,3 +60,4 @@ def main() -> None:
     """Turn TensorFlow OpDefs into typed Python wrappers."""
     # A command builds many objects that last until it ends, and few cycles.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # Or Python searches them all for cycles as it ends.

@@ -88,7 +88,7 @@ class Signatures:
                 operands=arg.spec.name not in literals,
                 literals=arg.spec.name not in operands,
             )
-            if cases and not for_reader and arg.spec.type_attr in self._with_default:
+            if not for_reader and arg.spec.type_attr in self._with_default:
                 annotation += f" | {ns['Untyped']}"
             parameters.append(f"{arg.name}: {annotation}")
         for attr in op.required:

@@ -117,16 +117,19 @@ def _(ops: Ops, op: core.TensorScatterNdSub[Any], g: Tensor) -> Gradient:
 @gradient_of("TensorScatterUpdate")
 def _(ops: Ops, op: core.TensorScatterNdUpdate[Any], g: Tensor) -> Gradient:
     indices, updates, policy = op.inputs.indices, op.inputs.updates, settings(op)
-    update = partial(ops.tensor_scatter_nd_update, **policy)
+
+    def update(tensor: Tensor, values: Tensor) -> Tensor:
+        return ops.tensor_scatter_nd_update(tensor, indices, values, **policy)
+
     return (
-        lambda: update(g, indices, zeros_like(ops, updates)),
+        lambda: update(g, zeros_like(ops, updates)),
         None,
         # Of the updates to one place, only one shows in the result.
         lambda: moved_back(
             ops,
             g,
             updates,
-            lambda ids: update(ops.zeros(ops.shape(g), ids.dtype), indices, ids),
+            lambda ids: update(ops.zeros(ops.shape(g), ids.dtype), ids),
         ),
     )
 
@@ -134,7 +137,10 @@ def _(ops: Ops, op: core.TensorScatterNdUpdate[Any], g: Tensor) -> Gradient:
 @gradient_of("TensorScatterMax", "TensorScatterMin")
 def _(ops: Ops, op: core.TensorScatterNdMax[Any], g: Tensor) -> Gradient:
     x, policy = op.inputs, settings(op)
-    at_indices = partial(ops.gather_nd, indices=x.indices, **policy)
+
+    def at_indices(tensor: Tensor) -> Tensor:
+        return ops.gather_nd(tensor, x.indices, **policy)
+
     kept = cast(ops, ops.math.equal(x.tensor, op.output), g.dtype)
     taken = cast(ops, ops.math.equal(x.updates, at_indices(op.output)), g.dtype)
     shares = g / ops.tensor_scatter_nd_add(kept, x.indices, taken, **policy)

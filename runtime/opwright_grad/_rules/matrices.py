@@ -95,12 +95,16 @@ def _(ops: Ops, op: linalg.MatrixDiagV3[Any], g: Tensor) -> Gradient:
 @gradient_of("MatrixDiagPartV2", "MatrixDiagPartV3")
 def _(ops: Ops, op: linalg.MatrixDiagPartV3[Any], g: Tensor) -> Gradient:
     x = op.inputs.input
-    take = partial(ops.linalg.matrix_diag_part_v3, k=op.inputs.k, **_alignment(op))
+
+    def take(matrices: Tensor, padding: int = 0) -> Tensor:
+        k = op.inputs.k
+        return ops.linalg.matrix_diag_part_v3(matrices, k, padding, **_alignment(op))
+
     # TensorFlow refuses to set several diagonals of a matrix whose sizes it lacks.
     return (
-        lambda: moved_back(ops, g, x, partial(take, padding_value=0)),
+        lambda: moved_back(ops, g, x, take),
         None,
-        lambda: total(ops, g * take(zeros_like(ops, x), padding_value=1)),
+        lambda: total(ops, g * take(zeros_like(ops, x), padding=1)),
     )
 
 

@@ -107,7 +107,7 @@ def _signature_text(op: Op) -> str:
 
 
 def _op_dicts(op: Op) -> dict[str, dict[str, str]]:
-    asked = (*op.inputs, *op.required, *op.output_types, *op.options)
+    asked = op.required + op.output_types + op.options
     # Serialized, since only protobuf, which is not ours to import, reads the text.
     defaults = {
         attr.name: attr.default_value.SerializeToString(deterministic=True)
@@ -115,7 +115,7 @@ def _op_dicts(op: Op) -> dict[str, dict[str, str]]:
         if attr.name in op.changed_defaults
     }
     dicts = {
-        "labels": literal_pairs(renamed(asked)),
+        "labels": literal_pairs(renamed([*op.inputs, *asked])),
         "defaults": literal_pairs(defaults),
     }
     return {keyword: pairs for keyword, pairs in dicts.items() if pairs}
