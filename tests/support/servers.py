@@ -13,6 +13,7 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -87,6 +88,10 @@ class Server:
 
     def freeze(self):
         os.kill(self.pid, signal.SIGSTOP)
+        # Until each thread has taken the signal, the server can still answer.
+        threads = Path(f"/proc/{self.pid}/task")
+        while any("\nState:\tT" not in x.read_text() for x in threads.glob("*/status")):
+            time.sleep(0.005)
 
     def thaw(self):
         os.kill(self.pid, signal.SIGCONT)
