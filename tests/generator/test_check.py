@@ -13,6 +13,9 @@ from opwright_codegen.check import _history
 def plant(project, path, old, new):
     """A fault as a broken generator would leave it, with a manifest that agrees."""
     project.edit(project.package / path, old, new)
+    # Python would miss a change of the same size within the same second.
+    for bytecode in [*project.package.rglob("*.pyc")]:
+        bytecode.unlink()
     manifest = json.loads((project.package / NAME).read_text())
     manifest["files"][path][0] = digest((project.package / path).read_bytes())
     (project.package / NAME).write_text(json.dumps(manifest))

@@ -202,7 +202,9 @@ def test_what_is_shown_is_what_is_generated(ours):
         assert [*inspect.signature(shown["f"]).parameters] == [
             *inspect.signature(real).parameters
         ]
-        assert inspect.getdoc(real) == listing.docstring
+        assert (
+            inspect.getdoc(op_class if listing.is_hidden else real) == listing.docstring
+        )
 
 
 @pytest.mark.parametrize(

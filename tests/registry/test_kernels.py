@@ -88,7 +88,8 @@ def test_the_line_in_a_docstring(opwright, kernels, line):
         opwright("generate --ops ops.pbtxt --package p --out . --no-format").exit_code
         == 0
     )
-    assert f"\n    {line}\n" in Path("p/core/scale.py").read_text()
+    docstring = Path("p/core/scale.py").read_text().partition("Graph op: `Scale`.")[2]
+    assert " ".join(docstring.partition("\n\n")[0].split()) == line
 
 
 def test_a_kernel_that_cannot_be_read(opwright):
