@@ -6,11 +6,12 @@ from pathlib import Path
 
 import black
 import pytest
-from hypothesis import Phase, given, seed, settings
+from hypothesis import Phase, example, given, seed, settings
 from hypothesis import strategies as st
 
 from opwright_codegen import _bundled
 from opwright_codegen.emit import _format
+from opwright_codegen.op_model import block_literal, python_literal
 from opwright_codegen.registry import format_ops
 from opwright_proto.api_def_pb2 import ApiDefs
 from tests.support.op_defs import texts, valid_op_defs
@@ -91,6 +92,20 @@ def test_a_random_registry_comes_out_as_black_gives_it(project, target, count, n
     assert ours.keys() == plain.keys() and ours != plain and len(ours) > count
     for path, text in plain.items():
         assert ours[path] == black.format_str(text, mode=MODE), path
+
+
+PIECES = ["a", " ", "\n", "\n  ", "'", '"', "\\", "\t", "é", "\xab", "x" * 38, "x" * 70]
+edgy_texts = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
+
+
+@settings(max_examples=300)
+@given(edgy_texts, edgy_texts | edgy_texts.map(str.encode) | st.floats(allow_nan=False))
+@example("a", 1e20)
+def test_any_docstring_and_literal_come_out_as_black_gives_them(text, value):
+    docstring, literal = block_literal(text, 4), python_literal(value)
+    module = f"def f():\n    {docstring}\n    g(\n        a={literal},\n    )\n"
+    formatted = _format.format_module(module, is_from_template=True)
+    assert formatted == black.format_str(module, mode=MODE)
 
 
 @pytest.mark.sweep

@@ -148,10 +148,8 @@ def test_a_git_url(git_url, version, tmp_path):
 def test_make_generate_on_a_fresh_clone_with_one_more_op(tmp_path):
     clone = copy_of_the_checkout(tmp_path)
     (clone / "proto/registry/ops/mine.pbtxt").write_text(TWICE)
-    # The earlier output only saves formatting it all again.
-    shutil.copytree(ROOT / "generated/opwright_tf", clone / "generated/opwright_tf")
     output = run("make", "generate", f"PYTHON={sys.executable}", cwd=clone)
-    assert output.rstrip().endswith("all agree with the registry.")
+    assert "Checked 1579 of 1579 ops" in output
     program = """if True:
         import importlib.util, opwright_tf
         print(opwright_tf.core.Twice.__doc__, importlib.util.find_spec("tensorflow"))"""
