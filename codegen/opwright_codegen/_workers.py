@@ -5,35 +5,36 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-# In a worker: the function that it applies.
+# In a worker: the function that it applies, and all the items.
 _function: Callable[[Any], Any]
+_items: Sequence[Any]
 
 
 def parallel_map(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], per_task: int = 1
+    function: Callable[[_Item], _Result], items: Sequence[_Item]
 ) -> Iterator[_Result]:
-    """Like `map`. The function, with all that it holds, goes to each worker only once."""
-    pool = ProcessPoolExecutor(initializer=_start, initargs=(function,))
+    """Like `map`. A worker gets the function and the items once, and by a fork if it can."""
+    pool = ProcessPoolExecutor(initializer=_start, initargs=(function, items))
     try:
-        yield from pool.map(_apply, items, chunksize=per_task)
+        yield from pool.map(_apply, range(len(items)))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _apply(item: object) -> Any:
-    return _function(item)
+def _apply(index: int) -> Any:
+    return _function(_items[index])
 
 
-def _start(function: Callable[[Any], Any]) -> None:
-    global _function
-    _function = function
+def _start(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    global _function, _items
+    _function, _items = function, items
     gc.freeze()  # Searching the parent's objects for cycles would copy their pages.
     # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -47,10 +47,10 @@ def check_package(
     ops.sort(key=lambda op: op.home.group)
     cores = (os.cpu_count() or 1) if len(ops) >= _LEAST_OPS_FOR_A_POOL else 1
     size = math.ceil(len(ops) / cores)
-    check_batch = partial(_batch_faults, ops, size, folder, manifest.target)
+    batches = [ops[start : start + size] for start in range(0, len(ops), size)]
     each = parallel_map if cores > 1 else map
     try:
-        for found in each(check_batch, range(0, len(ops), size)):
+        for found in each(partial(_batch_faults, folder, manifest.target), batches):
             faults += found
     except InputError as error:
         raise InputError(*faults, *error.diagnostics) from None
@@ -64,13 +64,11 @@ def module_paths(op: Op, target: str) -> list[str]:
     return [endpoint.file_path for endpoint in endpoints]
 
 
-def _batch_faults(
-    ops: Sequence[Op], size: int, folder: Path, target: str, start: int
-) -> list[Diagnostic]:
+def _batch_faults(folder: Path, target: str, ops: Sequence[Op]) -> list[Diagnostic]:
     with wrapper_checker(folder, target) as faults_of:
         return [
             _fault(folder / op.home.file_path, f"{kind}: {op.graph_name}: {text}")
-            for op in ops[start : start + size]
+            for op in ops
             for kind, text in faults_of(op)
         ]
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from opwright_codegen import _manifest
@@ -81,15 +80,15 @@ class Output:
         # The longest first, so that no core is left with a long one at the end.
         batches = sorted(by_group.values(), key=len, reverse=True)
         each = parallel_map if len(sources) >= _LEAST_FILES_FOR_A_POOL else map
-        results = each(partial(self._texts, batches), range(len(batches)))
+        results = each(self._texts, batches)
         return {path: text for texts in results for path, text in texts.items()}
 
-    def _texts(self, batches: Sequence[Sequence[Source]], index: int) -> dict[str, str]:
+    def _texts(self, sources: Sequence[Source]) -> dict[str, str]:
         header = _comment(self.header)
         if header and self.formatted:
             header = format_with_black(header)
         texts = {}
-        for source in batches[index]:
+        for source in sources:
             text = source.lay_out()
             if self.formatted:
                 text = format_module(text, is_from_template=source.is_from_template)
