@@ -13,6 +13,7 @@ from tensorflow.python.framework import op_def_library
 
 import opwright as ow
 import opwright_tf
+from opwright._schema import FIELDS, kind_of
 from tests.support import op_cases
 from tests.support.op_docs import ours
 
@@ -76,10 +77,10 @@ def nodes_of(case):
 
 
 def _plain(value, attr):
-    kind = attr.type.removeprefix("list(").removesuffix(")")
-    field = kind[0] if kind in ("string", "int", "float", "bool") else kind
+    kind, is_list = kind_of(attr.type)
+    field = FIELDS[kind]
     read = (lambda x: x) if kind != "shape" else _sizes
-    if kind == attr.type:
+    if not is_list:
         return read(getattr(value, field))
     return [*map(read, getattr(value.list, field))]
 

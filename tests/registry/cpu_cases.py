@@ -8,6 +8,7 @@ import opwright as ow
 from tests.shapes import cases as shape_cases
 from tests.support import op_cases
 from tests.support.op_cases_values import (
+    Families,
     floats,
     int64,
     ints,
@@ -18,21 +19,13 @@ from tests.support.op_cases_values import (
     variable,
 )
 
-_FAMILIES = []
-
-
-def family(names, /, **values):
-    _FAMILIES.append((names, values))
+_FAMILIES = Families()
+family = _FAMILIES.add
 
 
 @cache
 def cases():
-    more = (
-        op_cases._case(name, values)
-        for names, values in _FAMILIES
-        for name in names.split()
-    )
-    return (*shape_cases.cases(), *more)
+    return (*shape_cases.cases(), *op_cases.cases_of(_FAMILIES))
 
 
 # A gradient's shape follows the padding, and the shared cases have "SAME".

@@ -8,7 +8,6 @@ prints a line for each promise: the calls made, and for each way to run, its err
 import itertools
 import json
 import os
-import pickle
 import platform
 import resource
 import signal
@@ -17,6 +16,7 @@ import sys
 import traceback
 from collections import defaultdict
 
+from tests.support.forking import messages_from_child
 from tests.support.paths import ROOT
 
 # Other builds of TensorFlow have no oneDNN, or one with other kernels.
@@ -82,29 +82,20 @@ def _errors(promise, cases, crashed, announce):
 
 def _in_child(todo, cases, crashed):
     """Yields each call as it starts and each promise's errors, until the process dies."""
-    reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
-        with open(writing, "wb", buffering=0) as pipe:
 
-            def send(message):
-                signal.alarm(_SECONDS_FOR_A_CALL)
-                pipe.write(pickle.dumps(message))
+    def run(send):
+        def announce(message):
+            signal.alarm(_SECONDS_FOR_A_CALL)
+            send(message)
 
-            try:
-                silence = os.open(os.devnull, os.O_WRONLY)
-                os.dup2(silence, 1), os.dup2(silence, 2)
-                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-                for promise in todo:
-                    send(_errors(promise, cases[promise.op], crashed, send))
-            except Exception:
-                send(f"{promise}\n{traceback.format_exc()}")
-            finally:
-                os._exit(0)
-    os.close(writing)
-    with open(reading, "rb") as pipe:
-        while pipe.peek(1):
-            yield pickle.load(pipe)
-    os.waitpid(child, 0)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        try:
+            for promise in todo:
+                announce(_errors(promise, cases[promise.op], crashed, announce))
+        except Exception:
+            announce(f"{promise}\n{traceback.format_exc()}")
+
+    return messages_from_child(run)
 
 
 def main(*ops):

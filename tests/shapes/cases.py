@@ -8,6 +8,7 @@ import opwright as ow
 from tests.support import op_cases
 from tests.support.op_cases_values import (
     FRESH_NAME,
+    Families,
     floats,
     int64,
     ints,
@@ -18,21 +19,13 @@ from tests.support.op_cases_values import (
     words,
 )
 
-_FAMILIES = []
-
-
-def family(names, /, **values):
-    _FAMILIES.append((names, values))
+_FAMILIES = Families()
+family = _FAMILIES.add
 
 
 @cache
 def cases():
-    more = (
-        op_cases._case(name, values)
-        for names, values in _FAMILIES
-        for name in names.split()
-    )
-    return (*op_cases.cases(), *more)
+    return (*op_cases.cases(), *op_cases.cases_of(_FAMILIES))
 
 
 _FLOAT = {"dtype": ow.Float32}

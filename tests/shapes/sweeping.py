@@ -8,7 +8,6 @@ makes `run_at_random` try longer.
 
 import json
 import os
-import pickle
 import resource
 import signal
 import subprocess
@@ -16,6 +15,7 @@ import sys
 import traceback
 from collections import Counter
 
+from tests.support.forking import messages_from_child
 from tests.support.paths import ROOT
 
 # Bad inputs also make some kernels loop, or ask for all memory.
@@ -53,29 +53,20 @@ def _jobs(kind, ops):
 
 def _in_child(work, jobs):
     """Yields None as each job starts, then its findings, until the process may die."""
-    reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            silence = os.open(os.devnull, os.O_WRONLY)
-            os.dup2(silence, 1), os.dup2(silence, 2)
-            resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
-            with open(writing, "wb", buffering=0) as pipe:
-                for _, arguments in jobs:
-                    signal.alarm(_SECONDS_FOR_A_JOB)
-                    signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_FOR_A_JOB)
-                    pipe.write(pickle.dumps(None))
-                    try:
-                        for finding in work(*arguments):
-                            pipe.write(pickle.dumps(tuple(finding)))
-                    except Exception:
-                        pipe.write(pickle.dumps(("error", traceback.format_exc())))
-        finally:
-            os._exit(0)
-    os.close(writing)
-    with open(reading, "rb") as pipe:
-        while pipe.peek(1):
-            yield pickle.load(pipe)
-    if os.waitpid(child, 0)[1]:
+
+    def run(send):
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
+        for _, arguments in jobs:
+            signal.alarm(_SECONDS_FOR_A_JOB)
+            signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_FOR_A_JOB)
+            send(None)
+            try:
+                for finding in work(*arguments):
+                    send(tuple(finding))
+            except Exception:
+                send(("error", traceback.format_exc()))
+
+    if (yield from messages_from_child(run)):
         yield "died", ""
 
 

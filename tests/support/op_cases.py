@@ -46,9 +46,11 @@ class Case:
 
 @cache
 def cases():
-    return tuple(
-        _case(op, values) for names, values in FAMILIES for op in names.split()
-    )
+    return cases_of(FAMILIES)
+
+
+def cases_of(families):
+    return tuple(_case(op, values) for op, values in families)
 
 
 def _case(op, values):

@@ -8,6 +8,7 @@ import numpy as np
 import opwright as ow
 from tests.support.op_cases_values import (
     FRESH_NAME,
+    Families,
     Then,
     bools,
     complexes,
@@ -22,12 +23,8 @@ from tests.support.op_cases_values import (
     words,
 )
 
-FAMILIES = []
-
-
-def family(names, /, **values):
-    FAMILIES.append((names, values))
-
+FAMILIES = Families()
+family = FAMILIES.add
 
 # Element by element
 family(

@@ -11,6 +11,14 @@ import opwright as ow
 FRESH_NAME = object()
 
 
+class Families(list):
+    """Pairs of an op's name and its arguments, as a `Recipe` holds them."""
+
+    def add(self, names, /, **values):
+        """For ops that take the same arguments. Spaces set their names apart."""
+        self.extend((name, values) for name in names.split())
+
+
 @dataclass(frozen=True)
 class Random:
     """An array, drawn anew for each argument that it stands for."""
