@@ -42,13 +42,18 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
 @cache
 def generator_digest(*, formatted: bool) -> str:
     """The digest of the generator, its templates, the runtime, and black if it is used."""
+    formatter = version("black") if formatted else ""
+    return digest(formatter.encode(), _code_digest().encode())
+
+
+@cache
+def _code_digest() -> str:
     code = [Path(__file__).parent, Path(opwright.__file__).parent]
     files = [file for folder in code for file in sorted(folder.rglob("*.py"))]
     files += sorted(
         file for file in _bundled.TEMPLATES.rglob("*") if file.suffix in (".j2", ".py")
     )
-    formatter = version("black") if formatted else ""
-    return digest(formatter.encode(), *map(_file_digest, files))
+    return digest(*map(_file_digest, files))
 
 
 def reads_a_library(settings: Settings) -> bool:

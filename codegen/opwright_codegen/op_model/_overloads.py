@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opwright import Float32, Int32, Int64, String
-from opwright._schema import DType
+from opwright._schema import ArgSpec, DType
 from opwright_codegen.op_model._annotations import takes_literals
 from opwright_codegen.op_model._op import Attr, Op, Role
 
@@ -61,16 +61,21 @@ def overloads(op: Op) -> list[Sequence[Case]]:
     return [commonest, loosest]
 
 
-def may_be_unsolved(op: Op, attr_name: str) -> bool:
-    """Whether a call can give literals alone for a type attr that has one signature."""
-    inputs = [arg for arg in op.spec.inputs if arg.type_attr == attr_name]
-    return bool(inputs) and all(takes_literals(op, x) and not x.is_list for x in inputs)
+def needs_default(op: Op, attr_name: str) -> bool:
+    """Whether literals alone can decide an output's dtype in one signature, as `Any`."""
+    inputs = _inputs_for_literals(op, attr_name)
+    is_merged = bool(inputs) and not any(arg.is_list for arg in inputs)
+    return is_merged and _decides_an_output(op, attr_name)
 
 
-def _mixes_in_a_list(op: Op, attr_name: str) -> bool:
-    """Whether a type attr's inputs all take literals, and one of them is a list."""
-    inputs = [arg for arg in op.spec.inputs if arg.type_attr == attr_name]
-    return any(x.is_list for x in inputs) and all(takes_literals(op, x) for x in inputs)
+def _inputs_for_literals(op: Op, attr_name: str) -> list[ArgSpec]:
+    """A type attr's inputs, or none unless each of them takes literals."""
+    inputs = [arg.spec for arg in op.inputs if arg.spec.type_attr == attr_name]
+    return inputs if all(takes_literals(op, arg) for arg in inputs) else []
+
+
+def _decides_an_output(op: Op, attr_name: str) -> bool:
+    return any(arg.type_attr == attr_name for arg in op.spec.outputs)
 
 
 def _cases(op: Op, attr: Attr, is_in_the_only_lists: bool) -> list[Case]:
@@ -80,12 +85,12 @@ def _cases(op: Op, attr: Attr, is_in_the_only_lists: bool) -> list[Case]:
             Case(name, attr.spec.default, is_given=False),
             Case(name, is_given=True),
         ]
-    inputs = [arg.spec for arg in op.inputs if arg.spec.type_attr == name]
-    if not _mixes_in_a_list(op, name):
+    inputs = _inputs_for_literals(op, name)
+    if not any(arg.is_list for arg in inputs):
         return [Case(name)]
     names = [arg.name for arg in inputs]
     cases = []
-    if any(arg.type_attr == name for arg in op.spec.outputs):
+    if _decides_an_output(op, name):
         cases += [
             Case(name, operand=operand, literals=frozenset(names[:index]))
             for index, operand in enumerate(names)

@@ -8,7 +8,7 @@ from opwright_codegen.op_model._annotations import Elements
 from opwright_codegen.op_model._names import pascal_case
 from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Op, Result
-from opwright_codegen.op_model._overloads import Case, may_be_unsolved, overloads
+from opwright_codegen.op_model._overloads import Case, needs_default, overloads
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Signatures:
             for name, attr in op.spec.attrs.items()
             if attr.kind == "type" and not attr.is_list and _needs_type_var(op, name)
         ]
-        self._with_default = {name for name in names if _needs_default(op, name)}
+        self._with_default = {name for name in names if needs_default(op, name)}
         self.type_vars: Elements = {
             name: ns.type_var(
                 prefix + pascal_case(name),
@@ -129,12 +129,6 @@ def class_parameters(op: Op) -> dict[str, str]:
         if output.spec.type_attr:
             parameters.setdefault(output.spec.type_attr, output.name)
     return parameters
-
-
-def _needs_default(op: Op, name: str) -> bool:
-    """Whether literals alone can decide the dtype of an output, which is then `Any`."""
-    decides_output = any(arg.type_attr == name for arg in op.spec.outputs)
-    return decides_output and may_be_unsolved(op, name)
 
 
 def _needs_type_var(op: Op, name: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from opwright._schema import kind_of
 from opwright_codegen.registry._faults import Fault, did_you_mean, quoted
 from opwright_codegen.registry._rules import value_faults
 from opwright_proto.api_def_pb2 import ApiDef
@@ -88,7 +89,7 @@ def _failure_faults(failure: ApiDef.Failure, op: OpDef) -> Iterator[tuple[str, s
     if given and not failure.attr:
         yield "a cpu_failure has values, but no attr", 'add attr: "NAME"'
     for attr in (attr for attr in op.attr if attr.name == failure.attr):
-        field = _FAILURE_FIELDS.get(attr.type.removeprefix("list(").removesuffix(")"))
+        field = _FAILURE_FIELDS.get(kind_of(attr.type)[0])
         if given != {field}:
             yield (
                 f"a cpu_failure does not suit the {attr.type} attr {quoted(attr.name)}",
