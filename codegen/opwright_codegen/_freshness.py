@@ -33,6 +33,8 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
         settings.only,
         settings.exclude,
         settings.header,
+        settings.implementations,
+        settings.loader,
         settings.target == TENSORFLOW_TARGET,
         generator_digest(formatted=formatted),
     )

@@ -17,7 +17,10 @@ OWN_API = "<opwright>"
 TENSORFLOW_TARGET = "tensorflow"
 TARGETS = ("opwright", TENSORFLOW_TARGET)
 
-_STRING_KEYS = ("package", "out", "target", "python", "header")
+_STRING_KEYS = (
+    *("package", "out", "target", "python", "header"),
+    *("cpp", "implementations", "loader"),
+)
 _ENCODING_DECLARATION = re.compile(r"coding[:=]")
 
 
@@ -39,6 +42,9 @@ class Settings:
     library: tuple[str, ...] = ()
     python: str | None = None
     header: str = ""
+    cpp: Path | None = None
+    implementations: str = ""
+    loader: str = ""
 
     @property
     def package_folder(self) -> Path:
@@ -71,14 +77,26 @@ def api_sources(sources: Sequence[str], folder: Path = Path()) -> tuple[str, ...
 
 
 def package_name_fault(name: str) -> str | None:
-    parts = name.split(".")
-    if not all(x.isascii() and x.isidentifier() for x in parts) or any(
-        map(keyword.iskeyword, parts)
-    ):
-        return f"{name!r} is not a name that Python can import, such as 'my_ops'"
-    if parts[0] in ("opwright", "opwright_codegen", "opwright_proto"):
+    if name.split(".")[0] in ("opwright", "opwright_codegen", "opwright_proto"):
         return f"{name!r} would hide a package of opwright's own"
-    return None
+    return module_name_fault(name)
+
+
+def module_name_fault(name: str) -> str | None:
+    if all(map(_is_identifier, name.split("."))):
+        return None
+    return f"{name!r} is not a name that Python can import, such as 'my_ops'"
+
+
+def loader_fault(loader: str) -> str | None:
+    module, _, function = loader.partition(":")
+    if _is_identifier(function) and not module_name_fault(module):
+        return None
+    return f"{loader!r} is not MODULE:FUNCTION, such as 'my_ops.loading:load'"
+
+
+def _is_identifier(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def _target_fault(target: str | None) -> str | None:
@@ -109,7 +127,7 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
             values[key] = api_sources(value, folder)
         elif key == "library":
             values[key] = tuple(_path(library, folder) for library in value)
-        elif key == "out":
+        elif key in ("out", "cpp"):
             values[key] = Path(_path(value, folder))
         elif key == "python" and (os.path.dirname(value) or (folder / value).exists()):
             values[key] = _path(value, folder)
@@ -150,8 +168,9 @@ def _read(path: Path) -> Settings | None:
         if not isinstance(items, list) or not all(isinstance(x, str) for x in items):
             raise refuse(f"[tool.opwright] {key} must be a list of strings")
         values[key] = items
-    if "://" in str(values["out"]):
-        raise refuse("[tool.opwright] out is a URL", "give a local folder")
+    for key, kind in ("out", "folder"), ("cpp", "file"):
+        if "://" in str(values.get(key)):
+            raise refuse(f"[tool.opwright] {key} is a URL", f"give a local {kind}")
     settings = Settings(**_anchored(values, path.parent))
     if not settings.ops:
         raise refuse("[tool.opwright] names no ops", 'add ops = ["my_ops.pbtxt"]')
@@ -159,6 +178,8 @@ def _read(path: Path) -> Settings | None:
         ("package", package_name_fault(settings.package)),
         ("target", _target_fault(settings.target)),
         ("header", _header_fault(settings.header)),
+        ("implementations", module_name_fault(settings.implementations or "_")),
+        ("loader", loader_fault(settings.loader or "_:_")),
     ):
         if fault:
             raise refuse(f"[tool.opwright] {key}: {fault}")

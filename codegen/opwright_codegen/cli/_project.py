@@ -1,4 +1,4 @@
-"""The options that `generate` and `check` share."""
+"""The options that the commands for a project share."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,6 +10,8 @@ from opwright_codegen._diagnostics import Diagnostic
 from opwright_codegen._settings import (
     TARGETS,
     Settings,
+    loader_fault,
+    module_name_fault,
     package_name_fault,
     resolve_settings,
 )
@@ -18,10 +20,13 @@ from opwright_codegen.cli._output import local_output
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
-def _checked_package(ctx: object, param: object, name: str | None) -> str | None:
-    if name is not None and (fault := package_name_fault(name)):
-        raise click.BadParameter(fault)
-    return name
+def _refusing(fault_of: Callable[[str], str | None]) -> Callable[..., str | None]:
+    def check(ctx: object, param: object, name: str | None) -> str | None:
+        if name is not None and (fault := fault_of(name)):
+            raise click.BadParameter(fault)
+        return name
+
+    return check
 
 
 python_option = click.option(
@@ -55,7 +60,7 @@ _OPTIONS = (
     click.option(
         "--package",
         metavar="NAME",
-        callback=_checked_package,
+        callback=_refusing(package_name_fault),
         help=f"The package's name.  [default: {Settings.package}]",
     ),
     click.option(
@@ -80,7 +85,20 @@ _OPTIONS = (
         "--library",
         metavar="PATH",
         multiple=True,
-        help="The op library that implements the ops. It need not be built yet.",
+        help="The op library that implements the ops. It may be a pattern, and need "
+        "not be built yet.",
+    ),
+    click.option(
+        "--loader",
+        metavar="MODULE:FUNCTION",
+        callback=_refusing(loader_fault),
+        help="Your own function that finds and loads an op library.",
+    ),
+    click.option(
+        "--implementations",
+        metavar="MODULE",
+        callback=_refusing(module_name_fault),
+        help="The module with a Python function for each of your ops.",
     ),
     python_option,
 )
@@ -93,10 +111,17 @@ _out_option = click.option(
     callback=local_output,
     help=f"The folder that holds the package.  [default: {Settings.out}]",
 )
+_cpp_option = click.option(
+    "--cpp",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=local_output,
+    help="The generated C++ file that registers your ops with TensorFlow.",
+)
 
 
 def project_options(command: _Command) -> _Command:
-    return source_options(_out_option(command))
+    return source_options(_out_option(_cpp_option(command)))
 
 
 def source_options(command: _Command) -> _Command:

@@ -19,6 +19,8 @@ def _op_digest(op: Op, folder: Path) -> str:
         op.endpoints,
         op.is_hidden,
         op.shape_rule,
+        op.implementation,
+        op.loader,
         entry.kernels,
         is_stock(entry),
         [library_places(library, folder) for library in entry.libraries],

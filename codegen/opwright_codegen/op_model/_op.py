@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 from opwright._schema import ArgSpec, AttrSpec, OpSpec
 from opwright_codegen._diagnostics import Diagnostic
@@ -77,6 +78,14 @@ class Result(Enum):
     TUPLE = "Outputs"
 
 
+class FunctionPlace(NamedTuple):
+    """Where an op's Python function is: the arguments of the runtime's `Implementation`."""
+
+    module: str
+    name: str
+    order: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Op:
     """One op.
@@ -86,6 +95,8 @@ class Op:
         inputs: In the order of the parameters, which need not be the OpDef's.
         deprecation: What to do instead; empty if the op is not deprecated.
         changed_defaults: The ApiDef's defaults that differ, as `AttrValue` text.
+        implementation: Where to look for its function, if the settings name a module.
+        loader: The project's "module:function" that loads its libraries, if any.
     """
 
     entry: Entry
@@ -98,6 +109,8 @@ class Op:
     result: Result
     deprecation: str
     changed_defaults: Mapping[str, str]
+    implementation: FunctionPlace | None = None
+    loader: str = ""
 
     @property
     def graph_name(self) -> str:

@@ -1,6 +1,7 @@
 """From a project's settings to its model."""
 
 from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
+from opwright_codegen.op_model._implementations import with_implementations
 from opwright_codegen.op_model._libraries import with_libraries
 from opwright_codegen.op_model._op import Package
 from opwright_codegen.op_model._resolve import resolve, select
@@ -16,5 +17,6 @@ def package_of(settings: Settings, registry: Registry | None = None) -> Package:
     """
     registry = with_libraries(registry or registry_of(settings), settings.library)
     package = select(resolve(registry), settings.only, settings.exclude)
-    is_plain = settings.target == TENSORFLOW_TARGET
-    return with_function_names(package) if is_plain else package
+    if settings.target == TENSORFLOW_TARGET:
+        package = with_function_names(package)
+    return with_implementations(package, settings.implementations)
