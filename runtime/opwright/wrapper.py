@@ -18,6 +18,7 @@ from opwright._ops._guards import GuardedSpec as OpSpec
 from opwright._schema import _origin
 from opwright._schema._literal_types import TensorLike
 from opwright._schema._shapes import Shape
+from opwright._schema.implementations import Implementation
 from opwright._schema.libraries import Library
 from opwright_proto.tensor_pb2 import TensorProto
 
@@ -29,6 +30,7 @@ __all__ = [
     "Array",
     "BaseOps",
     "Fields",
+    "Implementation",
     "Library",
     "ListOutput",
     "NoOutput",

@@ -34,6 +34,7 @@ def rule(op_class: type[OpClass]) -> Callable[[_RuleT], _RuleT]:
         )
 
     def register(function: _RuleT) -> _RuleT:
+        op_class._spec.take_gradient_from("rule")
         USERS[op_class.OP_NAME] = Rule(function, op_class=op_class)
         teach_tape(op_class._spec, _on_the_tape)
         return function

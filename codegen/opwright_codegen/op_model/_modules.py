@@ -14,6 +14,7 @@ from opwright_codegen.op_model._functions import (
     parameter_names,
     renamed,
 )
+from opwright_codegen.op_model._implementations import implementation_arguments
 from opwright_codegen.op_model._libraries import library_calls
 from opwright_codegen.op_model._names import pascal_case
 from opwright_codegen.op_model._namespace import Namespace
@@ -73,6 +74,7 @@ class OpModule:
     spec_dicts: Mapping[str, Mapping[str, str]]
     cpu_kernels: Sequence[Mapping[str, str]] | None
     libraries: Sequence[str]
+    implementation: tuple[str, Sequence[str]] | None
     bases: Sequence[str]
     docstring: str
     options_docstring: str
@@ -119,6 +121,7 @@ def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
         spec_dicts=_spec_dicts(op),
         cpu_kernels=None if kernels is None else [*map(literal_pairs, kernels)],
         libraries=library_calls(op, package_folder.joinpath(*op.home.group), ns),
+        implementation=implementation_arguments(op, ns),
         bases=_bases(op, ns, outputs),
         docstring=docstrings.op_class,
         options_docstring=docstrings.member(

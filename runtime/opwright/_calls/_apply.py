@@ -99,11 +99,24 @@ def apply(
         from opwright._ir._shapes import report
 
         report(scope, op, inputs)
+    if constants:
+        inputs = add_constants(binding, scope, inputs, name, constants)
+    return op_class._result(op, environment._run(op, inputs))
+
+
+def add_constants(
+    binding: Binding,
+    scope: Scope,
+    inputs: Sequence[Any],
+    name: str | None,
+    constants: Sequence[tuple[int, Constant]],
+) -> list[Operand[Any]]:
+    """A call's inputs, with a new `Const` in the place of each constant."""
+    operands = [*inputs]
     for index, constant in constants:
         if constant.label is None:
-            operand = constant.add(scope._for_operators, checks=False)
+            operands[index] = constant.add(scope._for_operators, checks=False)
         else:
-            owner = name or scope._name or binding.spec.name
-            operand = constant.add(scope, f"{owner}/{constant.label}", checks=False)
-        inputs[index] = operand  # type: ignore[index]
-    return op_class._result(op, environment._run(op, inputs))
+            own_name = f"{name or scope._name or binding.spec.name}/{constant.label}"
+            operands[index] = constant.add(scope, own_name, checks=False)
+    return operands

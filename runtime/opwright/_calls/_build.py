@@ -63,7 +63,7 @@ def build(
             scope._checked_name(name)
         except ArgumentError as error:
             raise spec.error("name", str(error).rstrip(".")) from None
-    given = _given_attrs(spec, attrs, options) if attrs or options else None
+    given = checked_attrs(spec, attrs, options) if attrs or options else None
     if spec.guard is not None and not scope._is_exact:
         scope, inputs, given, name = spec.guard(spec, scope, inputs, given or {}, name)
     environment = scope._environment
@@ -92,6 +92,14 @@ def build(
             return apply(op_class, plan.binding, scope, tensors, name, plan.constants)
 
     binding, operands, constants = resolve(spec, scope, inputs, given or {})
+    if spec.implementation and not spec.libraries:
+        if scope._is_exact:
+            key = None  # A plan would give later calls the plain node too.
+        elif spec.implementation.find():
+            from opwright._calls._implemented import apply_function
+
+            spec.take_gradient_from("function")
+            return apply_function(op_class, binding, scope, operands, name, constants)
     result = apply(op_class, binding, scope, operands, name, constants)
     if plan is None and key is not None:
         foreign = [i for i in range(len(tensors)) if type(key[i]) is int]
@@ -129,9 +137,10 @@ def _describe(
     return inputs, (*key, *rest)
 
 
-def _given_attrs(
+def checked_attrs(
     spec: OpSpec, attrs: Mapping[str, object] | None, options: Sequence[OpOptions]
 ) -> dict[str, Any]:
+    """The attrs that a call gives, in their checked form."""
     given: dict[str, Any] = {}
     for option in options:
         if not isinstance(option, OpOptions) or option._spec is not spec:

@@ -60,6 +60,8 @@ class Environment(ABC, Unpicklable):
     _shortcut: Callable[..., Any] | None = None
     # Infers a new operation's shapes before anything is added, and gives any mismatch.
     _check: Callable[[Any, Operation, Sequence[Any]], object] | None = None
+    # Whether shapes that cannot fit are an error, and not a warning.
+    _is_strict = True
 
     @abstractmethod
     def _run(self, op: Operation, inputs: Sequence[Operand[Any]]) -> Sequence[Any]:

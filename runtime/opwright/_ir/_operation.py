@@ -65,6 +65,8 @@ class Operation(Unpicklable):
     # Whether differentiating added the node, and its form before that gave it more outputs.
     _is_gradient = False
     _before_growth: Form | None = None
+    # For a call of an op's Python function: that op, whose inputs and outputs come first.
+    _stands_for: Binding | None = None
 
     def __init__(
         self,
@@ -107,21 +109,12 @@ class Operation(Unpicklable):
     @property
     def inputs(self) -> Fields:
         """The node's input operands by their Python names. Only a graph keeps them."""
-        binding = self._binding
-        inputs = group(self._kept(self._inputs), binding.input_sizes)
-        pairs = zip(binding.spec.inputs, inputs, strict=True)
-        return Fields({arg.label: operand for arg, operand in pairs})
+        return self._inputs_as(self._binding)
 
     @property
     def attrs(self) -> Fields:
         """The node's attrs by their Python names, with inferred values and defaults."""
-        binding = self._with_functions()
-        return Fields(
-            {
-                attr.label: attr.for_reading(binding.attrs[name])
-                for name, attr in binding.spec.attrs.items()
-            }
-        )
+        return Fields(self._with_functions().readable_attrs())
 
     @property
     def outputs(self) -> tuple[Operand[Any], ...]:
@@ -134,11 +127,24 @@ class Operation(Unpicklable):
         Raises:
             ArgumentError: If the node is of another op.
         """
-        if self.type != op_class.OP_NAME:
+        if self.type != op_class.OP_NAME and not self._binding_in_place_of(op_class):
             raise ArgumentError(
                 f"Expected the op {op_class.OP_NAME}, but '{self.name}' is {self.type}."
             )
         return op_class._view(self)
+
+    def _stand_for(self, binding: Binding) -> None:
+        self._stands_for = binding
+
+    def _binding_in_place_of(self, op_class: builtins.type[OpClass]) -> Binding | None:
+        """The binding of that class's op, if this node is a call of its function."""
+        binding = self._stands_for
+        return binding if binding and binding.spec.name == op_class.OP_NAME else None
+
+    def _inputs_as(self, binding: Binding) -> Fields:
+        inputs = group(self._kept(self._inputs), binding.input_sizes)
+        pairs = zip(binding.spec.inputs, inputs, strict=True)
+        return Fields({arg.label: operand for arg, operand in pairs})
 
     @property
     def _graph(self) -> BaseGraph:
@@ -359,6 +365,7 @@ _COPIED_FIELDS = frozenset(
     [
         *("_proto", "_type", "_annotations", "_own_spec"),
         *("_origin", "_use_of_value", "_stand_ins", "_is_gradient", "_before_growth"),
+        "_stands_for",
     ]
 )
 

@@ -29,7 +29,7 @@ class OpClass:
 
     __slots__ = ()
 
-    OP_NAME: ClassVar[str]
+    OP_NAME: ClassVar[str] = ""
     _spec: ClassVar[OpSpec]
     _operation_class: ClassVar[type[Operation]] = Operation
 
@@ -59,12 +59,16 @@ class _ReadBack:
     @property
     def inputs(self) -> Fields:
         """The op's inputs by name. Only a graph keeps them."""
-        return cast("Operand[Any]", self).op.inputs
+        op = cast("Operand[Any]", self).op
+        binding = op._binding_in_place_of(cast(Any, type(self)))
+        return op._inputs_as(binding or op._binding)
 
     @property
     def attrs(self) -> Fields:
         """The op's attrs by name."""
-        return cast("Operand[Any]", self).op.attrs
+        op = cast("Operand[Any]", self).op
+        binding = op._binding_in_place_of(cast(Any, type(self)))
+        return Fields((binding or op._with_functions()).readable_attrs())
 
 
 class NoOutput(Operation, OpClass):
@@ -75,9 +79,9 @@ class NoOutput(Operation, OpClass):
 
     def __init_subclass__(cls) -> None:
         cls._operation_class = cls
-        # A wrapper's own only add types, and ask `op`, which is this very object.
+        # A wrapper's own only add types, and would reach those of `Operation`.
         for name in "inputs", "attrs":
-            setattr(cls, name, getattr(Operation, name))
+            setattr(cls, name, getattr(_ReadBack, name))
 
     @property
     def op(self) -> Operation:
@@ -112,8 +116,7 @@ class OneOutput(OpClass, _ReadBack, Operand[_T]):
 
     @classmethod
     def _view(cls, op: Operation) -> Self:
-        (output,) = op.outputs
-        return cast(Self, _take_class(output, cls))
+        return cast(Self, _take_class(op.outputs[0], cls))
 
 
 def _take_class(item: Any, op_class: Any) -> object:
@@ -142,15 +145,19 @@ class Outputs(OpClass, _ReadBack):
 
     @classmethod
     def _result(cls, op: Operation, values: Sequence[Any]) -> Self:
-        return cls._holding(op, make_outputs(op, values))
+        return cls._holding(op, op._binding, make_outputs(op, values))
 
     @classmethod
     def _view(cls, op: Operation) -> Self:
-        return cls._holding(op, op.outputs)
+        if binding := op._binding_in_place_of(cls):
+            return cls._holding(op, binding, op.outputs[: len(binding.output_dtypes)])
+        return cls._holding(op, op._binding, op.outputs)
 
     @classmethod
-    def _holding(cls, op: Operation, operands: Sequence[Operand[Any]]) -> Self:
-        items = cls._items(op, operands)
+    def _holding(
+        cls, op: Operation, binding: Binding, operands: Sequence[Operand[Any]]
+    ) -> Self:
+        items = cls._items(binding, operands)
         result = cast(Self, tuple.__new__(cast(Any, cls), items))
         result.op = op
         return result
@@ -174,8 +181,8 @@ class Outputs(OpClass, _ReadBack):
         return self if op is self.op else self._view(op)
 
     @staticmethod
-    def _items(op: Operation, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
-        return group(operands, op._binding.output_sizes)
+    def _items(binding: Binding, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
+        return group(operands, binding.output_sizes)
 
 
 def _holds_operands(items: tuple[object, ...]) -> bool:
@@ -186,7 +193,7 @@ class ListOutput(Outputs):
     """An op whose one output is a list: its result is a tuple of those operands."""
 
     @staticmethod
-    def _items(op: Operation, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
+    def _items(binding: Binding, operands: Sequence[Operand[Any]]) -> Sequence[Any]:
         return operands
 
 

@@ -50,11 +50,10 @@ def check_assigned(scope: Scope, variable: str, shape: Shape, value: Any) -> boo
 
 
 def _complain(scope: Scope, lines: list[str]) -> None:
-    graph: Any = scope._environment
     origin = _origin.capture()
     if callers := _origin.callers(origin):
         lines.append(f"This call is at {_origin.place(origin)}{callers}.")
-    if graph._is_strict and not scope._is_exact:
+    if scope._environment._is_strict and not scope._is_exact:
         raise ArgumentError("\n  ".join(lines))
     _origin.warn("\n  ".join(lines), ShapeWarning)
 

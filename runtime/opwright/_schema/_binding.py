@@ -79,6 +79,13 @@ class Binding:
             for item in (self.attrs[name] if attr.is_list else [self.attrs[name]])
         ]
 
+    def readable_attrs(self) -> dict[str, Any]:
+        """The attrs by their Python names, in the form that a caller would pass."""
+        return {
+            attr.label: attr.for_reading(self.attrs[name])
+            for name, attr in self.spec.attrs.items()
+        }
+
     def write_attrs(self, protos: Any) -> None:
         """Fills a protobuf map from names to `AttrValue`."""
         for name, attr in self.spec.attrs.items():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from google.protobuf import text_format
 
@@ -17,6 +17,7 @@ from opwright_proto.op_def_pb2 import OpDef
 
 if TYPE_CHECKING:
     from opwright._schema._binding import Binding
+    from opwright._schema.implementations import Implementation
 
 # The ops whose libraries are still to be loaded, and held against them.
 AWAITING_LIBRARIES: set[OpSpec] = set()
@@ -139,10 +140,13 @@ class OpSpec:
         cpu_kernels: For each, the dtypes and families that it takes for some type attrs.
             None if any call has a kernel, or nobody knows. Only errors use it.
         without_kernel: What to do instead, if there is no CPU kernel at all.
+        implementation: Where its Python function is, if it has one. An op with no
+            library is that function.
     """
 
     # Changes a user's call where TensorFlow's meaning of it would be a trap.
     guard: Callable[..., Any] | None = None
+    _gradient_source = ""
 
     def __init__(
         self,
@@ -157,6 +161,7 @@ class OpSpec:
         shape: str = "",
         cpu_kernels: Sequence[Mapping[str, str]] | None = None,
         without_kernel: str = "",
+        implementation: Implementation | None = None,
     ) -> None:
         if isinstance(op_def, str):
             op_def = text_format.Parse(op_def, OpDef())
@@ -172,6 +177,7 @@ class OpSpec:
         self.shape_rule = shape
         self.cpu_kernels = cpu_kernels
         self.without_kernel = without_kernel
+        self.implementation = implementation
         self.has_warned = False
         self.libraries = [Library(library)] if library else libraries
         self.must_match_library = not library
@@ -211,6 +217,16 @@ class OpSpec:
     def __str__(self) -> str:
         is_renamed = self.path.rpartition(".")[2] != self.name
         return f"{self.path} ({self.name})" if is_renamed else self.path
+
+    def take_gradient_from(self, source: Literal["function", "rule"]) -> None:
+        """Refuses a user's gradient rule for an op that is its function, in either order."""
+        if self._gradient_source not in ("", source):
+            raise ArgumentError(
+                f"{self} is its function {self.implementation}, whose ops give its "
+                "gradient, so a gradient rule would never be used. Remove the rule. "
+                "In the function, `ops.stop_gradient` can shape the gradient."
+            )
+        self._gradient_source = source
 
     def error(self, label: str, problem: object) -> ArgumentError:
         return ArgumentError(f"{self}, argument '{label}': {problem}.")

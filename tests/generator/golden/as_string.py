@@ -194,9 +194,9 @@ class AsString(OneOutput[String]):
     @property
     def inputs(self) -> _Inputs:
         """The inputs that the op was built with."""
-        return _Inputs(vars(self.op.inputs))
+        return _Inputs(vars(super().inputs))
 
     @property
     def attrs(self) -> _Attrs:
         """The attrs that the op was built with."""
-        return _Attrs(vars(self.op.attrs))
+        return _Attrs(vars(super().attrs))

@@ -181,4 +181,4 @@ class FixedLengthRecordReader(OneOutput[Resource]):
     @property
     def attrs(self) -> _Attrs:
         """The attrs that the op was built with."""
-        return _Attrs(vars(self.op.attrs))
+        return _Attrs(vars(super().attrs))

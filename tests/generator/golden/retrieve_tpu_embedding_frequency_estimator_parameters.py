@@ -146,4 +146,4 @@ class RetrieveTPUEmbeddingFrequencyEstimatorParameters(
     @property
     def attrs(self) -> _Attrs:
         """The attrs that the op was built with."""
-        return _Attrs(vars(self.op.attrs))
+        return _Attrs(vars(super().attrs))
