@@ -50,6 +50,7 @@ CHANGES = {
     "a removal": ("pyproject.toml", 'exclude = ["Halves"]'),
     "a header": ("pyproject.toml", 'header = "Mine."'),
     "a library": ("pyproject.toml", 'library = ["lib.so"]'),
+    "functions": ("pyproject.toml", 'implementations = "fns"'),
 }
 
 

@@ -2,6 +2,12 @@
 
 from opwright_codegen.check._check import check_package
 from opwright_codegen.check._history import CheckHistory
+from opwright_codegen.check._implementations import check_implementations
 from opwright_codegen.check._tensorflow import check_against_tensorflow
 
-__all__ = ["CheckHistory", "check_against_tensorflow", "check_package"]
+__all__ = [
+    "CheckHistory",
+    "check_against_tensorflow",
+    "check_implementations",
+    "check_package",
+]

@@ -16,6 +16,7 @@ from opwright_codegen._manifest import Manifest, read_unedited
 from opwright_codegen._settings import TENSORFLOW_TARGET
 from opwright_codegen._workers import parallel_map
 from opwright_codegen.check._functions import function_faults, stand_ins
+from opwright_codegen.check._implementations import implementation_faults
 from opwright_codegen.check._importing import REGENERATE, describe, imported
 from opwright_codegen.check._libraries import library_faults
 from opwright_codegen.check._nodes import Trial
@@ -123,6 +124,8 @@ def _op_faults(op: Op, root: ModuleType, folder: Path) -> Iterator[tuple[str, st
         yield from (("registry", text) for text in _identity_faults(op, root, op_class))
         loaded = op_class._spec.libraries
         yield from (("stale", text) for text in library_faults(op, loaded, folder))
+        found = op_class._spec.implementation
+        yield from (("stale", text) for text in implementation_faults(op, found))
         parameters = Parameters(op)
         signatures = list(_signature_faults(op, parameters, root, op_class))
         yield from (("signature", text) for text in signatures)

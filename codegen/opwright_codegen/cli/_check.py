@@ -9,8 +9,19 @@ import click
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._manifest import Manifest, read_manifest
-from opwright_codegen.check import CheckHistory, check_against_tensorflow, check_package
-from opwright_codegen.cli._project import count_of_ops, project_options, settings_from
+from opwright_codegen._settings import Settings
+from opwright_codegen.check import (
+    CheckHistory,
+    check_against_tensorflow,
+    check_implementations,
+    check_package,
+)
+from opwright_codegen.cli._project import (
+    count_of_ops,
+    project_options,
+    report,
+    settings_from,
+)
 from opwright_codegen.op_model import Package, package_of
 
 
@@ -60,24 +71,27 @@ def command(against: str | None, **flags: Any) -> None:
     )
     history = CheckHistory(folder, manifest)
     _check(package, folder, manifest, history, is_partial=is_partial)
+    _check_functions(package, settings)
     checked = f"Checked {count_of_ops(len(package.ops))} in {folder}"
     click.echo(f"{checked}: all agree with the registry.")
 
 
-def check_what_changed(package: Package, folder: Path) -> None:
+def check_what_changed(package: Package, settings: Settings) -> None:
     """Checks the wrappers of an up-to-date package that have not passed as they are."""
+    folder = settings.package_folder
     manifest = _manifest_of(folder)
     history = CheckHistory(folder, manifest)
     ops = tuple(op for op in package.ops if not history.has_passed(op))
     _check(Package(ops), folder, manifest, history, is_partial=True)
-    report = f"Checked {len(ops)} of {count_of_ops(len(package.ops))} in {folder}: "
+    _check_functions(package, settings)
+    summary = f"Checked {len(ops)} of {count_of_ops(len(package.ops))} in {folder}: "
     if len(ops) == len(package.ops):
-        report += "all agree with the registry."
+        summary += "all agree with the registry."
     elif ops:
-        report += "no faults. The others have not changed since they passed."
+        summary += "no faults. The others have not changed since they passed."
     else:
-        report += "none has changed since it passed."
-    click.echo(report)
+        summary += "none has changed since it passed."
+    click.echo(summary)
 
 
 def _manifest_of(folder: Path) -> Manifest:
@@ -99,6 +113,12 @@ def _check(
     faults = check_package(package, folder, manifest, is_partial=is_partial)
     history.record(package.ops, have_passed=not faults)
     _refuse(len(package.ops), faults)
+
+
+def _check_functions(package: Package, settings: Settings) -> None:
+    found = check_implementations(package, settings)
+    report(each for each in found if each.severity == "warning")
+    _refuse(len(package.ops), [each for each in found if each.severity == "error"])
 
 
 def _refuse(count: int, faults: list[Diagnostic]) -> None:

@@ -109,7 +109,7 @@ def command(
     if then_check:
         from opwright_codegen.cli._check import check_what_changed
 
-        check_what_changed(package, folder)
+        check_what_changed(package, settings)
 
 
 def _output(

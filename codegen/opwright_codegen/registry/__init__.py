@@ -33,7 +33,7 @@ from opwright_codegen.registry._saving import add_op, retire_ops, save_ops
 from opwright_codegen.registry._shape_rules import OWN_SHAPES, shape_files, shape_rule
 from opwright_codegen.registry._sources import excluded_names, is_library, source_files
 from opwright_codegen.registry._specs import OpDefError, arg_spec, attr_spec
-from opwright_codegen.registry._tensorflow import installed_graph_version
+from opwright_codegen.registry._tensorflow import installed_graph_version, run_script
 
 __all__ = [
     "ATTR_TYPES",
@@ -70,6 +70,7 @@ __all__ = [
     "read_message",
     "registry_of",
     "retire_ops",
+    "run_script",
     "save_kernels",
     "save_ops",
     "shape_files",

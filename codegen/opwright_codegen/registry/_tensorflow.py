@@ -82,7 +82,7 @@ def _ask_until_crash(
     answers: list[bytes | Refusal] = []
     with TemporaryDirectory(prefix="opwright-") as name:
         folder = Path(name)
-        ending = _run_child(_interpreter(python), folder, requests)
+        ending = run_script(python, _CHILD, [name, *requests])
         if not (folder / "ready").exists():
             refused = Refusal(f"importing TensorFlow {ending}", _INSTALL)
             if python is not None:
@@ -104,11 +104,11 @@ def _ask_until_crash(
     return answers
 
 
-def _run_child(python: str, folder: Path, requests: Sequence[str]) -> str:
-    """Runs the child, and says how it ended."""
+def run_script(python: str | None, script: Path, arguments: Sequence[str]) -> str:
+    """Runs a script with the interpreter that `--python` names, and says how it ended."""
     try:
         child = subprocess.run(
-            [python, _CHILD, folder, *requests],
+            [_interpreter(python), script, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"},
