@@ -60,6 +60,7 @@ class Implementation:
         inputs: Sequence[Any],
         attrs: Mapping[str, Any],
         inferred: Mapping[str, Any],
+        convert: Callable[[Any], Any] = lambda function: function,
     ) -> Any:
         """Calls the function.
 
@@ -69,12 +70,13 @@ class Implementation:
             inputs: A tensor, or a list of them, for each input, in the `OpDef`'s order.
             attrs: The attrs that the wrapper takes, by their Python names.
             inferred: Those that follow from the inputs. The function gets any it names.
+            convert: Gives what to call in the function's place, as AutoGraph does.
         """
         ordered = [inputs[index] for index in self.order] if self.order else inputs
         named = self._signature.parameters
         keywords = {**attrs, **{k: v for k, v in inferred.items() if k in named}}
         try:
-            return getattr(self._module, self.name)(*leading, *ordered, **keywords)
+            return convert(self.find())(*leading, *ordered, **keywords)
         except TypeError:
             try:
                 self._signature.bind(*leading, *ordered, **keywords)
