@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from . import _types
@@ -56,7 +57,7 @@ class Arguments:
     def __init__(
         self, parameters: Parameters, inputs: Sequence[Any], attrs: Mapping[str, Any]
     ) -> None:
-        self._attrs = parameters.attrs
+        self._attrs, self._outputs = parameters.attrs, parameters.outputs
         self.inputs: list[Any] = []
         self.attrs: dict[str, Any] = {}
         self.inferred: dict[str, Any] = {}
@@ -88,8 +89,24 @@ class Arguments:
         values = {**self.attrs, **self.inferred}
         return {name: self._attrs[name].proto(values[name]) for name in values}
 
-    def length(self, arg: Arg) -> int:
-        """How many tensors an output that is a list has."""
+    def grouped(self, tensors: Sequence[Any]) -> Any:
+        """The outputs' tensors as an eager call gives them: one output, or a list."""
+        rest = iter(tensors)
+        outputs = [
+            list(islice(rest, self._length(arg))) if arg.is_list else next(rest)
+            for arg in self._outputs
+        ]
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    def dtypes(self, arg: Arg) -> Any:
+        """An output's dtype, or for a list the dtype of each tensor."""
+        values = {**self.attrs, **self.inferred}
+        if arg.type_list_attr:
+            return list(values[arg.type_list_attr])
+        dtype = values.get(arg.type_attr, arg.dtype)
+        return [dtype] * self._length(arg) if arg.is_list else dtype
+
+    def _length(self, arg: Arg) -> int:
         values = {**self.attrs, **self.inferred}
         if arg.type_list_attr:
             return len(values[arg.type_list_attr])

@@ -35,16 +35,11 @@ class Attr:
             value = attr_def.default_value
             self.default = getattr(value.list if self.is_list else value, self._field)
 
-    @property
-    def takes_none(self) -> bool:
-        """Whether None is a value of its own: a shape of unknown rank."""
-        return self.kind == "shape" and not self.is_list
-
     def checked(self, value: Any) -> Any:
-        """A value in its plain form. None stands for the default."""
+        """A value in its plain form. None stands for the default, or else any rank."""
         if id(value) in self._allowed_ids:
             return value
-        value = self.default if value is None and not self.takes_none else value
+        value = self.default if value is None else value
         if not self.is_list:
             item = self._checked_item(value)
             if self._minimum is not None and item < self._minimum:
@@ -63,6 +58,11 @@ class Attr:
         if self.is_list:
             return _AttrValue(list={self._field: [self._encoded(x) for x in value]})
         return _AttrValue(**{self._field: self._encoded(value)})
+
+    def as_passed(self, value: Any) -> Any:
+        """A checked value in the form that a caller passes."""
+        convert = _AS_PASSED.get(self.kind, lambda item: item)
+        return list(map(convert, value)) if self.is_list else convert(value)
 
     def _checked_item(self, value: Any) -> Any:
         item = self._check(value)
@@ -104,6 +104,13 @@ def _tensor_proto(value: Any) -> Any:
     return tf.make_tensor_proto(value.numpy() if tf.is_tensor(value) else value)
 
 
+def _text(value: bytes) -> str | bytes:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value
+
+
 def _function(value: Any) -> Any:
     if not hasattr(value, "add_to_graph"):
         what = "a concrete function, from `get_concrete_function`"
@@ -122,4 +129,8 @@ _KINDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "shape": ("shape", tf.TensorShape),
     "tensor": ("tensor", _tensor_proto),
     "func": ("func", _function),
+}
+_AS_PASSED: dict[str, Callable[[Any], Any]] = {
+    "string": _text,
+    "tensor": lambda proto: tf.constant(tf.make_ndarray(proto), proto.dtype),
 }

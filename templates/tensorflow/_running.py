@@ -1,47 +1,53 @@
-"""Runs an op, or adds it to a graph."""
+"""Loads an op, and chooses the way to run it."""
 
 from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 from . import _types
 from ._arguments import Arguments, Parameters
-from ._libraries import Library, absence, lines_of, require_same
-from ._private import (
-    Failure,
-    NeedsConversion,
-    context,
-    execute,
-    is_recording,
-    public_error,
-    record_gradient,
-)
+from ._calls import add_node, call_function, convert_and_run, flattened
+from ._implementations import Implementation
+from ._libraries import Library, lines_of, load_for, require_same
+from ._private import Failure, NeedsConversion, context, execute, public_error
 
-__all__ = ["Library", "Op", "load_libraries"]
+__all__ = ["Implementation", "Library", "Op", "load_libraries"]
 
 tf: Any = _types.tf
 _Result = TypeVar("_Result")
 
-_flattened = chain.from_iterable
-_LOADING = threading.Lock()
+# A project's loader may call an op.
+_LOADING = threading.RLock()
 _WITH_LIBRARIES: list[Op[Any]] = []
+# The places of the libraries whose failure to load has had its warning.
+_REPORTED: set[str] = set()
 
 
 def load_libraries() -> None:
     """Loads this package's op libraries, as `tf.saved_model.load` needs for their ops.
 
-    Calling an op loads its library too.
+    Calling an op loads its library too. No Python function can stand in for an op of a
+    saved model, so this raises even where a call would use one. It first loads every
+    library that it can.
 
     Raises:
         FileNotFoundError: If a library is missing.
         RuntimeError: If a library's op is not the one that its wrapper was made for.
     """
+    errors = []
     for op in _WITH_LIBRARIES:
-        op.load()
+        try:
+            op.load()
+        except Exception as error:  # A project's loader can raise anything.
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 class Op(Generic[_Result]):
@@ -53,7 +59,9 @@ class Op(Generic[_Result]):
         result: The named tuple for its outputs, if it has several.
         labels: The parameters' names that differ from the op's.
         defaults: The defaults that differ from the op's, each a serialized `AttrValue`.
-        libraries: What to load, unless TensorFlow has the op already.
+        libraries: Those that may hold it, unless TensorFlow has the op already.
+        implementation: Where to look for a function that does the op's work.
+        op_def: The `OpDef` that a call of that function is held to, as text.
     """
 
     def __init__(
@@ -65,42 +73,47 @@ class Op(Generic[_Result]):
         labels: Mapping[str, str] | None = None,
         defaults: Mapping[str, bytes] | None = None,
         libraries: Sequence[Library] = (),
+        implementation: Implementation | None = None,
+        op_def: str = "",
     ) -> None:
         self._name, self._signature, self._result = name, signature, result
         self._labels, self._defaults = labels or {}, defaults or {}
         self._libraries = libraries
+        self._implementation, self._op_def = implementation, op_def
+        # Those of the registered op, once calls go to its kernel.
         self._parameters: Parameters | None = None
+        self._uses_function = False
         # Whether TensorFlow can take the arguments as they come.
         self._is_plain = False
         if libraries:
             _WITH_LIBRARIES.append(self)
 
     def load(self) -> Parameters:
-        """Loads the libraries, and holds the registered op against the signature."""
+        """Loads the op's library, and holds the registered op against the signature."""
         with _LOADING:
-            if self._parameters is None:
-                parameters = Parameters(self._op_def(), self._labels)
-                self._parameters = parameters
-                self._is_plain = not self._defaults and _is_plain(parameters)
-            return self._parameters
+            if self._parameters is None and (failures := self._load_library()):
+                raise next(iter(failures.values()))
+            return self._parameters or self._use_kernel()
 
     def run(
         self, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None
     ) -> _Result:
         """Takes the inputs in the op's order, and every attr that they do not imply."""
-        parameters = self._parameters or self.load()
+        parameters = self._parameters or self._choose()
+        if parameters is None:
+            return self.run_function(inputs, attrs, name)
         current = context()
         if not current.executing_eagerly():
-            outputs = _add_node(parameters, inputs, attrs, name)
+            outputs = add_node(parameters, inputs, attrs, name)
         elif not self._is_plain:
-            outputs = _convert_and_run(parameters, inputs, attrs, name)
+            outputs = convert_and_run(parameters, inputs, attrs, name)
         else:
             try:
                 outputs = execute(
-                    current, self._name, name, *inputs, *_flattened(attrs.items())
+                    current, self._name, name, *inputs, *flattened(attrs.items())
                 )
             except NeedsConversion:
-                outputs = _convert_and_run(parameters, inputs, attrs, name)
+                outputs = convert_and_run(parameters, inputs, attrs, name)
             except Failure as failure:
                 Arguments(parameters, inputs, attrs)  # Names an argument at fault.
                 raise public_error(failure) from None
@@ -110,24 +123,84 @@ class Op(Generic[_Result]):
         result: _Result = outputs if self._result is None else self._result(*outputs)
         return result
 
-    def _op_def(self) -> Any:
+    def run_function(
+        self, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None
+    ) -> _Result:
+        """As `run`, but by the op's Python function, even where it has a kernel."""
+        function = self._function()
+        if function is None:
+            raise RuntimeError(f"{self._name} has no Python function.")
+        outputs = call_function(function, self._declared, inputs, attrs, name)
+        result: _Result = outputs if self._result is None else self._result(*outputs)
+        return result
+
+    def _function(self) -> Implementation | None:
+        place = self._implementation
+        return place if place and place.find() else None
+
+    def _choose(self) -> Parameters | None:
+        """The registered op's parameters, or None if calls go to the function."""
+        if self._uses_function:
+            return None
+        with _LOADING:
+            failures = self._load_library()
+        if (self._libraries and not failures) or not self._function():
+            if failures:
+                raise next(iter(failures.values()))
+            return self._use_kernel()
+        for place, error in failures.items():
+            if place not in _REPORTED:
+                warnings.warn(
+                    f"The functions of {str(self._implementation).rpartition('.')[0]} "
+                    f"stand in for the kernels of {place}. "
+                    f"{type(error).__name__}: {error}",
+                    RuntimeWarning,
+                    stacklevel=4,
+                )
+                _REPORTED.add(place)
+        self._uses_function = True
+        return None
+
+    def _load_library(self) -> dict[str, Exception]:
+        if not self._libraries:
+            return {}
+        return load_for(
+            self._name,
+            self._name,
+            self._libraries,
+            is_registered=lambda: _registered(self._name) is not None,
+            load_file=tf.load_library,
+        )
+
+    def _use_kernel(self) -> Parameters:
         op_def = _registered(self._name)
         if op_def is None:
-            for library in self._libraries:
-                tf.load_library(library.find(self._name))
-            op_def = _registered(self._name)
-        if op_def is None and self._libraries:
-            raise absence(self._name, self._libraries)
-        if op_def is None:
+            function = self._implementation
             raise RuntimeError(
                 f"{self._name} is not registered in TensorFlow {tf.__version__}. If it "
                 "comes from an op library, load that first with `tf.load_library`."
+                + (f" Or define the function {function}." if function else "")
             )
         require_same(self._name, lines_of(self._signature), op_def)
+        parameters = self._parameters_of(op_def)
+        is_heavy = parameters.kinds & {"tensor", "func"} or parameters.has_references
+        self._is_plain = not (is_heavy or self._defaults)
+        self._parameters = parameters
+        return parameters
+
+    @cached_property
+    def _declared(self) -> Parameters:
+        """The parameters of the op as the registry has it."""
+        empty = tf.compat.v1.GraphDef().library.function.add().signature
+        # By name, since a user's type checker may have no types for protobuf.
+        parse = import_module("google.protobuf.text_format").Parse
+        return self._parameters_of(parse(self._op_def, empty, allow_unknown_field=True))
+
+    def _parameters_of(self, op_def: Any) -> Parameters:
         for attr in op_def.attr:
             if attr.name in self._defaults:
                 attr.default_value.ParseFromString(self._defaults[attr.name])
-        return op_def
+        return Parameters(op_def, self._labels)
 
 
 def _registered(name: str) -> Any:
@@ -136,86 +209,3 @@ def _registered(name: str) -> Any:
         return copy.deepcopy(tf.Graph().op_def_for_type(name))
     except RuntimeError:
         return None
-
-
-def _is_plain(parameters: Parameters) -> bool:
-    # TensorFlow takes None for an attr's default, even where it means any rank.
-    misreads_none = any(
-        attr.takes_none and attr.default is not None and not attr.default.unknown_rank
-        for attr in parameters.attrs.values()
-    )
-    is_heavy = bool(parameters.kinds & {"tensor", "func"})
-    return not (misreads_none or is_heavy or parameters.has_references)
-
-
-def _convert_and_run(
-    parameters: Parameters,
-    inputs: Sequence[Any],
-    attrs: Mapping[str, Any],
-    name: str | None,
-) -> Any:
-    op_name = parameters.op_name
-    if parameters.has_references:
-        raise RuntimeError(
-            f"{op_name} takes or gives a reference, which exists only in a graph."
-        )
-    call = Arguments(parameters, inputs, attrs)
-    if "tensor" in parameters.kinds:  # Only a node can carry a tensor in an attr.
-        return _run_as_function(parameters, call, name)
-    current = context()
-    current.ensure_initialized()
-    try:
-        return execute(
-            current, op_name, name, *call.inputs, *_flattened(call.attrs.items())
-        )
-    except Failure as failure:
-        raise public_error(failure) from None
-    except NeedsConversion as error:
-        raise TypeError(
-            f"{op_name} cannot run eagerly on these arguments. A tensor from a graph, "
-            "or from the trace of a `tf.function`, has no value outside it."
-        ) from error
-
-
-def _run_as_function(parameters: Parameters, call: Arguments, name: str | None) -> Any:
-    def body(*inputs: Any) -> Any:
-        outputs = _add_node(parameters, inputs, call.attrs, name)
-        return outputs if parameters.outputs else None
-
-    return tf.function(body, autograph=False)(*call.inputs)
-
-
-def _add_node(
-    parameters: Parameters,
-    inputs: Sequence[Any],
-    attrs: Mapping[str, Any],
-    name: str | None,
-) -> Any:
-    op_name, graph = parameters.op_name, tf.compat.v1.get_default_graph()
-    if not graph.building_function and (own := _graph_of(inputs, graph)) is not graph:
-        with own.as_default():
-            return _add_node(parameters, inputs, attrs, name)
-    with graph.name_scope(name or op_name) as scope:
-        call = Arguments(parameters, inputs, attrs)
-        tensors = tf.nest.flatten(call.inputs)
-        if not graph.building_function:  # This refuses an eager tensor, and says why.
-            tensors = [tf.convert_to_tensor(tensor) for tensor in tensors]
-        node = graph.create_op(op_name, tensors, name=scope, attrs=call.protos())
-    if not parameters.outputs:
-        return node
-    if is_recording():
-        values = tuple(_flattened((x, node.get_attr(x)) for x in parameters.attrs))
-        record_gradient(op_name, node.inputs, values, node.outputs)
-    rest: Iterator[Any] = iter(node.outputs)
-    outputs: list[Any] = [
-        list(islice(rest, call.length(arg))) if arg.is_list else next(rest)
-        for arg in parameters.outputs
-    ]
-    return outputs if len(outputs) > 1 else outputs[0]
-
-
-def _graph_of(inputs: Sequence[Any], default: Any) -> Any:
-    for value in tf.nest.flatten(list(inputs)):
-        if tf.is_symbolic_tensor(value) or isinstance(value, tf.Variable):
-            return getattr(value, "graph", default)
-    return default

@@ -13,12 +13,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from google.protobuf import text_format
+
 from opwright import UNKNOWN_RANK
 from opwright._schema import kind_of, libraries, read_attr
+from opwright._schema.implementations import Implementation
 from opwright_codegen.check._importing import describe
 from opwright_codegen.check._libraries import library_faults
 from opwright_codegen.check._signatures import Parameters
 from opwright_codegen.op_model import Op, tensorflow
+from opwright_codegen.registry import without_prose
+from opwright_proto.op_def_pb2 import OpDef
 
 
 @dataclass
@@ -29,6 +34,8 @@ class _RecordingOp:
     labels: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, bytes] = field(default_factory=dict)
     libraries: Sequence[Any] = ()
+    implementation: Implementation | None = None
+    op_def: str = ""
 
     def run(self, inputs: Any, attrs: Any, name: Any) -> tuple[Any, ...]:
         return self, inputs, attrs, name
@@ -62,7 +69,10 @@ def stand_ins() -> dict[str, ModuleType]:
         unconverted=lambda function: function,
     )
     vars(running).update(
-        Op=_RecordingOp, Library=libraries.Library, load_libraries=None
+        Op=_RecordingOp,
+        Implementation=Implementation,
+        Library=libraries.Library,
+        load_libraries=None,
     )
     return {"_types": types, "_running": running}
 
@@ -121,6 +131,16 @@ def _faults_of(function: Any, op: Op, folder: Path) -> Iterator[tuple[str, str]]
     yield from (
         ("stale", text) for text in library_faults(op, callee.libraries, folder)
     )
+    yield from (("stale", text) for text in _place_faults(op, callee.implementation))
+
+
+def _place_faults(op: Op, found: Implementation | None) -> Iterator[str]:
+    wanted = op.implementation and Implementation(*op.implementation)
+    if str(found) != str(wanted):
+        theirs = f"the function {found}" if found else "no function"
+        yield f"it uses {theirs}, but the settings name {wanted or 'none'}"
+    elif found and wanted and found.order != wanted.order:
+        yield f"it passes the inputs to {found} in another order than the registry's"
 
 
 def _identity_faults(op: Op, callee: _RecordingOp) -> Iterator[str]:
@@ -129,6 +149,11 @@ def _identity_faults(op: Op, callee: _RecordingOp) -> Iterator[str]:
     found = libraries.lines_of(callee.signature)
     if changes := libraries.differences(found, op.entry.op_def):
         yield f"its signature (-) differs from the registry (+): {'; '.join(changes)}"
+    # As text, since a default may be NaN.
+    if callee.implementation and str(text_format.Parse(callee.op_def, OpDef())) != str(
+        without_prose(op.entry.op_def)
+    ):
+        yield "its op_def differs from the registry"
     fields = list(callee.result._fields) if callee.result else []
     if fields != ([arg.name for arg in op.outputs] if len(op.outputs) > 1 else []):
         yield f"it names the outputs {fields}"

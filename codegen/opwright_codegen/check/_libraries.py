@@ -14,19 +14,15 @@ def library_faults(op: Op, found: Sequence[Library], folder: Path) -> Iterator[s
         _leads_to(place, library, folder)
         for place, library in zip(found, wanted, strict=True)
     ):
-        theirs = ", ".join(_nearby(x) or x.installed for x in found) or "no library"
+        theirs = ", ".join(x.place for x in found) or "no library"
         ours = ", ".join(map(str, wanted)) or "none"
         yield f"it loads {theirs}, but the settings name {ours}"
+    for loader in sorted({x.loader for x in found} - {op.loader}):
+        theirs, ours = loader or "no loader", op.loader or "none"
+        yield f"it uses {theirs}, but the settings name {ours}"
 
 
-def _leads_to(place: Library, library: Path, folder: Path) -> bool:
-    if place.nearby:
-        return os.path.realpath(_nearby(place)) == os.path.realpath(library)
-    return place.installed == library_places(library, folder)[1]
-
-
-def _nearby(place: Library) -> str:
-    if place.nearby is None:
-        return ""
-    module, path = place.nearby
-    return os.path.normpath(Path(module).parent.resolve() / path)
+def _leads_to(found: Library, library: Path, folder: Path) -> bool:
+    if found.nearby:
+        return os.path.realpath(found.place) == os.path.realpath(library)
+    return found.installed == library_places(library, folder)[1]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from opwright._schema import libraries
+from opwright._schema import implementations, libraries
 from opwright_codegen import _bundled
 from opwright_codegen.emit._render import PY_TYPED, Source, fill, group_inputs
 from opwright_codegen.op_model import (
@@ -50,7 +50,10 @@ def _support_sources() -> Iterator[Source]:
     """The modules that are the same in every package."""
     yield PY_TYPED
     files = sorted((_bundled.TEMPLATES / "tensorflow").glob("*.py"))
-    texts = {"_libraries.py": inspect.getsource(libraries)}
+    texts = {
+        "_implementations.py": inspect.getsource(implementations),
+        "_libraries.py": inspect.getsource(libraries),
+    }
     texts.update((file.name, file.read_text("utf-8")) for file in files)
     for name, text in texts.items():
         yield Source(name, partial(str, _MARK + text), is_from_template=False)

@@ -9,7 +9,7 @@ from pathlib import Path
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen.op_model._namespace import Namespace
-from opwright_codegen.op_model._op import Op
+from opwright_codegen.op_model._op import Op, Package
 from opwright_codegen.op_model._quoting import python_literal
 from opwright_codegen.registry import Entry, Registry, is_library
 
@@ -39,6 +39,20 @@ def with_libraries(registry: Registry, libraries: Sequence[str]) -> Registry:
     return replace(registry, entries={**registry.entries, **paired})
 
 
+def with_loader(package: Package, loader: str) -> Package:
+    """Gives the project's loader to each op that has a library."""
+    if not loader:
+        return package
+    if not any(op.entry.libraries for op in package.ops):
+        message = f"the loader {loader} has no library to load"
+        fix = "name the library too, with `library` or --library"
+        raise InputError(Diagnostic(message, fix=fix))
+    ops = (
+        replace(op, loader=loader) if op.entry.libraries else op for op in package.ops
+    )
+    return replace(package, ops=tuple(ops))
+
+
 def is_stock(entry: Entry) -> bool:
     """Whether the op is one of TensorFlow's own."""
     source = Path(entry.location.path)
@@ -53,6 +67,8 @@ def library_calls(op: Op, module_folder: Path, ns: Namespace) -> list[str]:
         keywords = [f"nearby=(__file__, {python_literal(nearby)})"] if nearby else []
         if installed:
             keywords.append(f"installed={python_literal(installed)}")
+        if op.loader:
+            keywords.append(f"loader={python_literal(op.loader)}")
         calls.append(f"{ns['Library']}({', '.join(keywords)})")
     return calls
 

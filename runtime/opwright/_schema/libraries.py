@@ -6,51 +6,159 @@ opwright carry a copy.
 
 from __future__ import annotations
 
+import glob
+import mmap
 import os
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
+# The `place` of each library that has been loaded here.
+_LOADED: set[str] = set()
+
 
 class Library(NamedTuple):
-    """Where a compiled op library is.
+    """Where a compiled op library is. Either path may be a pattern.
 
     Attributes:
         nearby: A module's `__file__`, and the path from its folder.
         installed: The path inside a Python package, starting with that package's name.
+        loader: The project's "module:function" that loads it. The function gets the
+            library's path, and either loads it or returns another path to load.
     """
 
     nearby: tuple[str, str] | None = None
     installed: str = ""
+    loader: str = ""
+
+    @property
+    def place(self) -> str:
+        """Its path or pattern, which is the same from each module of a package."""
+        if self.nearby is None:
+            return self.installed
+        folder = os.path.realpath(os.path.dirname(self.nearby[0]))
+        return os.path.normpath(os.path.join(folder, self.nearby[1]))
+
+    def load(self, user: str, load_file: Callable[[str], object]) -> None:
+        """Raises what `find`, the project's loader or `load_file` raises."""
+        if self.loader:
+            module, _, function = self.loader.partition(":")
+            files = self._files()
+            given = files[0] if len(files) == 1 else [*self._places(), self.place][0]
+            path = getattr(import_module(module), function)(given)
+        else:
+            path = self.find(user)
+        if isinstance(path, (str, os.PathLike)):
+            load_file(os.fspath(path))
+        _LOADED.add(self.place)
 
     def find(self, user: str) -> str:
         """Its path.
 
         Raises:
             FileNotFoundError: With a message that starts with `user`.
+            RuntimeError: If it is a pattern that several files match.
         """
-        places: list[str] = []
-        package, _, inside = self.installed.partition("/")
-        if self.nearby:
-            folder = os.path.realpath(os.path.dirname(self.nearby[0]))
-            places.append(os.path.normpath(os.path.join(folder, self.nearby[1])))
-        if package and (spec := find_spec(package)):
-            folders = spec.submodule_search_locations or []
-            places += [os.path.join(folder, inside) for folder in folders]
-        for place in places:
-            if os.path.isfile(place):
-                return place
-        if not places:
+        files = self._files()
+        if len(files) == 1:
+            return files[0]
+        if not (places := self._places()):
             raise FileNotFoundError(
                 f"{user} needs the op library {self.installed}. Install the Python "
-                f"package {package}, which holds it."
+                f"package {self.installed.partition('/')[0]}, which holds it."
+            )
+        if files:
+            raise RuntimeError(
+                f"{user} needs one op library, but {places[0]} matches "
+                f"{', '.join(files)}. Remove the others, or narrow the pattern."
             )
         raise FileNotFoundError(
             f"{user} needs the op library {places[0]}, which is missing. Build it "
             "there, or generate the package again from where it is now."
         )
+
+    def mentions(self, op_name: str) -> bool:
+        """Whether its file holds an op's name, as one with a kernel for the op does."""
+        for path in filter(os.path.getsize, self._files()):
+            with open(path, "rb") as file:
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            with data:
+                if data.find(f"{op_name}\0".encode()) >= 0:
+                    return True
+        return False
+
+    def _places(self) -> list[str]:
+        return [os.path.normpath(os.path.join(*pair)) for pair in self._folders()]
+
+    def _folders(self) -> list[tuple[str, str]]:
+        """Each folder to look in, with the path from there."""
+        pairs = []
+        if self.nearby:
+            module, path = self.nearby
+            pairs.append((os.path.realpath(os.path.dirname(module)), path))
+        package, _, inside = self.installed.partition("/")
+        if package and (spec := find_spec(package)):
+            pairs += [(x, inside) for x in spec.submodule_search_locations or []]
+        return pairs
+
+    def _files(self) -> list[str]:
+        """The files that match, in the first folder that has any."""
+        for folder, path in self._folders():
+            for pattern in glob.escape(path), path:
+                found = glob.glob(os.path.join(glob.escape(folder), pattern))
+                # A link and its file count once.
+                by_file = {os.path.realpath(x): os.path.normpath(x) for x in found}
+                if files := sorted(filter(os.path.isfile, by_file.values())):
+                    # A source tree may hold a build for each version of Python.
+                    ours = [x for x in files if x.endswith(EXTENSION_SUFFIXES[0])]
+                    return ours or files
+        return []
+
+
+def load_for(
+    op_name: str,
+    user: str,
+    libraries: Sequence[Library],
+    *,
+    is_registered: Callable[[], bool],
+    load_file: Callable[[str], object],
+) -> dict[str, Exception]:
+    """Loads those of a project's libraries that an op needs.
+
+    They are the ones that hold its name, since its kernels may be spread over several.
+    If these do not register it, the others are tried until one does.
+
+    Returns:
+        Nothing if the op is registered. Else, by its `place`, why each library is of no
+        use. Each error is the cause of the one before it, so raise the first.
+    """
+    waiting = [library for library in libraries if library.place not in _LOADED]
+    if len(waiting) == len(libraries) and is_registered():
+        return {}  # The program has loaded a library of its own choice.
+    own = [x for x in waiting if len(libraries) == 1 or x.mentions(op_name)]
+    failures: dict[str, Exception] = {}
+    for library in [*own, *(x for x in waiting if x not in own)]:
+        if library not in own and (is_registered() or (own and failures)):
+            break
+        try:
+            library.load(user, load_file)
+        except Exception as error:  # A project's loader can raise anything.
+            failures[library.place] = error
+    if is_registered():
+        return {}
+    errors = list(failures.values())
+    for index, later in enumerate(errors[1:]):
+        errors[index].__cause__ = errors[index].__cause__ or later
+    places = ", ".join(library.place for library in libraries)
+    absence = RuntimeError(
+        f"{user} is not registered by {places}. Use the library and the wrappers of "
+        "one release."
+    )
+    return failures or {places: absence}
 
 
 def signature(op_def: Any) -> list[str]:
@@ -88,15 +196,6 @@ def require_same(user: str, expected: Sequence[str], op_def: Any) -> None:
             "Use the library and the wrappers of one release, or bring the registry up "
             "to date and generate the package again."
         )
-
-
-def absence(user: str, libraries: Sequence[Library]) -> RuntimeError:
-    """The error for an op that its libraries did not register."""
-    paths = ", ".join(library.find(user) for library in libraries)
-    return RuntimeError(
-        f"{user} is not registered by {paths}. Use the library and the wrappers of "
-        "one release."
-    )
 
 
 def _args_in(lines: Sequence[str]) -> list[str]:

@@ -15,16 +15,20 @@ from opwright_proto.graph_pb2 import GraphDef
 
 
 def load_library(spec: OpSpec) -> None:
-    """Loads an op's libraries, unless TensorFlow has the op, and holds it against ours."""
+    """Loads an op's library, unless TensorFlow has the op, and holds it against ours."""
     if spec not in AWAITING_LIBRARIES:
         return
-    if _adapter.registered_op_def(spec.name) is None:
-        for library in spec.libraries:
-            _adapter.load_library(library.find(str(spec)))
+    failures = libraries.load_for(
+        spec.name,
+        str(spec),
+        spec.libraries,
+        is_registered=lambda: _adapter.registered_op_def(spec.name) is not None,
+        load_file=_adapter.load_library,
+    )
+    if failures:
+        raise next(iter(failures.values()))
     if spec.must_match_library:
         op_def = _adapter.registered_op_def(spec.name)
-        if op_def is None:
-            raise libraries.absence(str(spec), spec.libraries)
         libraries.require_same(str(spec), libraries.signature(spec.op_def), op_def)
     AWAITING_LIBRARIES.discard(spec)
 

@@ -12,12 +12,16 @@ from opwright_codegen.op_model._functions import (
     parameter_names,
     renamed,
 )
+from opwright_codegen.op_model._implementations import implementation_arguments
 from opwright_codegen.op_model._libraries import library_calls
 from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Endpoint, Op, Result
 from opwright_codegen.op_model._quoting import literal_pairs
 from opwright_codegen.op_model.tensorflow import _spelling
 from opwright_codegen.op_model.tensorflow._docstrings import FunctionDocstrings
+from opwright_codegen.registry import format_op, without_prose
+
+_TEXT_WIDTH = 84
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class FunctionModule:
 
     Attributes:
         op_dicts: The keywords of `Op` that take a dict.
+        implementation: The class that finds the op's function, and its arguments.
+        op_def_text: What that function is held to, where TensorFlow may lack the op.
         outputs: The fields of the named tuple `returns`; empty if it is no such tuple.
         inputs, attrs: What the body passes on, in the OpDef's order and names.
     """
@@ -37,6 +43,8 @@ class FunctionModule:
     signature_text: str
     op_dicts: Mapping[str, Mapping[str, str]]
     libraries: Sequence[str]
+    implementation: tuple[str, list[str]] | None
+    op_def_text: str
     parameters: Sequence[str]
     returns: str
     docstring: str
@@ -61,6 +69,8 @@ def function_module(op: Op, endpoint: Endpoint, package_folder: Path) -> Functio
         signature_text=_signature_text(op),
         op_dicts=_op_dicts(op),
         libraries=library_calls(op, package_folder.joinpath(*endpoint.group), ns),
+        implementation=implementation_arguments(op, ns),
+        op_def_text=_op_def_text(op),
         parameters=_parameters(op, ns),
         returns=_returns(op, endpoint, ns),
         docstring=FunctionDocstrings(op).function,
@@ -100,22 +110,32 @@ def _returns(op: Op, endpoint: Endpoint, ns: Namespace) -> str:
 
 def _signature_text(op: Op) -> str:
     wrapper = textwrap.TextWrapper(
-        84, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+        _TEXT_WIDTH,
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
     )
     lines = libraries.signature(op.entry.op_def)
     return "".join(f"\n{wrapper.fill(line)}" for line in lines)
 
 
+def _op_def_text(op: Op) -> str:
+    if op.implementation is None:
+        return ""
+    return "\n" + format_op(without_prose(op.entry.op_def), _TEXT_WIDTH)
+
+
 def _op_dicts(op: Op) -> dict[str, dict[str, str]]:
     asked = op.required + op.output_types + op.options
-    # Serialized, since only protobuf, which is not ours to import, reads the text.
+    # An op's function may ask for an inferred attr by its name.
+    named = op.attrs if op.implementation else asked
     defaults = {
         attr.name: attr.default_value.SerializeToString(deterministic=True)
         for attr in op.entry.api_def.attr
         if attr.name in op.changed_defaults
     }
     dicts = {
-        "labels": literal_pairs(renamed([*op.inputs, *asked])),
+        "labels": literal_pairs(renamed([*op.inputs, *named])),
         "defaults": literal_pairs(defaults),
     }
     return {keyword: pairs for keyword, pairs in dicts.items() if pairs}

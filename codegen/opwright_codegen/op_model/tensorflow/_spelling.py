@@ -16,7 +16,7 @@ _HOMES = {
     **dict.fromkeys(("Literal", "NamedTuple", "NoReturn"), "typing"),
     **dict.fromkeys(("bool", "bytes", "float", "int", "list", "str"), "builtins"),
 }
-_OF_RUNNING = ("Library", "Op")
+_OF_RUNNING = ("Implementation", "Library", "Op")
 
 
 class FunctionNamespace(Namespace):
