@@ -30,7 +30,7 @@ def bump(ops, handle):
 
 
 def positive(ops, x):
-    ops.debugging.assert_(ops.reduce_all(x > 0.0, 0), ["not positive"])
+    ops.assert_that(ops.reduce_all(x > 0.0, 0), ["not positive"])
     return x
 
 

@@ -17,6 +17,7 @@ import opwright_grad as grad
 from opwright import exact
 from opwright_codegen.cli import main
 from opwright_tf import Ops
+from opwright_tf.core import VariableV2
 from tests.support.command import python
 from tests.support.op_defs import op_from_specs
 from tests.support.paths import ROOT
@@ -166,9 +167,10 @@ def test_attrs_come_by_their_python_names_with_defaults(run, functions):
 
 def test_its_effects_happen_in_order(run):
     def build(mine, ops):
-        variable = ops.variable(1.0)
-        after = ops.with_control_dependencies(mine.bump(variable.handle))
-        return after.read_variable_op(variable.handle, ow.Float32)
+        handle = ops.var_handle_op(ow.Float32, [])
+        started = mine.with_control_dependencies(ops.assign_variable_op(handle, 1.0))
+        after = ops.with_control_dependencies(started.bump(handle))
+        return after.read_variable_op(handle, ow.Float32)
 
     assert run(build) == 4.0
 
@@ -259,7 +261,7 @@ def test_a_function_that_does_not_fit_is_named_at_the_call(mine):
 
 def test_a_reference_is_refused(mine, ops):
     with pytest.raises(ow.ArgumentError, match="reference, which its function"):
-        mine.swap(ops.variable_v2([], ow.Float32))
+        mine.swap(VariableV2.create(ops.scope, [], ow.Float32))
 
 
 def test_an_op_with_no_function_is_a_node(package, mine):
@@ -271,8 +273,8 @@ def test_an_op_with_no_function_is_a_node(package, mine):
 def test_a_decompiled_model_keeps_its_node(package, mine):
     exactly = package.Ops(ow.Graph())
     exact.begin(exactly, producer=2000)
-    assert exactly.positive(1.0).op.type == "Positive"
-    assert mine.positive(1.0).op.type == "StatefulPartitionedCall"
+    assert exactly.positive([1.0]).op.type == "Positive"
+    assert mine.positive([1.0]).op.type == "StatefulPartitionedCall"
 
 
 def test_its_gradient_is_that_of_the_function(package):
@@ -308,7 +310,7 @@ def test_a_gradient_rule_that_would_never_be_used_is_refused(package, mine):
 
 def test_an_export_needs_only_tensorflow(mine, ops, graph, tmp_path):
     x = ops.placeholder(ow.Float32, shape=[None, 4], name="x")
-    y = mine.pairs(mine.clamp(x * ops.variable(2.0)))
+    y = mine.pairs(mine.clamp(x * ops.variable(2.0).read()))
     graph.export(tmp_path / "m", {"serving_default": ow.Signature({"x": x}, {"y": y})})
     served = tf.saved_model.load(str(tmp_path / "m")).signatures["serving_default"]
     with tf.GradientTape() as tape:

@@ -36,6 +36,7 @@ USE = """if True:
     for package in ("opwright", "opwright_tf", "opwright_proto", "opwright_codegen", "opwright_grad"):
         assert importlib.resources.files(package).joinpath("py.typed").is_file()
     assert not any(map(importlib.util.find_spec, ("tensorflow", "grpc_tools")))
+    assert importlib.util.find_spec("opwright_implementations")
     assert "site-packages" in ow.__file__"""
 
 
@@ -156,3 +157,9 @@ def test_make_generate_on_a_fresh_clone_with_one_more_op(tmp_path):
     printed = run(clone / ".venv/bin/python", "-c", program, cwd=clone)
     assert printed.startswith("Doubles each element.")
     assert printed.endswith("None\n")
+    with (clone / "runtime/opwright_implementations.py").open("a") as file:
+        file.write("def twice(ops, x):\n    return x + x\n")
+    program = """if True:
+        import opwright as ow, opwright_tf
+        print(opwright_tf.Ops(ow.Graph()).twice([1.0]).static_shape)"""
+    assert run(clone / ".venv/bin/python", "-c", program, cwd=clone) == "(1,)\n"

@@ -3,19 +3,30 @@
 from collections import Counter
 from dataclasses import replace
 
+from opwright_codegen._diagnostics import Diagnostic, InputError
+from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
 from opwright_codegen.op_model._libraries import is_stock
 from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import FunctionPlace, Op, Package
 from opwright_codegen.op_model._quoting import python_literal
 
 
-def with_implementations(package: Package, module: str) -> Package:
+def with_implementations(package: Package, settings: Settings) -> Package:
     """Gives each of the user's ops the place of its function, which need not exist.
 
     A function is named like the op's method. Where ops of two groups have one name, the
     group comes first: `image_clamp`.
     """
+    module = settings.implementations
     own = [op for op in package.ops if module and not is_stock(op.entry)]
+    is_plain = settings.target == TENSORFLOW_TARGET
+    if (
+        len(own) == len(package.ops)
+        and settings.package == "opwright_tf"
+        and not is_plain
+    ):
+        message = "this package would hide opwright_tf, whose ops the functions get"
+        raise InputError(Diagnostic(message, fix="give it another name with --package"))
     uses = Counter(op.home.method_name for op in own)
 
     def placed(op: Op) -> Op:

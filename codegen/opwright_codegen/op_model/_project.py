@@ -20,4 +20,4 @@ def package_of(settings: Settings, registry: Registry | None = None) -> Package:
     package = select(package, settings.only, settings.exclude)
     if settings.target == TENSORFLOW_TARGET:
         package = with_function_names(package)
-    return with_implementations(package, settings.implementations)
+    return with_implementations(package, settings)

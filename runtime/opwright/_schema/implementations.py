@@ -141,6 +141,11 @@ class Implementation:
                 problem = f"must return a tensor for '{name}', but returned"
                 raise refuse(f"{problem} {described(value)}")
             if found != dtype:
-                problem = f"must return {dtype.name} for '{name}', but returned"
-                raise refuse(f"{problem} {found.name}", "dtype")
+                problem = f"must return {_name(dtype)} for '{name}', but returned"
+                raise refuse(f"{problem} {_name(found)}", "dtype")
         return [value for _, _, value in expected]
+
+
+def _name(dtype: Any) -> str:
+    """As users write it: our dtypes are classes, and TensorFlow's are not."""
+    return str(dtype if isinstance(dtype, type) else dtype.name)

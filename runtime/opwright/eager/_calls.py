@@ -198,6 +198,8 @@ def _known_attrs(binding: Binding) -> list[AttrSpec]:
             f"{spec} is not registered in TensorFlow {tf.__version__}. "
             "If it comes from an op library, load that first."
         )
+        if spec.implementation:
+            message += f" Or write its function, {spec.implementation}."
         raise tf.errors.NotFoundError(None, None, message)
     known = {attr.name for attr in op_def.attr}
     for name, attr in spec.attrs.items():
