@@ -126,7 +126,7 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         elif key == "api":
             values[key] = api_sources(value, folder)
         elif key == "library":
-            values[key] = tuple(_path(library, folder) for library in value)
+            values[key] = tuple(_path(library, folder) for library in value if library)
         elif key in ("out", "cpp"):
             values[key] = Path(_path(value, folder))
         elif key == "python" and (os.path.dirname(value) or (folder / value).exists()):

@@ -5,9 +5,13 @@ from pathlib import Path
 import click
 
 from opwright_codegen import _bundled
-from opwright_codegen._settings import TENSORFLOW_TARGET, resolve_settings
+from opwright_codegen._settings import (
+    TENSORFLOW_TARGET,
+    package_name_fault,
+    resolve_settings,
+)
 from opwright_codegen.cli._output import local_output
-from opwright_codegen.cli._project import _checked_package
+from opwright_codegen.cli._project import refusing
 from opwright_codegen.model_tools import read_model
 from opwright_codegen.model_tools.decompile import (
     decompile,
@@ -43,7 +47,10 @@ from opwright_codegen.op_model import package_of
 )
 @click.option("--api", metavar="SOURCE", multiple=True, help="Their ApiDefs.")
 @click.option(
-    "--package", metavar="NAME", callback=_checked_package, help="Their package."
+    "--package",
+    metavar="NAME",
+    callback=refusing(package_name_fault),
+    help="Their package.",
 )
 def command(
     path: Path,

@@ -20,7 +20,9 @@ from opwright_codegen.cli._output import local_output
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
-def _refusing(fault_of: Callable[[str], str | None]) -> Callable[..., str | None]:
+def refusing(fault_of: Callable[[str], str | None]) -> Callable[..., str | None]:
+    """The callback for an option whose value must have no fault."""
+
     def check(ctx: object, param: object, name: str | None) -> str | None:
         if name is not None and (fault := fault_of(name)):
             raise click.BadParameter(fault)
@@ -60,7 +62,7 @@ _OPTIONS = (
     click.option(
         "--package",
         metavar="NAME",
-        callback=_refusing(package_name_fault),
+        callback=refusing(package_name_fault),
         help=f"The package's name.  [default: {Settings.package}]",
     ),
     click.option(
@@ -86,18 +88,18 @@ _OPTIONS = (
         metavar="PATH",
         multiple=True,
         help="The op library that implements the ops. It may be a pattern, and need "
-        "not be built yet.",
+        "not be built yet. An empty PATH means none.",
     ),
     click.option(
         "--loader",
         metavar="MODULE:FUNCTION",
-        callback=_refusing(loader_fault),
+        callback=refusing(loader_fault),
         help="Your own function that finds and loads an op library.",
     ),
     click.option(
         "--implementations",
         metavar="MODULE",
-        callback=_refusing(module_name_fault),
+        callback=refusing(module_name_fault),
         help="The module with a Python function for each of your ops.",
     ),
     python_option,
