@@ -31,12 +31,12 @@ def test_an_api_def_with_no_op_around_it(project):
     assert "fix: wrap the entry in op { ... }" in the_error(project)
 
 
-@pytest.mark.parametrize("name", ["math_ops.cc", "ops.txt"])
-def test_cpp_source(project, name):
+def test_cpp_under_another_name(project):
+    name = "ops.txt"
     Path(name).write_text('// Ops.\n#include "op.h"\nREGISTER_OP("A").Input("x: T");\n')
     report = the_error(project, name)
     assert "this is C++" in report
-    assert "g++ -shared" in report
+    assert "end its name in .cc" in report
 
 
 @pytest.mark.parametrize("value", ['"T"', "T", '"Tidx"', '"dtype"'])

@@ -26,8 +26,8 @@ def command(
 ) -> None:
     """Report every fault in OpDefs, ApiDefs and shape rules.
 
-    A SOURCE is a file, a folder, an op library, or the word `tensorflow`. Without one,
-    the sources come from [tool.opwright] in pyproject.toml.
+    A SOURCE is a file, a folder, a C++ file, an op library, or the word `tensorflow`.
+    Without one, the sources come from [tool.opwright] in pyproject.toml.
     """
     settings = resolve_settings(sources, api=api, shapes=shapes, python=python)
     if settings is None:

@@ -1,6 +1,7 @@
 """Sources of OpDefs and ApiDefs, and the rules that they must follow."""
 
 from opwright_codegen.registry._arg_builder import ArgDefBuilder
+from opwright_codegen.registry._cpp._files import is_cpp
 from opwright_codegen.registry._docs import with_tensorflow_docs
 from opwright_codegen.registry._documents import (
     TEXT_SUFFIXES,
@@ -64,6 +65,7 @@ __all__ = [
     "format_op",
     "format_ops",
     "installed_graph_version",
+    "is_cpp",
     "is_library",
     "load_registry",
     "quoted",

@@ -50,12 +50,37 @@ class Document(Generic[M]):
         return False
 
 
+class Lines:
+    """Finds the line and column of an offset in a file's text."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self._name = name
+        self._text = text
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self._text))]
+
+    def locate(self, offset: int) -> Location:
+        line = bisect_right(self._line_starts, offset)
+        start = self._line_starts[line - 1]
+        column = offset - start + 1
+        shown = ""
+        if column <= _SHOWN_WIDTH:
+            shown = self._text[start : start + _SHOWN_WIDTH].partition("\n")[0]
+        if not shown.isprintable():
+            # One space for each, so that the caret stays under its column.
+            shown = "".join(each if each.isprintable() else " " for each in shown)
+        return Location(self._name, line, column, shown)
+
+
 class TextDocument(Document[M]):
     def __init__(
         self, name: str, text: str, message_type: type[M], skip_unknown: bool = False
     ) -> None:
         super().__init__(name, message_type(), not text)
         self._text = text
+        self._lines = Lines(name, text)
         self._skip_unknown = skip_unknown
         self._parsed = parse_text(text, self.message, skip_unknown=skip_unknown)
 
@@ -63,11 +88,11 @@ class TextDocument(Document[M]):
         offsets = (self._parsed if len(path) <= 2 else self._traced).offsets
         while path and path not in offsets:
             path = path[:-1]
-        return self._location_at(offsets[path]) if path else Location(self.name)
+        return self._lines.locate(offsets[path]) if path else Location(self.name)
 
     def syntax_errors(self) -> list[Diagnostic]:
         return [
-            Diagnostic(fault.message, self._location_at(fault.offset), fault.fix)
+            Diagnostic(fault.message, self._lines.locate(fault.offset), fault.fix)
             for fault in self._parsed.faults
         ]
 
@@ -80,22 +105,6 @@ class TextDocument(Document[M]):
         return parse_text(
             self._text, scratch, skip_unknown=self._skip_unknown, trace=True
         )
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self._text))]
-
-    def _location_at(self, offset: int) -> Location:
-        line = bisect_right(self._line_starts, offset)
-        start = self._line_starts[line - 1]
-        column = offset - start + 1
-        shown = ""
-        if column <= _SHOWN_WIDTH:
-            shown = self._text[start : start + _SHOWN_WIDTH].partition("\n")[0]
-        if not shown.isprintable():
-            # One space for each, so that the caret stays under its column.
-            shown = "".join(each if each.isprintable() else " " for each in shown)
-        return Location(self.name, line, column, shown)
 
 
 def read_message(
@@ -129,7 +138,7 @@ def read_document(
     if path.suffix.lower() not in BINARY_SUFFIXES:
         text = read_text(path, max_bytes)
         return TextDocument(str(path), text, message_type, skip_unknown)
-    data = _read_bytes(path, max_bytes)
+    data = file_bytes(path, max_bytes)
     try:
         return Document(str(path), message_type.FromString(data), not data)
     except DecodeError:
@@ -144,7 +153,7 @@ def file_error(path: Path | str, message: str, fix: str) -> InputError:
     return InputError(Diagnostic(message, Location(str(path)), fix))
 
 
-def _read_bytes(path: Path, max_bytes: int) -> bytes:
+def file_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             # A pipe has no size, so the read has a bound too.
@@ -162,7 +171,7 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
-    data = _read_bytes(path, max_bytes)
+    data = file_bytes(path, max_bytes)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

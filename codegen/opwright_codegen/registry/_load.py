@@ -47,7 +47,7 @@ def load_registry(
     """Reads, validates and merges.
 
     Args:
-        op_sources: Files, folders, op libraries, or the word `tensorflow`.
+        op_sources: Files, folders, C++ files, op libraries, or the word `tensorflow`.
         api_sources: Files and folders of ApiDefs. Later ones override earlier ones.
             With `OWN_API` among them, `tensorflow` gives none of its test ops.
         shapes: Files and folders of shape rules, after those beside the OpDefs.
@@ -125,7 +125,7 @@ class _Loader:
             self.errors.append(
                 Diagnostic(
                     f"found no ops in {', '.join(sources) or 'the sources'}",
-                    fix="add one with `opwright new`; note that a folder gives only the .pbtxt and .pb files directly in it",
+                    fix="add one with `opwright new`; note that a folder gives only the .pbtxt and .pb files directly in it, so name a C++ file itself",
                 )
             )
 

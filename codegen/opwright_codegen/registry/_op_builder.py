@@ -153,13 +153,17 @@ class OpDefBuilder:
         Raises:
             OpDefError: With every rule that the op breaks.
         """
+        op, doc_faults = self._unchecked()
+        raise_faults([*op_faults(op), *doc_faults])
+        return op
+
+    def _unchecked(self) -> tuple[OpDef, list[Fault]]:
+        """The op, which may break rules, and the faults of its doc."""
         op = deepcopy(self._op)
         attrs = {attr.name: attr for attr in op.attr}
         op.input_arg.extend([arg._within(op, attrs) for arg in self._inputs])
         op.output_arg.extend([arg._within(op, attrs) for arg in self._outputs])
-        doc_faults = [] if self._doc is None else _document(op, self._doc)
-        raise_faults([*op_faults(op), *doc_faults])
-        return op
+        return op, [] if self._doc is None else _document(op, self._doc)
 
     def to_text(self) -> str:
         """Returns the built op as an entry of a registry file."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from opwright._formats import write_file
 from opwright_codegen._diagnostics import Diagnostic, InputError
+from opwright_codegen.registry._cpp._files import is_cpp
 from opwright_codegen.registry._documents import (
     BINARY_SUFFIXES,
     file_error,
@@ -33,9 +34,9 @@ def add_op(path: Path, op: OpDef, sources: Sequence[str], shape_rule: str = "") 
 
     Its shape rule goes into the file of rules beside that one.
     """
-    if is_library(path) or path.suffix.lower() in BINARY_SUFFIXES:
+    if is_library(path) or is_cpp(path) or path.suffix.lower() in BINARY_SUFFIXES:
         raise file_error(
-            path, "an op can only be added to a text file", "name a .pbtxt"
+            path, "an op can only be added to a text file of OpDefs", "name a .pbtxt"
         )
     before = path.read_bytes() if path.is_file() else b""
     if before.startswith(_HEADER.encode()):

@@ -1,6 +1,6 @@
 """Turns sources (files, folders, libraries, the word `tensorflow`) into documents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
 from opwright_codegen._settings import OWN_API
 from opwright_codegen.registry._conflicts import explain_conflicts
+from opwright_codegen.registry._cpp._files import is_cpp
 from opwright_codegen.registry._documents import (
     BINARY_SUFFIXES,
     TEXT_SUFFIXES,
@@ -25,12 +26,6 @@ from opwright_proto.api_def_pb2 import ApiDefs
 from opwright_proto.op_def_pb2 import OpList
 
 _LIBRARY_SUFFIXES = frozenset([".so", ".dylib", ".dll"])
-_CPP_SUFFIXES = frozenset([".cc", ".cpp", ".cxx", ".cu", ".h"])
-_COMPILE = (
-    "give ops.so as the source, after: g++ -shared -fPIC FILE -o ops.so $(python -c "
-    "'import tensorflow as tf; "
-    "print(*tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags())')"
-)
 
 M = TypeVar("M", bound=Message)
 
@@ -75,6 +70,7 @@ def read_op_lists(
     )
     answers = dict(zip(requests, replies[:-1], strict=True))
     answers.update(explain_conflicts(answers, python))
+    files = {item.resolve() for item in items if isinstance(item, Path)}
     for item in items:
         try:
             if item in answers:
@@ -85,6 +81,8 @@ def read_op_lists(
                 kernels = registered_kernels(report, ops.op, is_library=bool(library))
                 ops.kernels.extend(kernels)
                 yield document, library
+            elif is_cpp(Path(item)):
+                yield _read_cpp(Path(item), files, errors), None
             else:
                 yield _read_file(Path(item), OpList, errors), None
         except InputError as error:
@@ -97,7 +95,7 @@ def read_api_defs(
     """Each source's ApiDefs. Faults go to `errors`."""
     for item in _expand(sources, errors):
         try:
-            if not isinstance(item, Path) or is_library(item):
+            if not isinstance(item, Path) or is_library(item) or is_cpp(item):
                 raise file_error(
                     item, "it holds no ApiDefs", "give it as a source of ops"
                 )
@@ -136,6 +134,18 @@ def _registered_ops(name: str, answer: bytes) -> Document[OpList]:
     return Document(name, OpList.FromString(answer))
 
 
+def _read_cpp(
+    path: Path, sources: Collection[Path], errors: list[Diagnostic]
+) -> Document[OpList]:
+    # Only a run that reads C++ waits for the lexer to load.
+    from opwright_codegen.registry._cpp._document import CppDocument, header_errors
+
+    document = CppDocument(str(path), read_text(path))
+    errors += document.syntax_errors()
+    errors += header_errors(path, sources)
+    return document
+
+
 def _read_file(
     path: Path, message_type: type[M], errors: list[Diagnostic]
 ) -> Document[M]:
@@ -147,10 +157,9 @@ def _read_file(
             "check that it is the right file",
         )
     faults = document.syntax_errors()
-    if faults and _is_cpp(path):
-        raise file_error(
-            path, "this is C++, and its ops are read once compiled", _COMPILE
-        )
+    if faults and path.is_file() and "REGISTER_OP(" in read_text(path):
+        fix = "end its name in .cc or .h, and give it as a source of ops"
+        raise file_error(path, "this is C++, but its name does not say so", fix)
     if faults and _is_other_kind(path, message_type):
         found, option = (
             ("ApiDefs", "api") if message_type is OpList else ("OpDefs", "ops")
@@ -162,12 +171,6 @@ def _read_file(
     return document
 
 
-def _is_cpp(path: Path) -> bool:
-    return path.suffix.lower() in _CPP_SUFFIXES or (
-        path.is_file() and "REGISTER_OP(" in read_text(path)
-    )
-
-
 def _is_other_kind(path: Path, message_type: type[Message]) -> bool:
     other: type[Message] = ApiDefs if message_type is OpList else OpList
     return path.is_file() and not read_document(path, other).syntax_errors()
@@ -175,6 +178,7 @@ def _is_other_kind(path: Path, message_type: type[Message]) -> bool:
 
 def _is_registry_file(name: str) -> bool:
     # Not libraries: loading one runs its code, so it has to be asked for by name.
+    # Nor C++: it may hold only kernels, or the same ops as a dump that lies beside it.
     return not name.startswith(".") and name.lower().endswith(
         TEXT_SUFFIXES + BINARY_SUFFIXES
     )
