@@ -10,7 +10,13 @@ import opwright
 from opwright_codegen import _bundled
 from opwright_codegen._manifest import digest, read_manifest, read_unedited
 from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
-from opwright_codegen.registry import OWN_SHAPES, is_library, shape_files, source_files
+from opwright_codegen.registry import (
+    OWN_SHAPES,
+    is_cpp,
+    is_library,
+    shape_files,
+    source_files,
+)
 
 
 def inputs_digest(settings: Settings, *, formatted: bool) -> str:
@@ -18,6 +24,9 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
     if "tensorflow" in settings.ops:
         return ""
     ops, api = source_files(settings.ops), source_files(settings.api)
+    # An edit to a kernel must not change the manifest, and an included file may gain ops.
+    if any(map(is_cpp, ops)):
+        return ""
     # Rules of our own reach any project that wraps TensorFlow's ops.
     api += shape_files(settings.ops, (*settings.shapes, str(OWN_SHAPES)))
     # A package finds an op library by its relative path.
