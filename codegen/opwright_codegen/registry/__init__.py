@@ -10,6 +10,7 @@ from opwright_codegen.registry._documents import (
     file_error,
     read_message,
 )
+from opwright_codegen.registry._drift import drift_of, returned_ops
 from opwright_codegen.registry._dtypes import REF_OFFSET, dtype_name
 from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._faults import FieldPath, did_you_mean, quoted
@@ -58,6 +59,7 @@ __all__ = [
     "arg_spec",
     "attr_spec",
     "did_you_mean",
+    "drift_of",
     "dtype_name",
     "excluded_names",
     "file_error",
@@ -72,6 +74,7 @@ __all__ = [
     "read_message",
     "registry_of",
     "retire_ops",
+    "returned_ops",
     "run_script",
     "save_kernels",
     "save_ops",

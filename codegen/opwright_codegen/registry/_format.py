@@ -5,6 +5,7 @@ release to the next.
 """
 
 import struct
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import starmap
@@ -15,6 +16,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from opwright_codegen.registry._faults import FieldPath
 from opwright_proto.op_def_pb2 import OpDef
 
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
@@ -39,6 +41,17 @@ def format_op(op_def: OpDef, width: int | None = None) -> str:
         )
         for field, value in _members(op_def)
     )
+
+
+def format_parts(message: Message) -> list[tuple[FieldPath, str]]:
+    """The path and the line of each field that is set, and of each message in a list."""
+    parts: list[tuple[FieldPath, str]] = []
+    counts: Counter[str] = Counter()
+    for field, value in _members(message):
+        index = (counts[field.name],) if is_repeated(field) else ()
+        parts.append(((field.name, *index), _one_line(field, value)))
+        counts[field.name] += 1
+    return parts
 
 
 def format_ops(op_defs: Iterable[OpDef]) -> str:
