@@ -13,6 +13,7 @@ PARTS = (
     "functions",
     "gradients",
     "generator",
+    "cpp",
     "checking",
     "release",
     "models",
