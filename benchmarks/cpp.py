@@ -1,5 +1,6 @@
 """Reading C++: ten times the input against one, in CPU time."""
 
+import gc
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -59,6 +60,7 @@ def ops_text(count: int) -> str:
 
 
 def main(file: Path) -> None:
+    gc.set_threshold(200_000)  # As the command does.
     file.write_text(ops_text(OPS))
     assert len(load_registry([str(file)]).entries) == OPS
     compare(f"{OPS:,} ops", ops_text, OPS, file)

@@ -33,10 +33,11 @@ class Token(NamedTuple):
 
 
 class _Lexer(CppLexer):
-    """Pygments' rules for C++ literals, without those that guess at declarations.
+    """Pygments' rules for C++ strings, characters and operators, in one flat state.
 
-    The guesses take quadratic time on some text. Pygments also leaves a directive
-    unlexed, and reads `#if 0` as a comment; here `#` is a token like any other.
+    Its own states guess at declarations, leave a directive unlexed, and read `#if 0` as a
+    comment. Here `#` is a token like any other, and the commonest tokens come first, by
+    rules that never backtrack.
     """
 
     tokens = {  # noqa: RUF012
@@ -44,6 +45,7 @@ class _Lexer(CppLexer):
             (r"\n|[^\S\n]+", Whitespace),
             (r"[][(){}.,;#]", Punctuation),
             (r"""(?!\d)[\w$]++(?!["'])""", Name),
+            (r"-?\d(?:'?\w|\.)*+", Number),
             (r"//.*|/\*[\s\S]*?\*/", Comment),
             (r"/\*[\s\S]*", Error.Unclosed),
             include("statements"),
