@@ -1,4 +1,4 @@
-// An op whose names are awkward in Python: `in` and `lambda` are keywords there.
+// The kernel of Lab>Twice on a CPU.
 
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
@@ -6,43 +6,36 @@
 
 namespace tf = tensorflow;
 
-REGISTER_OP("Lab>Twice")
-    .Input("in: T")
-    .Output("out: T")
-    .Attr("T: {float, int32}")
-    .Attr("lambda: int = 0")
-    .SetShapeFn(tf::shape_inference::UnchangedShape)
-    .Doc(R"doc(
-Doubles each element, and adds an offset.
-
-in: Numbers in any shape.
-lambda: The offset.
-out: The results, in the same shape.
-)doc");
+namespace {
 
 template <typename T>
-class TwiceOp : public tf::OpKernel {
+class LabTwiceOp : public tf::OpKernel {
  public:
-  explicit TwiceOp(tf::OpKernelConstruction* context) : OpKernel(context) {
-    OP_REQUIRES_OK(context, context->GetAttr("lambda", &offset_));
+  explicit LabTwiceOp(tf::OpKernelConstruction* context) : tf::OpKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("lambda", &lambda_));
   }
 
   void Compute(tf::OpKernelContext* context) override {
-    const tf::Tensor& input = context->input(0);
-    tf::Tensor* output = nullptr;
-    OP_REQUIRES_OK(context, context->allocate_output(0, input.shape(), &output));
-    auto in = input.flat<T>();
-    auto out = output->flat<T>();
-    for (int64_t i = 0; i < in.size(); ++i) out(i) = 2 * in(i) + offset_;
+    const tf::Tensor& in = context->input(0);
+
+    // The shape rule: -> in
+    tf::Tensor* out = nullptr;
+    OP_REQUIRES_OK(context, context->allocate_output(0, in.shape(), &out));
+
+    out->flat<T>() = in.flat<T>() * T(2) + T(lambda_);
   }
 
  private:
-  int32_t offset_;
+  int64_t lambda_;
 };
 
-REGISTER_KERNEL_BUILDER(
-    Name("Lab>Twice").Device(tf::DEVICE_CPU).TypeConstraint<float>("T"),
-    TwiceOp<float>);
-REGISTER_KERNEL_BUILDER(
-    Name("Lab>Twice").Device(tf::DEVICE_CPU).TypeConstraint<int32_t>("T"),
-    TwiceOp<int32_t>);
+}  // namespace
+
+#define REGISTER_CPU(T) \
+  REGISTER_KERNEL_BUILDER( \
+      Name("Lab>Twice").Device(tf::DEVICE_CPU) \
+          .TypeConstraint<T>("T"), \
+      LabTwiceOp<T>)
+REGISTER_CPU(float);
+REGISTER_CPU(int32_t);
+#undef REGISTER_CPU

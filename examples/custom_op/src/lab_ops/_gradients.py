@@ -1,4 +1,4 @@
-"""Importing this registers the gradients."""
+"""Importing this registers the gradients of the kernels."""
 
 import tensorflow as tf
 
