@@ -108,28 +108,28 @@ class Implementation:
             return ResultError(f"{user}: its function {self} {problem}.", kind)
 
         def described(value: Any) -> str:
-            if isinstance(value, (tuple, list)):
+            if _is_list(value):
                 return f"{len(value)} value{'s' * (len(value) != 1)}"
             if dtype_of(value) is not None:
                 return "one tensor"
             return "None" if value is None else f"a {type(value).__name__}"
 
         def items(value: Any, count: int, what: str) -> Sequence[Any]:
-            if not isinstance(value, (tuple, list)) or len(value) != count:
+            if not _is_list(value) or len(value) != count:
                 raise refuse(f"must return {what}, but returned {described(value)}")
-            return value
+            return list(value)
 
         if not outputs:
-            if dtype_of(result) is not None or isinstance(result, (tuple, list)):
+            if dtype_of(result) is not None or _is_list(result):
                 items(result, 0, "nothing")
             return []
         names = ", ".join(name for name, _ in outputs)
         values: Sequence[Any] = [result]
         if len(outputs) > 1:
             values = items(result, len(outputs), f"a tuple ({names})")
-        expected = []
+        expected: list[tuple[str, Any, Any]] = []
         for index, (name, dtypes) in enumerate(outputs):
-            if not isinstance(dtypes, list):
+            if not _is_list(dtypes):
                 expected.append((name, dtypes, values[index]))
                 continue
             what = f"a list of {len(dtypes)} for '{name}'"
@@ -149,3 +149,8 @@ class Implementation:
 def _name(dtype: Any) -> str:
     """As users write it: our dtypes are classes, and TensorFlow's are not."""
     return str(dtype if isinstance(dtype, type) else dtype.name)
+
+
+def _is_list(value: object) -> bool:
+    # Not inline, where pyright would narrow the value to a list of unknown items.
+    return isinstance(value, (tuple, list))
