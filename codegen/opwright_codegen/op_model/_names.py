@@ -39,6 +39,8 @@ _WORD = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
+# A namespace's end, or a capital beside a small letter, unless it starts a name.
+_LOADER_JOINT = re.compile(r">|(?<=[a-z])(?=[A-Z])|(?<=[^>])(?=[A-Z][a-z])")
 
 
 @cache
@@ -46,6 +48,11 @@ def snake_case(name: str) -> str:
     """`TopKV1` gives `top_k_v1`."""
     snake = "_".join(_WORD.findall(name)).lower()
     return snake if snake[:1].isalpha() else f"op{snake}"
+
+
+def loader_case(op_name: str) -> str:
+    """What `tf.load_op_library` calls an op's function: `IO>NV12` gives `io_nv12`."""
+    return _LOADER_JOINT.sub("_", op_name).lower()
 
 
 @cache

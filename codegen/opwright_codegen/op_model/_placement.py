@@ -18,13 +18,23 @@ class Place:
     is_hidden: bool
 
 
-def place(entries: Sequence[Entry]) -> tuple[dict[str, Place], list[Diagnostic]]:
-    """Each op's place by its graph name, and a warning for each clash."""
+def place(
+    entries: Sequence[Entry], *, as_loader: bool = False
+) -> tuple[dict[str, Place], list[Diagnostic]]:
+    """Each op's place by its graph name, and a warning for each clash.
+
+    Args:
+        as_loader: Whether an op with no endpoint is named as by `tf.load_op_library`.
+    """
     board = _Board(entries)
     kept = {}
     # The last claim loaded wins, so it goes first.
     for entry in sorted(entries, key=lambda entry: entry.endpoint_rank)[::-1]:
-        wanted = [board.endpoint(e.name, e.deprecated) for e in entry.api_def.endpoint]
+        is_implied = as_loader and not entry.endpoint_rank
+        snake = _names.loader_case(entry.op_def.name) if is_implied else ""
+        wanted = [
+            board.endpoint(e.name, e.deprecated, snake) for e in entry.api_def.endpoint
+        ]
         kept[entry.op_def.name] = [e for e in wanted if board.claim(e, entry)]
     places = {}
     for entry in entries:
@@ -57,10 +67,12 @@ class _Board:
                 for depth, name in enumerate(group):
                     self._subgroups[group[:depth]].add(name)
 
-    def endpoint(self, dotted: str, is_deprecated: bool = False) -> Endpoint:
+    def endpoint(
+        self, dotted: str, is_deprecated: bool = False, snake: str = ""
+    ) -> Endpoint:
         group = _group(dotted)
         class_name = _names.pascal_case(dotted.rpartition(".")[2])
-        snake = _names.snake_case(class_name)
+        snake = snake or _names.snake_case(class_name)
         module = method = _names.free_name(
             snake, _names.KEYWORDS, self._subgroups[group]
         )

@@ -16,7 +16,7 @@ def package_of(settings: Settings, registry: Registry | None = None) -> Package:
         registry: The project's, if it has been read already.
     """
     registry = with_libraries(registry or registry_of(settings), settings.library)
-    package = with_loader(resolve(registry), settings.loader)
+    package = with_loader(resolve(registry, settings.target), settings.loader)
     package = select(package, settings.only, settings.exclude)
     if settings.target == TENSORFLOW_TARGET:
         package = with_function_names(package)

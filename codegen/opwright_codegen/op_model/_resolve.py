@@ -8,6 +8,7 @@ from google.protobuf import text_format
 
 from opwright._schema import AttrSpec, Misfit, OpSpec, brief
 from opwright_codegen._diagnostics import Diagnostic, InputError
+from opwright_codegen._settings import TENSORFLOW_TARGET
 from opwright_codegen.op_model import _names
 from opwright_codegen.op_model._op import Arg, Attr, Op, Package, Result, Role
 from opwright_codegen.op_model._placement import Place, place
@@ -24,7 +25,7 @@ _RESERVED_MEMBERS = {
 }
 
 
-def resolve(registry: Registry) -> Package:
+def resolve(registry: Registry, target: str | None = None) -> Package:
     """Names every op that is not skipped. Its warnings are the model's own."""
     entries = [
         entry
@@ -32,7 +33,7 @@ def resolve(registry: Registry) -> Package:
         if entry.api_def.visibility != ApiDef.SKIP
     ]
     _refuse_long_names(entries)
-    places, warnings = place(entries)
+    places, warnings = place(entries, as_loader=target == TENSORFLOW_TARGET)
     ops = tuple(_op(entry, places[entry.op_def.name]) for entry in entries)
     return Package(ops, tuple(warnings))
 
@@ -97,6 +98,8 @@ def _refuse_long_names(entries: Sequence[Entry]) -> None:
 
 def _names_of(op: Op) -> set[str]:
     names = {op.graph_name}
+    if not op.entry.endpoint_rank:  # One pattern serves both targets.
+        names.add(_names.snake_case(op.home.class_name))
     for endpoint in op.endpoints:
         group = endpoint.group
         names.update(".".join(group[: n + 1]) for n in range(len(group)))

@@ -30,13 +30,17 @@ def with_function_names(package: Package) -> Package:
     groups = {group[0] for group in package.groups}
     renamed = {_LOADER: free_name(_LOADER, groups)}
     taken = {*groups, *renamed.values(), _LOADER}
+    classes: set[str] = set()
 
     def placed(endpoint: Endpoint) -> Endpoint:
         top, *rest = endpoint.group
         if endpoint.group != CORE:
             return replace(endpoint, group=(renamed.get(top, top), *rest))
         name = free_name(endpoint.module_name, KEYWORDS, taken)
-        return replace(endpoint, method_name=name)
+        # `A>B` and `AB` have two functions, so they need two classes of outputs.
+        class_name = free_name(endpoint.class_name, classes)
+        classes.add(class_name)
+        return replace(endpoint, method_name=name, class_name=class_name)
 
     ops = (
         replace(op, endpoints=tuple(map(placed, op.endpoints))) for op in package.ops
