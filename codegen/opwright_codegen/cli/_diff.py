@@ -8,7 +8,7 @@ from dataclasses import asdict
 import click
 
 from opwright_codegen._diagnostics import spelt_out
-from opwright_codegen._settings import api_sources
+from opwright_codegen._settings import TARGETS, api_sources
 from opwright_codegen.cli._project import python_option, shapes_option
 from opwright_codegen.compare import OpDiff, diff_registries
 from opwright_codegen.registry import load_registry
@@ -38,6 +38,11 @@ _VERDICTS = {
     multiple=True,
     help="Shape rules for OLD, in their place.",
 )
+@click.option(
+    "--target",
+    type=click.Choice(TARGETS),
+    help=f"The target whose names callers use.  [default: {TARGETS[0]}]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @python_option
 def command(
@@ -47,6 +52,7 @@ def command(
     old_api: tuple[str, ...],
     shapes: tuple[str, ...],
     old_shapes: tuple[str, ...],
+    target: str | None,
     as_json: bool,
     python: str | None,
 ) -> None:
@@ -63,6 +69,7 @@ def command(
             python=python,
         ),
         load_registry([new], api_sources(api), shapes=shapes, python=python),
+        target,
     )
     breaking = sum(diff.breaks_graphs or diff.breaks_python for diff in diffs)
     if as_json:

@@ -35,7 +35,7 @@ def command(
             "Name a SOURCE, or add [tool.opwright] to pyproject.toml."
         )
     registry = registry_of(settings, itemize=True)
-    warnings = (*registry.warnings, *resolve(registry).warnings)
+    warnings = (*registry.warnings, *resolve(registry, settings.target).warnings)
     if strict and warnings:
         raise InputError(*(replace(warning, severity="error") for warning in warnings))
     report(warnings)

@@ -19,10 +19,13 @@ from opwright_codegen.op_model import Op, resolve
 from opwright_codegen.registry import Entry, Registry, arg_spec, attr_spec
 
 
-def diff_registries(old: Registry, new: Registry) -> list[OpDiff]:
+def diff_registries(
+    old: Registry, new: Registry, target: str | None = None
+) -> list[OpDiff]:
     """The ops that differ, by name. Prose, full types and the order of sets do not count."""
     old_ops, new_ops = (
-        {op.graph_name: op for op in resolve(registry).ops} for registry in (old, new)
+        {op.graph_name: op for op in resolve(registry, target).ops}
+        for registry in (old, new)
     )
     diffs = []
     for name in sorted({*old.entries, *new.entries}):
