@@ -1,5 +1,7 @@
 """Wraps every op library of a third-party package, in both targets, and runs an op of it.
 
+In the `tensorflow` target, each function must have the name that TensorFlow gives it.
+
 Usage: python -m tests.authors.third_party PACKAGE ENVIRONMENT
 
 The generator runs here, and reads the libraries with the environment's interpreter.
@@ -25,6 +27,13 @@ ours = ops.addons_resampler(image, warp).numpy().tolist()
 import tensorflow_addons
 
 theirs = tensorflow_addons.image.resampler(image, warp).numpy().tolist()
+""",
+    "tensorflow_io": """
+rows = ["1 1:3.5 2:4", "0 3:-1"]
+ours = ops.io_decode_libsvm(rows, 4).feature_values.numpy().tolist()
+from tensorflow_io.python.ops import core_ops
+
+theirs = core_ops.io_decode_libsvm(rows, 4).feature_values.numpy().tolist()
 """,
     "tensorflow_text": """
 from itertools import accumulate, pairwise
@@ -59,11 +68,30 @@ assert ours == theirs, (ours, theirs)
 load_all()
 print("Both give", ours)
 """
+SAME_NAMES = """
+import inspect, sys
+import tensorflow as tf
+
+def functions(module):
+    return {name for name, x in vars(module).items() if inspect.isfunction(x)}
+
+ours = functions(ops) - {"load_libraries"}
+theirs = {
+    name.removesuffix("_eager_fallback")
+    for library in sys.argv[1:]
+    for name in functions(tf.load_op_library(library))
+    if name.endswith("_eager_fallback")
+}
+assert ours and ours == theirs, (ours - theirs, theirs - ours)
+print(f"All {len(ours)} names are those of tf.load_op_library.")
+"""
+# The files that register ops, where they are not those that start with an underscore.
+LIBRARIES = {"tensorflow_io": "libtensorflow_io.so"}
 
 
 def wrap_and_run(package, environment, target, folder):
     (installed,) = environment.glob(f"lib/*/site-packages/{package}")
-    libraries = sorted(installed.rglob("_*.so"))
+    libraries = sorted(installed.rglob(LIBRARIES.get(package, "_*.so")))
     flags = [f"--ops={library}" for library in libraries]
     flags += [f"--python={environment}", f"--target={target}", "--package=wrapped"]
     for command in "generate", "check":
@@ -78,14 +106,12 @@ def wrap_and_run(package, environment, target, folder):
     ]
     subprocess.run([*mypy, "wrapped"], cwd=folder, check=True)
 
+    program = OPENINGS[target] + PROGRAMS[package] + ENDING
+    program += SAME_NAMES if target == "tensorflow" else ""
     # Only its own target may find Opwright.
     ours = [ROOT / "runtime", ROOT / "generated"] if target == "opwright" else []
     subprocess.run(
-        [
-            environment / "bin/python",
-            "-c",
-            OPENINGS[target] + PROGRAMS[package] + ENDING,
-        ],
+        [environment / "bin/python", "-c", program, *libraries],
         cwd=folder,
         env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, ours))},
         check=True,
