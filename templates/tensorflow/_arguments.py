@@ -43,6 +43,16 @@ class Parameters:
         self.attrs: dict[str, Attr] = {attr.name: Attr(attr) for attr in op_def.attr}
         self.has_references = any(arg.is_ref for arg in self.inputs + self.outputs)
         self.kinds = {attr.kind for attr in self.attrs.values()}
+        self._input_labels = [labels.get(arg.name, arg.name) for arg in self.inputs]
+
+    def by_label(
+        self, inputs: Sequence[Any], attrs: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """The arguments under their parameters' names."""
+        named = {label: inputs[i] for i, label in enumerate(self._input_labels)}
+        for name, value in attrs.items():
+            named[self.labels.get(name, name)] = value
+        return named
 
 
 class Arguments:
@@ -58,7 +68,7 @@ class Arguments:
         self, parameters: Parameters, inputs: Sequence[Any], attrs: Mapping[str, Any]
     ) -> None:
         self._attrs, self._outputs = parameters.attrs, parameters.outputs
-        self.inputs: list[Any] = []
+        self.inputs: list[Any] = list(inputs)
         self.attrs: dict[str, Any] = {}
         self.inferred: dict[str, Any] = {}
         name = ""
@@ -70,15 +80,13 @@ class Arguments:
                 name, value = arg.name, inputs[index]
                 if arg.is_list:
                     expect((list, tuple), "a list of tensors", value)
-                if arg.type_attr:
-                    for item in value if arg.is_list else (value,):
-                        if isinstance(item, _Tensor) or (
-                            type(item) not in _LITERALS and tf.is_tensor(item)
-                        ):
-                            self._infer(arg.type_attr, item.dtype)
+                if arg.type_attr and arg.is_list:
+                    self.inputs[index] = [self._settle(arg, item) for item in value]
+                elif arg.type_attr:
+                    self.inputs[index] = self._settle(arg, value)
             for index, arg in enumerate(parameters.inputs):
                 name = arg.name
-                self.inputs.append(self._input(arg, inputs[index]))
+                self.inputs[index] = self._input(arg, self.inputs[index])
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             label = parameters.labels.get(name, name)
@@ -111,6 +119,16 @@ class Arguments:
         if arg.type_list_attr:
             return len(values[arg.type_list_attr])
         return int(values[arg.number_attr])
+
+    def _settle(self, arg: Arg, value: Any) -> Any:
+        """Infers the input's type attr from a value that has a dtype of TensorFlow's."""
+        if not isinstance(value, _Tensor):
+            if type(value) in _LITERALS or not tf.is_tensor(value):
+                return value
+            # Under mixed precision, a variable is read in another dtype than its own.
+            value = _tensor(arg, value, None)
+        self._infer(arg.type_attr, value.dtype)
+        return value
 
     def _infer(self, name: str, value: Any) -> None:
         earlier = self.inferred.get(name)

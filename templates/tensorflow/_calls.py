@@ -16,6 +16,8 @@ from ._private import (
     context,
     convert,
     execute,
+    has_callbacks,
+    invoke_callbacks,
     is_recording,
     public_error,
     record_gradient,
@@ -59,7 +61,9 @@ def _run_as_function(parameters: Parameters, call: Arguments, name: str | None) 
         outputs = add_node(parameters, inputs, call.attrs, name)
         return outputs if parameters.outputs else None
 
-    return tf.function(body, autograph=False)(*call.inputs)
+    # A concrete function is a graph even under `tf.config.run_functions_eagerly`.
+    traced = tf.function(body, autograph=False).get_concrete_function(*call.inputs)
+    return traced(*call.inputs)
 
 
 def add_node(
@@ -77,13 +81,19 @@ def add_node(
         tensors = tf.nest.flatten(call.inputs)
         if not graph.building_function:  # This refuses an eager tensor, and says why.
             tensors = [tf.convert_to_tensor(tensor) for tensor in tensors]
-        node = graph.create_op(op_name, tensors, name=scope, attrs=call.protos())
+        protos = call.protos()
+        node = graph.create_op(op_name, tensors, name=scope, attrs=protos)
+        outputs = node.outputs
+        if has_callbacks():
+            seen = tuple(node.inputs), protos, tuple(outputs)
+            replaced = invoke_callbacks(op_name, *seen, op_name=node.name, graph=graph)
+            outputs = outputs if replaced is None else list(replaced)
     if not parameters.outputs:
         return node
     if is_recording():
         values = tuple(flattened((x, node.get_attr(x)) for x in parameters.attrs))
-        record_gradient(op_name, node.inputs, values, node.outputs)
-    return call.grouped(node.outputs)
+        record_gradient(op_name, node.inputs, values, outputs)
+    return call.grouped(outputs)
 
 
 def call_function(

@@ -6,26 +6,35 @@ import copy
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 from . import _types
 from ._arguments import Arguments, Parameters
 from ._calls import add_node, call_function, convert_and_run, flattened
+from ._dispatch import Dispatch
 from ._implementations import Implementation
 from ._libraries import Library, lines_of, load_for, require_same
-from ._private import Failure, NeedsConversion, context, execute, public_error
+from ._private import (
+    Failure,
+    NeedsConversion,
+    context,
+    execute,
+    kernels_of,
+    public_error,
+)
 
 __all__ = ["Implementation", "Library", "Op", "load_libraries"]
 
 tf: Any = _types.tf
 _Result = TypeVar("_Result")
+_Function = TypeVar("_Function")
 
 # A project's loader may call an op.
 _LOADING = threading.RLock()
 _WITH_LIBRARIES: list[Op[Any]] = []
-# The places of the libraries whose failure to load has had its warning.
+# The place of each library whose failure to load has had its warning.
 _REPORTED: set[str] = set()
 
 
@@ -40,7 +49,7 @@ def load_libraries() -> None:
         FileNotFoundError: If a library is missing.
         RuntimeError: If a library's op is not the one that its wrapper was made for.
     """
-    errors = []
+    errors: list[Exception] = []
     for op in _WITH_LIBRARIES:
         try:
             op.load()
@@ -63,6 +72,8 @@ class Op(Generic[_Result]):
         implementation: Where to look for a function that does the op's work.
         op_def: The `OpDef` that a call of that function is held to, as text.
     """
+
+    _dispatch: Dispatch
 
     def __init__(
         self,
@@ -95,32 +106,39 @@ class Op(Generic[_Result]):
                 raise next(iter(failures.values()))
             return self._parameters or self._use_kernel()
 
+    def wrapper(self, function: _Function) -> _Function:
+        """Marks the function that users call, and returns that very function."""
+        vars(function)["autograph_info__"] = None  # `tf.function` need not rewrite it.
+        self._dispatch = Dispatch(function)
+        return function
+
     def run(
         self, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None
     ) -> _Result:
         """Takes the inputs in the op's order, and every attr that they do not imply."""
         parameters = self._parameters or self._choose()
-        if parameters is None:
-            return self.run_function(inputs, attrs, name)
         current = context()
-        if not current.executing_eagerly():
-            outputs = add_node(parameters, inputs, attrs, name)
-        elif not self._is_plain:
-            outputs = convert_and_run(parameters, inputs, attrs, name)
-        else:
+        if self._is_plain and parameters and current.executing_eagerly():
             try:
                 outputs = execute(
                     current, self._name, name, *inputs, *flattened(attrs.items())
                 )
             except NeedsConversion:
-                outputs = convert_and_run(parameters, inputs, attrs, name)
+                pass
             except Failure as failure:
                 Arguments(parameters, inputs, attrs)  # Names an argument at fault.
                 raise public_error(failure) from None
             except (TypeError, ValueError):
                 Arguments(parameters, inputs, attrs)
                 raise
-        result: _Result = outputs if self._result is None else self._result(*outputs)
+            else:
+                named = self._result
+                result: _Result = outputs if named is None else named(*outputs)
+                return result
+        arguments = (parameters or self._declared).by_label(inputs, attrs)
+        arguments["name"] = name
+        run = partial(self._run_slowly, parameters, inputs, attrs, name)
+        result = self._dispatch.call(arguments, run)
         return result
 
     def run_function(
@@ -130,7 +148,21 @@ class Op(Generic[_Result]):
         function = self._function()
         if function is None:
             raise RuntimeError(f"{self._name} has no Python function.")
-        outputs = call_function(function, self._declared, inputs, attrs, name)
+        return self._named(call_function(function, self._declared, inputs, attrs, name))
+
+    def _run_slowly(
+        self,
+        parameters: Parameters | None,
+        inputs: Sequence[Any],
+        attrs: Mapping[str, Any],
+        name: str | None,
+    ) -> _Result:
+        if parameters is None:
+            return self.run_function(inputs, attrs, name)
+        run = convert_and_run if context().executing_eagerly() else add_node
+        return self._named(run(parameters, inputs, attrs, name))
+
+    def _named(self, outputs: Any) -> _Result:
         result: _Result = outputs if self._result is None else self._result(*outputs)
         return result
 
@@ -151,8 +183,8 @@ class Op(Generic[_Result]):
         for place, error in failures.items():
             if place not in _REPORTED:
                 warnings.warn(
-                    f"The functions of {str(self._implementation).rpartition('.')[0]} "
-                    f"stand in for the kernels of {place}. "
+                    f"{self._name} runs as the Python function {self._implementation}, "
+                    f"and no other op that needs {place} will warn. "
                     f"{type(error).__name__}: {error}",
                     RuntimeWarning,
                     stacklevel=4,
@@ -169,6 +201,7 @@ class Op(Generic[_Result]):
             self._name,
             self._libraries,
             is_registered=lambda: _registered(self._name) is not None,
+            has_kernel=lambda: bool(kernels_of(self._name).kernel),
             load_file=tf.load_library,
         )
 

@@ -1,4 +1,4 @@
-"""The static types of arguments, and the marks on the wrappers."""
+"""The static types of arguments, and the mark on a deprecated wrapper."""
 
 # It runs on Python 3.9.
 # ruff: noqa: UP007
@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, Union
@@ -24,7 +25,6 @@ __all__ = [
     "TensorLike",
     "deprecated",
     "tf",
-    "unconverted",
 ]
 
 _T = TypeVar("_T")
@@ -55,12 +55,6 @@ TensorLike = _Nested[Union[_Tensor, complex, str, bytes]]
 ShapeLike = Union[tf.TensorShape, Sequence[Union[int, None]], None]
 
 
-def unconverted(function: _T) -> _T:
-    """Keeps `tf.function` from rewriting a function's source, at no cost to a call."""
-    vars(function)["autograph_info__"] = None
-    return function
-
-
 if TYPE_CHECKING:
     from typing_extensions import deprecated
 else:
@@ -74,6 +68,7 @@ else:
                 return function(*args, **kwargs)
 
             warn.__deprecated__ = advice
+            warn.__signature__ = inspect.signature(function)  # For dispatch.
             return warn
 
         return mark

@@ -134,7 +134,7 @@ def as_tensorflows(attr_def):
         ("core/scale.py", "return _OP", "return _op", "broken: Scale"),
         ("parts/halves.py", "    low: tf", "    lower: tf", "registry: Halves"),
         ("__init__.py", "import scale", "import scale as other", "registry: Scale"),
-        ("_running.py", "_result(*outputs)", "_result(outputs)", "edited"),
+        ("_running.py", "named(*outputs)", "named(outputs)", "edited"),
     ],
 )
 def test_check_finds_a_wrong_function(plain, file, old, new, finding):

@@ -4,7 +4,6 @@ import sys
 import warnings
 from importlib import import_module
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -88,8 +87,8 @@ def test_it_runs_wherever_a_wrapper_does(make):
         y = ops.py_scale(1, fed, times=2, name="mine")
     assert (y.name, y.shape) == ("mine/add:0", [2])
     assert tf.compat.v1.Session(graph=graph).run(y, {fed: [1, 2]}).tolist() == [3, 5]
-    layer = keras.layers.Lambda(lambda x: ops.py_scale(1, x))
-    model = keras.Sequential([keras.Input([1]), layer])
+    layer = tf.keras.layers.Lambda(lambda x: ops.py_scale(1, x))
+    model = tf.keras.Sequential([tf.keras.Input([1]), layer])
     assert model.predict(np.ones([1, 1]), verbose=0).tolist() == [[4]]
     module = tf.Module()
     module.f = tf.function(lambda x: ops.py_abs(x), [tf.TensorSpec([])])
@@ -115,9 +114,9 @@ def test_the_arguments_and_the_result_have_the_wrappers_forms(make):
 
 def test_the_call_is_checked(make):
     ops = make()
-    with pytest.raises(TypeError, match="PyScale, argument 'x': .*float32, int32"):
+    with pytest.raises(TypeError, match=r"PyScale, argument 'x': .*float32, int32"):
         ops.py_scale(1, tf.constant(1.0, tf.float64))
-    with pytest.raises(ValueError, match="PyScale, argument 'times': .* at least 1"):
+    with pytest.raises(ValueError, match=r"PyScale, argument 'times': .* at least 1"):
         ops.py_scale(1, 1, times=0)
 
 
@@ -139,7 +138,7 @@ def test_a_wrong_result_is_refused(make, result, problem):
 def test_an_op_with_no_function_is_tensorflows(make):
     ops = make()
     assert ops.neg(2).numpy() == -2
-    with pytest.raises(RuntimeError, match="the function my_functions.py_undefined"):
+    with pytest.raises(RuntimeError, match=r"the function my_functions\.py_undefined"):
         ops.py_undefined()
 
 
@@ -154,8 +153,17 @@ def test_the_functions_stand_in_for_a_missing_library_with_one_warning(make):
     assert warning.filename == __file__
     op = sys.modules["my_ops.core.py_abs"]._OP
     for call in ops.py_undefined, ops.load_libraries, op.load:
-        with pytest.raises(FileNotFoundError, match="unbuilt.so, which is missing"):
+        with pytest.raises(FileNotFoundError, match=r"unbuilt\.so, which is missing"):
             call()
+
+
+def test_the_function_stands_in_where_the_projects_loader_raises(make):
+    refusing = FUNCTIONS + "def load(path): raise OSError('No CUDA here.')"
+    ops = make("--library=a.so", "--loader=my_functions:load", functions=refusing)
+    with pytest.warns(RuntimeWarning, match="OSError: No CUDA here"):
+        assert ops.py_abs(-1).numpy() == 1
+    with pytest.raises(OSError, match="No CUDA here"):
+        ops.py_undefined()
 
 
 @pytest.mark.parametrize(

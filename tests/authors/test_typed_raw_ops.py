@@ -258,12 +258,16 @@ def test_any_spelling_of_a_number_means_what_it_does_to_raw_ops(raw, x, y):
     assert outcome(traced(raw.math.mul)) in (theirs, theirs or eager)
 
 
-def test_none_is_any_rank_whatever_the_default_shape(raw):
-    wrapper, function = functions_of(raw)["MutableHashTableOfTensorsV2"]
-    assert not wrapper.load().attrs["value_shape"].default.unknown_rank
+@pytest.mark.parametrize("shape", [None, tf.TensorShape(None), [2]])
+def test_none_is_the_default_shape(raw, shape):
+    _, function = functions_of(raw)["MutableHashTableOfTensorsV2"]
+    arguments = {"key_dtype": tf.int32, "value_dtype": tf.int32, "value_shape": shape}
     with tf.Graph().as_default():
-        table = function(tf.int32, tf.int32, value_shape=None)
-    assert table.op.get_attr("value_shape").unknown_rank
+        ours, theirs = (
+            make(**arguments).op.get_attr("value_shape")
+            for make in (function, tf.raw_ops.MutableHashTableOfTensorsV2)
+        )
+    assert ours == theirs
 
 
 def test_a_keras_layer_trains_and_is_saved(raw, tmp_path):

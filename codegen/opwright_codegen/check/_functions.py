@@ -37,6 +37,9 @@ class _RecordingOp:
     implementation: Implementation | None = None
     op_def: str = ""
 
+    def wrapper(self, function: Any) -> Any:
+        return function
+
     def run(self, inputs: Any, attrs: Any, name: Any) -> tuple[Any, ...]:
         return self, inputs, attrs, name
 
@@ -66,7 +69,7 @@ def stand_ins() -> dict[str, ModuleType]:
         dict.fromkeys(["Function", *(f"{kind}Like" for kind in kinds)], Any),
         tf=_DTypeNames(),
         deprecated=_deprecated,
-        unconverted=lambda function: function,
+        unconverted=lambda function: function,  # In packages of format 2.
     )
     vars(running).update(
         Op=_RecordingOp,

@@ -96,7 +96,7 @@ class Library(NamedTuple):
 
     def _folders(self) -> list[tuple[str, str]]:
         """Each folder to look in, with the path from there."""
-        pairs = []
+        pairs: list[tuple[str, str]] = []
         if self.nearby:
             module, path = self.nearby
             pairs.append((os.path.realpath(os.path.dirname(module)), path))
@@ -125,16 +125,17 @@ def load_for(
     libraries: Sequence[Library],
     *,
     is_registered: Callable[[], bool],
+    has_kernel: Callable[[], bool],
     load_file: Callable[[str], object],
 ) -> dict[str, Exception]:
     """Loads those of a project's libraries that an op needs.
 
     They are the ones that hold its name, since its kernels may be spread over several.
-    If these do not register it, the others are tried until one does.
+    If these leave it without a definition or a kernel, the others are tried in turn.
 
     Returns:
-        Nothing if the op is registered. Else, by its `place`, why each library is of no
-        use. Each error is the cause of the one before it, so raise the first.
+        Nothing if all went well. Else, by its `place`, why each library is of no use.
+        Each error is the cause of the one before it, so raise the first.
     """
     waiting = [library for library in libraries if library.place not in _LOADED]
     if len(waiting) == len(libraries) and is_registered():
@@ -142,13 +143,14 @@ def load_for(
     own = [x for x in waiting if len(libraries) == 1 or x.mentions(op_name)]
     failures: dict[str, Exception] = {}
     for library in [*own, *(x for x in waiting if x not in own)]:
-        if library not in own and (is_registered() or (own and failures)):
+        is_settled = (own and failures) or (is_registered() and has_kernel())
+        if is_settled and library not in own:
             break
         try:
             library.load(user, load_file)
         except Exception as error:  # A project's loader can raise anything.
             failures[library.place] = error
-    if is_registered():
+    if is_registered() and (has_kernel() or not failures):
         return {}
     errors = list(failures.values())
     for index, later in enumerate(errors[1:]):

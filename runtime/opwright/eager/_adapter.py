@@ -19,6 +19,8 @@ from tensorflow.python.framework import (
     c_api_util,
     composite_tensor,
     composite_tensor_gradient,
+    kernels,
+    op_callbacks,
     op_def_registry,
     ops,
     type_spec,
@@ -151,15 +153,34 @@ def eager_tensor(array: NDArray[Any], dtype_enum: int) -> Any:
     return ops.EagerTensor(array, current.device_name, dtype_enum)
 
 
-def record_gradient(traced: Any, attrs: tuple[Any, ...]) -> None:
-    """Tells gradient tapes of an op that was added to a trace."""
-    if traced.outputs and execute.must_record_gradient():
-        execute.record_gradient(traced.type, traced.inputs, attrs, traced.outputs)
+def announce(
+    traced: Any, protos: Mapping[str, Any], attrs: tuple[Any, ...]
+) -> list[Any]:
+    """Tells op callbacks and gradient tapes of an op that was added to a trace.
+
+    Returns:
+        Its outputs, or what a callback gave in their place.
+    """
+    outputs = traced.outputs
+    if op_callbacks.should_invoke_op_callbacks():
+        seen = tuple(traced.inputs), protos, tuple(outputs)
+        replaced = op_callbacks.invoke_op_callbacks(
+            traced.type, *seen, op_name=traced.name, graph=traced.graph
+        )
+        outputs = outputs if replaced is None else replaced
+    if outputs and execute.must_record_gradient():
+        execute.record_gradient(traced.type, traced.inputs, attrs, outputs)
+    return list(outputs)
 
 
 def registered_op_def(op_name: str) -> Any:
     """TensorFlow's own `OpDef`, or None."""
     return op_def_registry.get(op_name)
+
+
+def has_kernel(op_name: str) -> bool:
+    """Whether any device has one, for any dtype."""
+    return bool(kernels.get_registered_kernels_for_op(op_name).kernel)
 
 
 def has_gradient(op_name: str) -> bool:

@@ -142,7 +142,8 @@ class _Call:
 
     def _run_as_function(self, op: Operation, tensors: list[Any]) -> Sequence[Any]:
         traced = tf.function(lambda *xs: self._trace(op, list(xs)), autograph=False)
-        results: Sequence[Any] = traced(*tensors)
+        # A concrete function is a graph even under `tf.config.run_functions_eagerly`.
+        results: Sequence[Any] = traced.get_concrete_function(*tensors)(*tensors)
         del vars(op)["_traced"]
         return results
 
@@ -156,12 +157,13 @@ class _Call:
                 outputs = _control_flow.trace(op, tensors)
                 added = outputs[0].op
             else:
-                added = self._add_node(graph, op, tensors)
-                outputs = list(added.outputs)
+                added, outputs = self._add_node(graph, op, tensors)
         vars(op)["_traced"] = added
         return outputs
 
-    def _add_node(self, graph: Any, op: Operation, tensors: list[Any]) -> Any:
+    def _add_node(
+        self, graph: Any, op: Operation, tensors: list[Any]
+    ) -> tuple[Any, list[Any]]:
         # A trace finds the callees of its functions in the context.
         _registration.add_to_context(self._functions)
         _registration.add_to_graph(graph, self._functions)
@@ -171,8 +173,7 @@ class _Call:
         attrs = {attr.name: protos[attr.name] for attr in self._attrs}
         inputs = [tf.convert_to_tensor(tensor) for tensor in tensors]
         added = graph.create_op(op.type, inputs, name=op.name, attrs=attrs)
-        _adapter.record_gradient(added, self._tape_attrs)
-        return added
+        return added, _adapter.announce(added, attrs, self._tape_attrs)
 
 
 def _device(op: Operation) -> Any:

@@ -23,6 +23,7 @@ def load_library(spec: OpSpec) -> None:
         str(spec),
         spec.libraries,
         is_registered=lambda: _adapter.registered_op_def(spec.name) is not None,
+        has_kernel=lambda: _adapter.has_kernel(spec.name),
         load_file=_adapter.load_library,
     )
     if failures:

@@ -23,6 +23,8 @@ PRIVATE_NAMES = {
     "framework.c_api_util": "ScopedTFImportGraphDefOptions tf_buffer",
     "framework.composite_tensor": "CompositeTensor._convert_variables_to_tensors",
     "framework.composite_tensor_gradient": "CompositeTensorGradient",
+    "framework.kernels": "get_registered_kernels_for_op",
+    "framework.op_callbacks": "invoke_op_callbacks should_invoke_op_callbacks",
     "framework.op_def_registry": "get",
     "framework.ops": """
         EagerTensor._datatype_enum Graph._add_new_tf_operations Graph._is_function

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from .._running import Op
-from .._types import TensorLike, tf, unconverted
+from .._types import TensorLike, tf
 
 __all__ = ["as_string"]
 
@@ -24,7 +24,7 @@ _OP: Op[tf.Tensor] = Op(
 )
 
 
-@unconverted
+@_OP.wrapper
 def as_string(
     input: TensorLike,
     *,

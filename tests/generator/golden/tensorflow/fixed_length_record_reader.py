@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from .._running import Op
-from .._types import tf, unconverted
+from .._types import tf
 
 __all__ = ["fixed_length_record_reader"]
 
@@ -24,7 +24,7 @@ _OP: Op[tf.Tensor] = Op(
 )
 
 
-@unconverted
+@_OP.wrapper
 def fixed_length_record_reader(
     record_bytes: int,
     *,

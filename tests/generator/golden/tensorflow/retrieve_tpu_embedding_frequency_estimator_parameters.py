@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._running import Op
-from .._types import tf, unconverted
+from .._types import tf
 
 __all__ = [
     "RetrieveTPUEmbeddingFrequencyEstimatorParametersOutputs",
@@ -37,7 +37,7 @@ _OP: Op[RetrieveTPUEmbeddingFrequencyEstimatorParametersOutputs] = Op(
 )
 
 
-@unconverted
+@_OP.wrapper
 def retrieve_tpu_embedding_frequency_estimator_parameters(
     num_shards: int,
     shard_id: int,
