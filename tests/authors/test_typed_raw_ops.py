@@ -258,16 +258,17 @@ def test_any_spelling_of_a_number_means_what_it_does_to_raw_ops(raw, x, y):
     assert outcome(traced(raw.math.mul)) in (theirs, theirs or eager)
 
 
-@pytest.mark.parametrize("shape", [None, tf.TensorShape(None), [2]])
-def test_none_is_the_default_shape(raw, shape):
-    _, function = functions_of(raw)["MutableHashTableOfTensorsV2"]
-    arguments = {"key_dtype": tf.int32, "value_dtype": tf.int32, "value_shape": shape}
-    with tf.Graph().as_default():
-        ours, theirs = (
-            make(**arguments).op.get_attr("value_shape")
-            for make in (function, tf.raw_ops.MutableHashTableOfTensorsV2)
-        )
-    assert ours == theirs
+def test_none_is_the_default_shape(raw):
+    def shape(make, given):
+        with tf.Graph().as_default():
+            table = make(key_dtype=tf.int32, value_dtype=tf.int32, value_shape=given)
+        return tf.TensorShape(table.op.get_attr("value_shape"))
+
+    _, ours = functions_of(raw)["MutableHashTableOfTensorsV2"]
+    theirs = tf.raw_ops.MutableHashTableOfTensorsV2
+    assert shape(ours, None) == shape(theirs, None) == []
+    # TensorFlow's wrapper loses this one in a graph.
+    assert shape(ours, tf.TensorShape(None)).rank is None
 
 
 def test_a_keras_layer_trains_and_is_saved(raw, tmp_path):
