@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +11,17 @@ from . import _private
 
 
 class Dispatch:
-    """Enters a function among TensorFlow's own, as `tf.load_op_library` does."""
+    """Enters a function among TensorFlow's own, as `tf.load_op_library` does.
+
+    Attributes:
+        handlers: Those of `dispatch_for_api`, as TensorFlow keeps them up to date.
+    """
 
     def __init__(self, function: Any) -> None:
         self._function = function
         _private.add_fallback_dispatch(_private.add_type_dispatch(function))
         self._by_type = getattr(function, _private.TYPE_DISPATCHER).Dispatch
+        self.handlers = _private.TYPE_HANDLERS[function]
         # Keras 2 stores a call by the function's first name here. The second is what a
         # model holds that was saved with TensorFlow's wrapper, unless that is reserved.
         names, short = [f"user_ops.{function.__module__}"], function.__name__
@@ -28,16 +33,12 @@ class Dispatch:
     def _positional(self) -> list[str]:
         return inspect.getfullargspec(self._function).args
 
-    def call(self, arguments: Mapping[str, Any], otherwise: Callable[[], Any]) -> Any:
-        """Returns what a handler makes of the arguments, which go by their Python names."""
+    def by_type(self, arguments: Mapping[str, Any]) -> Any:
+        """What a handler makes of the arguments, given by name, or `NotImplemented`."""
         keywords = dict(arguments)
-        result = self._by_type(tuple(map(keywords.pop, self._positional)), keywords)
-        if result is not NotImplemented:
-            return result
-        try:
-            return otherwise()
-        except (TypeError, ValueError):
-            result = _private.fall_back(self._function, (), dict(arguments))
-            if result is _private.NOT_SUPPORTED:
-                raise
-            return result
+        return self._by_type(tuple(map(keywords.pop, self._positional)), keywords)
+
+    def fall_back(self, arguments: Mapping[str, Any]) -> Any:
+        """As `by_type`, for the handlers that get what the op itself has refused."""
+        result = _private.fall_back(self._function, (), dict(arguments))
+        return NotImplemented if result is _private.NOT_SUPPORTED else result

@@ -35,6 +35,7 @@ add_type_dispatch = _find("util.dispatch", "add_type_based_api_dispatcher")
 add_fallback_dispatch = _find("util.dispatch", "add_fallback_dispatch_list")
 fall_back = _find("util.dispatch", "dispatch")
 TYPE_DISPATCHER = _find("util.dispatch", "TYPE_BASED_DISPATCH_ATTR")
+TYPE_HANDLERS = _find("util.dispatch", "_TYPE_BASED_DISPATCH_SIGNATURES")
 NOT_SUPPORTED = _find("util.dispatch", "OpDispatcher").NOT_SUPPORTED
 export = _find("util.tf_export", "tf_export")
 exported = _find("util.tf_export", "get_symbol_from_name")

@@ -6,7 +6,7 @@ import copy
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
@@ -135,11 +135,20 @@ class Op(Generic[_Result]):
                 named = self._result
                 result: _Result = outputs if named is None else named(*outputs)
                 return result
-        arguments = (parameters or self._declared).by_label(inputs, attrs)
-        arguments["name"] = name
-        run = partial(self._run_slowly, parameters, inputs, attrs, name)
-        result = self._dispatch.call(arguments, run)
-        return result
+        if self._dispatch.handlers:
+            result = self._dispatch.by_type(self._arguments(inputs, attrs, name))
+            if result is not NotImplemented:
+                return result
+        try:
+            if parameters is None:
+                return self.run_function(inputs, attrs, name)
+            run = convert_and_run if current.executing_eagerly() else add_node
+            return self._named(run(parameters, inputs, attrs, name))
+        except (TypeError, ValueError):
+            result = self._dispatch.fall_back(self._arguments(inputs, attrs, name))
+            if result is NotImplemented:
+                raise
+            return result
 
     def run_function(
         self, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None
@@ -150,17 +159,11 @@ class Op(Generic[_Result]):
             raise RuntimeError(f"{self._name} has no Python function.")
         return self._named(call_function(function, self._declared, inputs, attrs, name))
 
-    def _run_slowly(
-        self,
-        parameters: Parameters | None,
-        inputs: Sequence[Any],
-        attrs: Mapping[str, Any],
-        name: str | None,
-    ) -> _Result:
-        if parameters is None:
-            return self.run_function(inputs, attrs, name)
-        run = convert_and_run if context().executing_eagerly() else add_node
-        return self._named(run(parameters, inputs, attrs, name))
+    def _arguments(
+        self, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None
+    ) -> dict[str, Any]:
+        parameters = self._parameters or self._declared
+        return {**parameters.by_label(inputs, attrs), "name": name}
 
     def _named(self, outputs: Any) -> _Result:
         result: _Result = outputs if self._result is None else self._result(*outputs)
