@@ -177,7 +177,7 @@ def test_show_prints_the_function(plain):
 
 @pytest.mark.parametrize(
     ("flags", "signature"),
-    [((), "ops.parts.halves("), (["--target=tensorflow"], "x: FloatLike, *, name")],
+    [((), "ops.parts.halves("), (["--target=tensorflow"], "x: FloatLike, name")],
 )
 def test_docs_writes_the_reference_and_only_its_own_pages(project, flags, signature):
     def pages():

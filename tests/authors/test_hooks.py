@@ -88,7 +88,7 @@ class Masked(tf.experimental.ExtensionType):
 
 def test_dispatch_for_api(erf):
     @tf.experimental.dispatch_for_api(erf, {"x": Masked})
-    def masked_erf(x):
+    def masked_erf(x, name=None):
         return Masked(erf(x.values), x.mask)
 
     try:
@@ -105,12 +105,12 @@ def test_dispatch_gets_the_attrs_of_a_deprecated_function(raw):
     _, top_k = functions_of(raw)["TopK"]
 
     @tf.experimental.dispatch_for_api(top_k, {"input": Masked})
-    def handle(input, k, *, sorted=True, name=None):
+    def handle(input, k, sorted=True, name=None):
         return k, sorted, name
 
     try:
         with pytest.warns(DeprecationWarning, match="deprecated"):
-            assert top_k(Masked([1], [True]), 2, sorted=False) == (2, False, None)
+            assert top_k(Masked([1], [True]), 2, False) == (2, False, None)
     finally:
         tf.experimental.unregister_dispatch_for(handle)
 

@@ -18,6 +18,7 @@ from google.protobuf import text_format
 from opwright import UNKNOWN_RANK
 from opwright._schema import kind_of, libraries, read_attr
 from opwright._schema.implementations import Implementation
+from opwright_codegen.check._implementations import implementation_faults
 from opwright_codegen.check._importing import describe
 from opwright_codegen.check._libraries import library_faults
 from opwright_codegen.check._signatures import Parameters
@@ -109,7 +110,7 @@ def function_faults(
 def _faults_of(function: Any, op: Op, folder: Path) -> Iterator[tuple[str, str]]:
     parameters = Parameters(op)
     positional = parameters.inputs + parameters.required
-    optional = parameters.output_types + parameters.options
+    optional = parameters.optional
     defaults = {name: _default(op, name) for name in optional}
     expected = [parameters.names[name] for name in positional]
     expected += [f"{parameters.names[name]}={defaults[name]!r}" for name in optional]
@@ -134,16 +135,8 @@ def _faults_of(function: Any, op: Op, folder: Path) -> Iterator[tuple[str, str]]
     yield from (
         ("stale", text) for text in library_faults(op, callee.libraries, folder)
     )
-    yield from (("stale", text) for text in _place_faults(op, callee.implementation))
-
-
-def _place_faults(op: Op, found: Implementation | None) -> Iterator[str]:
-    wanted = op.implementation and Implementation(*op.implementation)
-    if str(found) != str(wanted):
-        theirs = f"the function {found}" if found else "no function"
-        yield f"it uses {theirs}, but the settings name {wanted or 'none'}"
-    elif found and wanted and found.order != wanted.order:
-        yield f"it passes the inputs to {found} in another order than the registry's"
+    found_function = callee.implementation
+    yield from (("stale", text) for text in implementation_faults(op, found_function))
 
 
 def _identity_faults(op: Op, callee: _RecordingOp) -> Iterator[str]:
@@ -185,8 +178,8 @@ def _plain(value: Any) -> Any:
 
 
 def _spell(parameter: inspect.Parameter) -> str:
-    if parameter.kind is not parameter.KEYWORD_ONLY:
-        return str(parameter.replace(annotation=parameter.empty))
-    if parameter.default is parameter.empty:
+    if parameter.default is not parameter.empty:
+        return f"{parameter.name}={_plain(parameter.default)!r}"
+    if parameter.kind is parameter.KEYWORD_ONLY:
         return f"{parameter.name}=<required>"
-    return f"{parameter.name}={_plain(parameter.default)!r}"
+    return str(parameter.replace(annotation=parameter.empty))

@@ -13,7 +13,7 @@ class Parameters:
 
     Attributes:
         names: From the OpDef's names of inputs and attrs to Python's.
-        inputs, required, output_types, options: The OpDef's names, in order.
+        inputs, required, optional, output_types, options: The OpDef's names, in order.
     """
 
     def __init__(self, op: Op) -> None:
@@ -26,6 +26,7 @@ class Parameters:
         deciding = {arg.type_attr for arg in op_def.output_arg}
         self.inputs = list(api_def.arg_order)
         self.required = [attr.name for attr in asked if attr.name not in optional]
+        self.optional = optional
         self.output_types = [name for name in optional if name in deciding]
         self.options = [name for name in optional if name not in deciding]
 

@@ -153,6 +153,12 @@ class Op:
     def options(self) -> tuple[Attr, ...]:
         return self._with_role(Role.OPTION)
 
+    @cached_property
+    def optional(self) -> tuple[Attr, ...]:
+        """The output types and the options, in the OpDef's order."""
+        roles = Role.OUTPUT_TYPE, Role.OPTION
+        return tuple(attr for attr in self.attrs if attr.role in roles)
+
     def deprecation_at(self, endpoint: Endpoint) -> str:
         """What to do instead of calling the op there; empty if it is fine."""
         if self.deprecation or not endpoint.is_deprecated:

@@ -34,8 +34,7 @@ class FunctionDocstrings(Docstrings):
         intro, example = self._prose
         texts = {arg.name: self._arg_text(arg) for arg in op.inputs}
         texts.update(
-            (attr.name, _attr_text(attr))
-            for attr in op.required + op.output_types + op.options
+            (attr.name, _attr_text(attr)) for attr in op.required + op.optional
         )
         texts["name"] = "The node's name."
         results = self._outputs

@@ -78,7 +78,7 @@ def function_module(op: Op, endpoint: Endpoint, package_folder: Path) -> Functio
         outputs={arg.name: _spelling.output_type(ns, arg.spec) for arg in fields},
         outputs_docstring=f"The outputs of `{name}`, which describes them.",
         inputs=input_list(op),
-        attrs=by_graph_name(op.required + op.output_types + op.options),
+        attrs=by_graph_name(op.required + op.optional),
     )
 
 
@@ -87,14 +87,14 @@ def outputs_class(endpoint: Endpoint) -> str:
 
 
 def _parameters(op: Op, ns: Namespace) -> list[str]:
+    """Those of TensorFlow's own wrapper, which its callers and dispatch handlers repeat."""
     return [
         *(f"{x.name}: {_spelling.input_type(ns, op, x.spec)}" for x in op.inputs),
         *(f"{x.name}: {_spelling.attr_type(ns, x.spec)}" for x in op.required),
-        "*",
         *(
             f"{x.name}: {_spelling.attr_type(ns, x.spec)}"
             f" = {_spelling.default_value(ns, x.spec)}"
-            for x in op.output_types + op.options
+            for x in op.optional
         ),
         f"name: {ns['str']} | None = None",
     ]
@@ -126,7 +126,7 @@ def _op_def_text(op: Op) -> str:
 
 
 def _op_dicts(op: Op) -> dict[str, dict[str, str]]:
-    asked = op.required + op.output_types + op.options
+    asked = op.required + op.optional
     # An op's function may ask for an inferred attr by its name.
     named = op.attrs if op.implementation else asked
     defaults = {
