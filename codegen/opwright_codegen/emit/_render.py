@@ -100,11 +100,11 @@ def _facade_text(
 
 
 def fill(template: str, **values: object) -> str:
-    return _templates().get_template(f"{template}.py.j2").render(values)
+    return environment().get_template(f"{template}.py.j2").render(values)
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def environment() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_bundled.TEMPLATES),
         undefined=jinja2.StrictUndefined,

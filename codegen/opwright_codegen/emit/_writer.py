@@ -38,7 +38,7 @@ def last_run(folder: Path) -> Manifest:
     """What the last run wrote to a folder that is ours, empty or not there."""
     manifest = _manifest.read_manifest(folder)
     if manifest is None and set(folder.glob("*")) - set(folder.glob(".opwright-*")):
-        raise _not_ours(folder, "choose another --out or --package, or move it away")
+        raise not_ours(folder, "choose another --out or --package, or move it away")
     return _after_interruption(folder, manifest) if manifest else Manifest()
 
 
@@ -57,7 +57,7 @@ def _after_interruption(folder: Path, manifest: Manifest) -> Manifest:
 def refuse_foreign_files(folder: Path, old: Manifest, paths: list[str]) -> None:
     for path in paths:
         if path not in old.files and os.path.lexists(folder / path):
-            raise _not_ours(folder / path, "move it away, since a module belongs there")
+            raise not_ours(folder / path, "move it away, since a module belongs there")
 
 
 def refuse_edited_files(folder: Path, old: Manifest, texts: Mapping[str, str]) -> None:
@@ -132,6 +132,6 @@ def _drop_empty_folders(folder: Path, removed: str) -> None:
                 empty.rmdir()
 
 
-def _not_ours(path: Path, fix: str) -> InputError:
+def not_ours(path: Path, fix: str) -> InputError:
     message = "opwright did not generate this, and will not write over it"
     return InputError(Diagnostic(message, Location(str(path)), fix))
