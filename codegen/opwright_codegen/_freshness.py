@@ -44,10 +44,19 @@ def inputs_digest(settings: Settings, *, formatted: bool) -> str:
         settings.header,
         settings.implementations,
         settings.loader,
+        settings.cpp is not None,
         settings.target == TENSORFLOW_TARGET,
         generator_digest(formatted=formatted),
     )
     return digest(ascii(facts).encode(), *map(_file_digest, [*ops, *api]))
+
+
+def with_cpp(inputs: str, text: str | None) -> str:
+    """The digest of inputs, joined with the text of the generated C++ file, if it has one.
+
+    A run is then up to date only while that file is as the last run left it.
+    """
+    return digest(inputs.encode(), text.encode()) if inputs and text else inputs
 
 
 @cache

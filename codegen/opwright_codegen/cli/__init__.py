@@ -18,6 +18,7 @@ _COMMANDS = (
     "diff",
     "dump",
     "new",
+    "scaffold",
     "show",
     "search",
     "docs",

@@ -9,8 +9,13 @@ import click
 
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError, Location
-from opwright_codegen._freshness import inputs_digest, is_up_to_date, reads_a_library
-from opwright_codegen._manifest import Manifest
+from opwright_codegen._freshness import (
+    inputs_digest,
+    is_up_to_date,
+    reads_a_library,
+    with_cpp,
+)
+from opwright_codegen._manifest import Manifest, read_source
 from opwright_codegen._settings import TARGETS, TENSORFLOW_TARGET, Settings
 from opwright_codegen.cli._project import (
     count_of_ops,
@@ -18,11 +23,17 @@ from opwright_codegen.cli._project import (
     report,
     settings_from,
 )
-from opwright_codegen.registry import Registry, registry_of, with_tensorflow_docs
+from opwright_codegen.registry import (
+    Registry,
+    registry_of,
+    source_files,
+    with_tensorflow_docs,
+)
 
 # A run that changes nothing ends before it has a use for these.
 if TYPE_CHECKING:
     from opwright_codegen.emit import Output
+    from opwright_codegen.emit.cpp import CppFile
     from opwright_codegen.op_model import Package
 
 _PATHS_SHOWN = 10
@@ -51,7 +62,9 @@ _PATHS_SHOWN = 10
     is_flag=True,
     help="Write nothing, and exit with 1 if a run would change a file.",
 )
-@click.option("--force", is_flag=True, help="Replace modules that were edited by hand.")
+@click.option(
+    "--force", is_flag=True, help="Replace generated files that were edited by hand."
+)
 @click.option(
     "--then-check",
     is_flag=True,
@@ -71,10 +84,14 @@ def command(
     needs_no_project = models or docs or flags["only"] or flags["exclude"]
     settings = settings_from(flags, _bundled.SETTINGS if needs_no_project else None)
     folder = settings.package_folder
+    if settings.cpp:
+        _refuse_unfit_cpp(settings.cpp, settings)
     # A library's bytes differ from build to build, and the manifest must not.
     is_in_files = not (docs or models or reads_a_library(settings))
     inputs = inputs_digest(settings, formatted=not no_format) if is_in_files else ""
-    is_fresh = is_up_to_date(folder, inputs)
+    is_fresh = is_up_to_date(
+        folder, with_cpp(inputs, settings.cpp and read_source(settings.cpp))
+    )
     if is_fresh:
         click.echo(f"{folder} is up to date.")
         if not then_check:
@@ -89,6 +106,8 @@ def command(
     if not is_fresh:
         warnings = (*registry.warnings, *package.warnings)
         report(warnings)
+        cpp = settings.cpp and _cpp_file(settings.cpp, registry, settings.header)
+        inputs = with_cpp(inputs, cpp.text if cpp else None)
         origin = Manifest(
             inputs="" if warnings else inputs,  # So that the next run warns again.
             only=settings.only,
@@ -102,10 +121,12 @@ def command(
             documented = package_of(settings, with_docs)
         output = _output(documented, settings, origin, formatted=not no_format)
         if check:
+            if cpp and cpp.is_pending(force=True):
+                raise _stale(cpp.path, "this file")
             _refuse_pending(folder, output.pending())
             click.echo(f"{folder} is up to date.")
         else:
-            _write(output, force=force)
+            _write(output, cpp, force=force)
     if then_check:
         from opwright_codegen.cli._check import check_what_changed
 
@@ -122,9 +143,35 @@ def _output(
     return Output(sources, folder, origin, settings.header, formatted)
 
 
-def _write(output: "Output", *, force: bool) -> None:
+def _refuse_unfit_cpp(path: Path, settings: Settings) -> None:
+    if path.suffix not in (".cc", ".cpp", ".cxx"):
+        message = "cpp names a C++ file, whose name ends in .cc, .cpp or .cxx"
+        raise InputError(
+            Diagnostic(message, Location(str(path)), "give a name such as ops.cc")
+        )
+    sources = source_files((*settings.ops, *settings.api, *settings.shapes))
+    if path.resolve() in (source.resolve() for source in sources):
+        message = "cpp would write this file, but it is one of the sources"
+        raise InputError(
+            Diagnostic(message, Location(str(path)), "give cpp another file")
+        )
+
+
+def _cpp_file(path: Path, registry: Registry, header: str) -> "CppFile":
+    from opwright_codegen.emit.cpp import CppFile, render_registrations
+    from opwright_codegen.op_model.cpp import registrations_of
+
+    return CppFile(path, render_registrations(registrations_of(registry), header))
+
+
+def _write(output: "Output", cpp: "CppFile | None", *, force: bool) -> None:
+    # Either may refuse, and then neither is written.
+    is_cpp_pending = cpp and cpp.is_pending(force=force)
     changes = output.write(force=force)
     report(changes.warnings)
+    if cpp and is_cpp_pending:
+        cpp.write()
+        click.echo(f"Wrote {cpp.path}.")
     if changes.is_none:
         click.echo(f"{output.folder} is up to date.")
         return
@@ -139,12 +186,14 @@ def _refuse_pending(folder: Path, paths: list[str]) -> None:
         shown = ", ".join(paths[:_PATHS_SHOWN])
         if len(paths) > _PATHS_SHOWN:
             shown += f" and {len(paths) - _PATHS_SHOWN} more"
-        fix = (
-            "run `opwright generate`, with the releases of opwright and black used here"
-        )
-        raise InputError(
-            Diagnostic(f"a run would change {shown}", Location(str(folder)), fix)
-        )
+        raise _stale(folder, shown)
+
+
+def _stale(path: Path, what: str) -> InputError:
+    fix = "run `opwright generate`, with the releases of opwright and black used here"
+    return InputError(
+        Diagnostic(f"a run would change {what}", Location(str(path)), fix)
+    )
 
 
 def _used_by(models: Iterable[Path], registry: Registry) -> list[str]:
