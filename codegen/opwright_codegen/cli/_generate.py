@@ -89,9 +89,8 @@ def command(
     # A library's bytes differ from build to build, and the manifest must not.
     is_in_files = not (docs or models or reads_a_library(settings))
     inputs = inputs_digest(settings, formatted=not no_format) if is_in_files else ""
-    is_fresh = is_up_to_date(
-        folder, with_cpp(inputs, settings.cpp and read_source(settings.cpp))
-    )
+    cpp_text = read_source(settings.cpp) if settings.cpp else None
+    is_fresh = is_up_to_date(folder, with_cpp(inputs, cpp_text))
     if is_fresh:
         click.echo(f"{folder} is up to date.")
         if not then_check:
@@ -106,7 +105,9 @@ def command(
     if not is_fresh:
         warnings = (*registry.warnings, *package.warnings)
         report(warnings)
-        cpp = settings.cpp and _cpp_file(settings.cpp, registry, settings.header)
+        cpp = (
+            _cpp_file(settings.cpp, registry, settings.header) if settings.cpp else None
+        )
         inputs = with_cpp(inputs, cpp.text if cpp else None)
         origin = Manifest(
             inputs="" if warnings else inputs,  # So that the next run warns again.

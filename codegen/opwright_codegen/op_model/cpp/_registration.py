@@ -30,7 +30,18 @@ _FLAGS = {
     "allows_uninitialized_input": "SetAllowsUninitializedInput",
     "is_distributed_communication": "SetIsDistributedCommunication",
 }
-_CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp")
+_CPP_SUFFIXES = (
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".cu",
+    ".h",
+    ".hh",
+    ".hpp",
+    ".hxx",
+    ".cuh",
+    ".inc",
+)
 _ARG_NAME = re.compile(r"[a-z][a-z0-9_]*")
 _ATTR_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 # TensorFlow takes such a line for the start of an arg's or an attr's text.
@@ -159,4 +170,5 @@ def _doc(op: OpDef) -> str:
     summary = op.summary.replace("\n", " ")
     if body and not summary.strip():
         summary = op.name  # Or the next line would be taken for the summary.
-    return "\n\n".join([summary, *body])
+    # tf.load_op_library runs Python that has this text in a docstring, unescaped.
+    return re.sub('""(?=")', '"" ', "\n\n".join([summary, *body]))

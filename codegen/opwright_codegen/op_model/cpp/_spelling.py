@@ -26,12 +26,12 @@ _MACRO_PREFIXES = ("sa_", "sched_", "si_", "sigev_", "st_")
 
 
 def literal(text: str) -> str:
-    """A C++ expression in ASCII for the text, with a line for each of the text's lines."""
-    data = text.encode()
-    lines = re.findall(rb"[^\n]*\n|[^\n]+", data) or [b""]
-    pieces = "\n".join(f'"{_UNSAFE.sub(_escape, line).decode()}"' for line in lines)
-    # A plain literal would end at its first NUL.
-    return f"std::string({pieces}, {len(data)})" if "\0" in text else pieces
+    """C++ string literals in ASCII for the text, one for each of its lines.
+
+    A NUL would end the string, so it becomes the two characters that spell it.
+    """
+    lines = re.findall(rb"[^\n]*\n|[^\n]+", text.replace("\0", "\\0").encode()) or [b""]
+    return "\n".join(f'"{_UNSAFE.sub(_escape, line).decode()}"' for line in lines)
 
 
 def _escape(match: re.Match[bytes]) -> bytes:
