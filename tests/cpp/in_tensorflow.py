@@ -49,7 +49,7 @@ def run_once(op):
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
         inputs = [
             tf.raw_ops.PlaceholderWithDefault(
-                input=tf.constant(np.zeros([1], tf.as_dtype(dtype).as_numpy_dtype)),
+                input=tf.zeros([1], tf.as_dtype(dtype)),
                 shape=None,
             )
             for _, dtype in _input_types(op, attrs)
@@ -198,7 +198,7 @@ def run_awkward_kernels(library):
 
     def outcome(function, *inputs):
         try:
-            return [x.numpy().tolist() for x in tf.nest.flatten(function(*inputs))]
+            return [np.array(x).tolist() for x in tf.nest.flatten(function(*inputs))]
         except tf.errors.OpError as error:
             return f"{type(error).__name__}: {error.message}"
 
@@ -208,10 +208,14 @@ def run_awkward_kernels(library):
             session.run([ref.initializer for ref in refs])
             return session.run(ops.lab_refs(refs[0], refs[1:]))
 
+    def with_default_attrs():
+        with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
+            session.run(graph.create_op("LabAttrs", []))
+
     dtypes = tf.string, tf.half, tf.bfloat16, tf.complex64, tf.qint8, tf.bool
     return {
         "same": [outcome(ops.lab_same, tf.zeros([2], dtype)) for dtype in dtypes],
-        "attrs": outcome(ops.lab_attrs),
+        "attrs": outcome(with_default_attrs),
         "types": [
             outcome(ops.lab_types, tf.zeros([], a), tf.zeros([], b))
             for a in (tf.float32, tf.int64)
