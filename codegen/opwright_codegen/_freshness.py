@@ -70,9 +70,11 @@ def generator_digest(*, formatted: bool) -> str:
 def _code_digest() -> str:
     code = [Path(__file__).parent, Path(opwright.__file__).parent]
     files = [file for folder in code for file in sorted(folder.rglob("*.py"))]
-    files += sorted(
+    templates = sorted(
         file for file in _bundled.TEMPLATES.rglob("*") if file.suffix in (".j2", ".py")
     )
+    # A wheel has the templates inside the package, and must give a clone's digest.
+    files = [file for file in files if file not in templates] + templates
     return digest(*map(_file_digest, files))
 
 

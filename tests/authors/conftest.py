@@ -5,15 +5,8 @@ from importlib import import_module
 import pytest
 
 from tests.generator.conftest import generated, project
-from tests.support.op_library import compile_library
-from tests.support.paths import ROOT
 
 __all__ = ["generated", "project"]
-
-
-@pytest.fixture(scope="session")
-def twice_library():
-    return compile_library((ROOT / "examples/custom_op/twice.cc").read_text())
 
 
 @pytest.fixture(scope="session")

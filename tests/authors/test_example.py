@@ -1,6 +1,7 @@
-"""examples/custom_op, from its C++ to a wheel that trains where there is no Opwright."""
+"""examples/custom_op, from one entry to a wheel that trains where there is no Opwright."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,23 +31,42 @@ def run(*command, cwd):
 
 @pytest.fixture
 def copy(tmp_path):
-    ignored = shutil.ignore_patterns("dist", "gen", "*.so")
+    ignored = shutil.ignore_patterns("dist", "gen", "*.so", "ops.cc")
     return shutil.copytree(EXAMPLE, tmp_path / "project", ignore=ignored)
 
 
-def test_it_generates_before_its_library_is_built_and_agrees_with_that(
-    copy, twice_library
-):
-    run("opwright", "generate", cwd=copy)
-    assert "all agree" in run("opwright", "check", cwd=copy)
-    dumped = run("opwright", "dump", twice_library, cwd=copy)
-    assert (copy / "ops.pbtxt").read_text().endswith(dumped)
+def test_its_function_passes_before_there_is_a_kernel(copy):
+    need("make")
+    assert "Lab>Twice: passed" in run("make", "function", cwd=copy)
+    assert 'REGISTER_OP("Lab>Twice")' in (copy / "ops.cc").read_text()
+
+
+def test_its_kernel_is_the_scaffold_with_one_line_filled_in(copy):
+    need("make")
+    (copy / "twice.cc").unlink()
+    run("make", "twice.cc", cwd=copy)
+    scaffold, kernel = (
+        (folder / "twice.cc").read_text().splitlines() for folder in (copy, EXAMPLE)
+    )
+    (line,) = [a for a, b in zip(scaffold, kernel, strict=True) if a != b]
+    assert "TODO" in line
+
+
+def test_the_manual_shows_its_files():
+    page = (ROOT / "docs/extending.md").read_text()
+    section = page.partition("## From the entry to a wheel")[2].partition("\n## ")[0]
+    shown = "".join(re.findall(r"(?s)```text\n(.*?)```", section)).splitlines()
+    files = ["Makefile", "pyproject.toml", "twice.cc", "src/lab_ops/_functions.py"]
+    lines = "".join((EXAMPLE / name).read_text() for name in files).splitlines()
+    assert shown and {*map(str.strip, shown)} <= {*map(str.strip, lines)}
 
 
 @pytest.mark.sweep
 def test_the_wheel_trains_is_saved_and_is_loaded(copy, tmp_path):
     need("make", "g++")
-    run("make", cwd=copy)
+    assert "Lab>Twice: passed" in run("make", "function", cwd=copy)
+    report = run("make", cwd=copy).rpartition("opwright verify\n")[2]
+    assert "Lab>Twice: passed" in report and "function" in report
     (wheel,) = copy.glob("dist/lab_ops-1.0-py3-none-*_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {"lab_ops/_kernels.so", "lab_ops/gen/py.typed"} <= {*archive.namelist()}
@@ -61,3 +81,6 @@ def test_the_wheel_trains_is_saved_and_is_loaded(copy, tmp_path):
     assert run(python, "-c", program, cwd=user) == "None\n"
     run(python, EXAMPLE / "train.py", cwd=user)
     assert run(python, EXAMPLE / "serve.py", cwd=user) == "9.00\n9.00\n"
+    (next(user.glob("lib/*/site-packages/lab_ops")) / "_kernels.so").unlink()
+    program = "import lab_ops; print(lab_ops.twice(3, lambda_=1).numpy())"
+    assert run(python, "-c", program, cwd=user) == "7\n"

@@ -35,7 +35,7 @@ print(tf.function(lambda: build(twice, ops.scope, [21], {{"lambda": 1}}), autogr
 
 
 def test_an_op_with_awkward_names_runs_in_a_function_and_in_a_trace():
-    library = compile_library((ROOT / "examples/custom_op/twice.cc").read_text())
+    library = compile_library((ROOT / "tests/authors/lab.cc").read_text())
     # In a process of its own, since a loaded op stays registered.
     command = [sys.executable, "-c", IN_A_FUNCTION, library]
     assert subprocess.check_output(command, text=True).split() == ["42", "43"]

@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
+from tests.docs.run_page import BLOCK
 from tests.support.needs import lacking, need
 from tests.support.paths import ROOT
 
@@ -127,6 +129,15 @@ def test_the_wheel_holds_the_package_that_make_generates(wheel, tmp_path):
     assert [path for path in built if built[path] != made[path]] == []
 
 
+@pytest.mark.sweep
+def test_the_wheel_takes_a_package_from_a_clone_for_up_to_date(wheel, tmp_path):
+    """So a hook for pre-commit, which installs the wheel, agrees with a clone's command."""
+    black = f"black=={metadata.version('black')}"
+    install_and_use(tmp_path, OWN, wheel, black)
+    flags = ["--ops", "twice.pbtxt", "--package", "my_ops", "--out", "."]
+    run(UV.with_name("opwright"), "generate", "--check", *flags, cwd=tmp_path)
+
+
 @pytest.fixture(scope="module")
 def git_url(tmp_path_factory):
     repository = copy_of_the_checkout(tmp_path_factory.mktemp("repository"))
@@ -157,9 +168,10 @@ def test_make_generate_on_a_fresh_clone_with_one_more_op(tmp_path):
     printed = run(clone / ".venv/bin/python", "-c", program, cwd=clone)
     assert printed.startswith("Doubles each element.")
     assert printed.endswith("None\n")
-    with (clone / "runtime/opwright_implementations.py").open("a") as file:
-        file.write("def twice(ops, x):\n    return x + x\n")
-    program = """if True:
-        import opwright as ow, opwright_tf
-        print(opwright_tf.Ops(ow.Graph()).twice([1.0]).static_shape)"""
-    assert run(clone / ".venv/bin/python", "-c", program, cwd=clone) == "(1,)\n"
+
+    # The README's way to add an op that runs.
+    tensorflow = f"tensorflow-cpu=={metadata.version('tensorflow-cpu')}"
+    run(UV, "pip", "install", "--python", clone / ".venv", tensorflow, cwd=clone)
+    blocks = BLOCK.finditer((clone / "README.md").read_text())
+    (script,) = [x["code"] for x in blocks if x["title"] == "add_an_op.sh"]
+    assert run("bash", "-ec", script, cwd=clone).endswith("[-1.   0.5]\n")

@@ -61,7 +61,7 @@ def test_a_cpu_only_build_is_refused_as_a_source(opwright):
 
 
 def test_a_library_brings_its_kernels(opwright):
-    source = (ROOT / "examples/custom_op/twice.cc").read_text()
+    source = (ROOT / "tests/authors/lab.cc").read_text()
     shutil.copy(compile_library(source), "twice.so")
     assert opwright("dump twice.so --kernels").stdout == (
         'kernels { op: "Lab>Twice" cpu: ["any"] unknown: ["xla"] }\n'

@@ -18,6 +18,7 @@ from opwright_codegen.registry import (
     Registry,
     arg_spec,
     attr_spec,
+    is_cpp,
     quoted,
 )
 from opwright_proto.op_def_pb2 import OpDef
@@ -30,18 +31,6 @@ _FLAGS = {
     "allows_uninitialized_input": "SetAllowsUninitializedInput",
     "is_distributed_communication": "SetIsDistributedCommunication",
 }
-_CPP_SUFFIXES = (
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".cu",
-    ".h",
-    ".hh",
-    ".hpp",
-    ".hxx",
-    ".cuh",
-    ".inc",
-)
 _ARG_NAME = re.compile(r"[a-z][a-z0-9_]*")
 _ATTR_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 # TensorFlow takes such a line for the start of an arg's or an attr's text.
@@ -81,8 +70,8 @@ def registrations_of(registry: Registry) -> list[Registration]:
 
 def is_registered(entry: Entry) -> bool:
     """Whether TensorFlow, a library or the user's C++ registers the op. Twice is fatal."""
-    is_cpp = Path(entry.location.path).suffix.lower() in _CPP_SUFFIXES
-    return is_stock(entry) or entry.library is not None or is_cpp
+    source = Path(entry.location.path)
+    return is_stock(entry) or entry.library is not None or is_cpp(source)
 
 
 def registrations(entries: Sequence[Entry]) -> list[Registration]:

@@ -27,7 +27,6 @@ _OP: Op[tf.Tensor] = Op(
 @_OP.wrapper
 def as_string(
     input: TensorLike,
-    *,
     precision: int = -1,
     scientific: bool = False,
     shortest: bool = False,

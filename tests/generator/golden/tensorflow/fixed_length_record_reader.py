@@ -27,7 +27,6 @@ _OP: Op[tf.Tensor] = Op(
 @_OP.wrapper
 def fixed_length_record_reader(
     record_bytes: int,
-    *,
     header_bytes: int = 0,
     footer_bytes: int = 0,
     hop_bytes: int = 0,

@@ -41,7 +41,6 @@ _OP: Op[RetrieveTPUEmbeddingFrequencyEstimatorParametersOutputs] = Op(
 def retrieve_tpu_embedding_frequency_estimator_parameters(
     num_shards: int,
     shard_id: int,
-    *,
     table_id: int = -1,
     table_name: str | bytes = "",
     config: str | bytes = "",
