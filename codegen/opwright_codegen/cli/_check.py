@@ -38,23 +38,8 @@ def command(against: str | None, **flags: Any) -> None:
     It imports every module and builds a node with every op, so it runs the package's
     code. --only and --exclude check some of its ops.
     """
-    settings = settings_from(flags, _bundled.SETTINGS)
+    settings, manifest = generated_project(flags)
     folder = settings.package_folder
-    manifest = _manifest_of(folder)
-    if settings.target not in (None, manifest.target):
-        message = f"stale: the package is of the target {manifest.target}"
-        raise InputError(
-            Diagnostic(message, Location(str(folder)), "run `opwright generate`")
-        )
-    exclude = (
-        manifest.exclude if flags["exclude"] else settings.exclude or manifest.exclude
-    )
-    settings = replace(
-        settings,
-        only=settings.only or manifest.only,
-        exclude=(*exclude, *flags["exclude"]),
-        target=manifest.target,
-    )
     package = package_of(settings)
     if against:
         count, faults = check_against_tensorflow(
@@ -74,6 +59,28 @@ def command(against: str | None, **flags: Any) -> None:
     _check_functions(package, settings)
     checked = f"Checked {count_of_ops(len(package.ops))} in {folder}"
     click.echo(f"{checked}: all agree with the registry.")
+
+
+def generated_project(flags: dict[str, Any]) -> tuple[Settings, Manifest]:
+    """The settings, with the target and selection of their package, and its manifest."""
+    settings = settings_from(flags, _bundled.SETTINGS)
+    folder = settings.package_folder
+    manifest = _manifest_of(folder)
+    if settings.target not in (None, manifest.target):
+        message = f"stale: the package is of the target {manifest.target}"
+        raise InputError(
+            Diagnostic(message, Location(str(folder)), "run `opwright generate`")
+        )
+    exclude = (
+        manifest.exclude if flags["exclude"] else settings.exclude or manifest.exclude
+    )
+    settings = replace(
+        settings,
+        only=settings.only or manifest.only,
+        exclude=(*exclude, *flags["exclude"]),
+        target=manifest.target,
+    )
+    return settings, manifest
 
 
 def check_what_changed(package: Package, settings: Settings) -> None:

@@ -4,7 +4,7 @@ from opwright_codegen.op_model._digests import op_digests
 from opwright_codegen.op_model._docstrings import Docstrings
 from opwright_codegen.op_model._facades import facade
 from opwright_codegen.op_model._groups import group_module
-from opwright_codegen.op_model._libraries import library_places
+from opwright_codegen.op_model._libraries import is_stock, library_places
 from opwright_codegen.op_model._modules import op_module
 from opwright_codegen.op_model._names import identifier, snake_case
 from opwright_codegen.op_model._namespace import Namespace, natural_order, union_members
@@ -40,6 +40,7 @@ __all__ = [
     "facade",
     "group_module",
     "identifier",
+    "is_stock",
     "library_places",
     "natural_order",
     "op_digests",

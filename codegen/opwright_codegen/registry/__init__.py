@@ -35,7 +35,11 @@ from opwright_codegen.registry._saving import add_op, retire_ops, save_ops
 from opwright_codegen.registry._shape_rules import OWN_SHAPES, shape_files, shape_rule
 from opwright_codegen.registry._sources import excluded_names, is_library, source_files
 from opwright_codegen.registry._specs import OpDefError, arg_spec, attr_spec
-from opwright_codegen.registry._tensorflow import installed_graph_version, run_script
+from opwright_codegen.registry._tensorflow import (
+    installed_graph_version,
+    interpreter,
+    run_script,
+)
 
 __all__ = [
     "ATTR_TYPES",
@@ -67,6 +71,7 @@ __all__ = [
     "format_op",
     "format_ops",
     "installed_graph_version",
+    "interpreter",
     "is_cpp",
     "is_library",
     "load_registry",

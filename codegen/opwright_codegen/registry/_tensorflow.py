@@ -61,7 +61,8 @@ def installed_graph_version(python: str | None = None) -> int:
     return int(granted(ask_tensorflow(["graph_version"], python)[0]))
 
 
-def _interpreter(python: str | None) -> str:
+def interpreter(python: str | None) -> str:
+    """The executable that the setting `python` names; by default, ours."""
     if python is None:
         return sys.executable
     folders = [os.path.join(python, each) for each in ("bin", "Scripts", "")]
@@ -108,7 +109,7 @@ def run_script(python: str | None, script: Path, arguments: Sequence[str]) -> st
     """Runs a script with the interpreter that `--python` names, and says how it ended."""
     try:
         child = subprocess.run(
-            [_interpreter(python), script, *arguments],
+            [interpreter(python), script, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"},
