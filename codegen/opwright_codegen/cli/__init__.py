@@ -14,6 +14,7 @@ __all__ = ["main"]
 _COMMANDS = (
     "generate",
     "check",
+    "verify",
     "validate",
     "diff",
     "dump",
