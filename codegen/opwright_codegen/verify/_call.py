@@ -1,13 +1,13 @@
 """One call of an op, as plain data, and what the op declares about it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opwright._inference import Fact, Mismatch, constant, infer
+from opwright._inference import Fact, Mismatch, constant, prepare
 from opwright._schema import ArgSpec, DType, OpSpec, Tensor, group
 from opwright_codegen.op_model import Op
 
@@ -68,13 +68,18 @@ def _dtypes(arg: ArgSpec, attrs: Mapping[str, Any]) -> Sequence[type[DType]]:
     return [arg.dtype or attrs[arg.type_attr]] * count
 
 
-def fits_rule(op: Op, attrs: Mapping[str, Any], facts: Sequence[Fact]) -> bool:
-    """Whether the op's shape rule takes inputs of which this much is known."""
-    try:
-        infer(op.shape_rule, op.spec, attrs, facts)
-    except Mismatch:
-        return False
-    return True
+def rule_test(op: Op, attrs: Mapping[str, Any]) -> Callable[[Sequence[Fact]], bool]:
+    """A test of whether the op's shape rule takes inputs of which this much is known."""
+    infer = prepare(op.shape_rule, op.spec, attrs)
+
+    def takes(facts: Sequence[Fact]) -> bool:
+        try:
+            infer(tuple(facts))
+        except Mismatch:
+            return False
+        return True
+
+    return takes
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +97,9 @@ class Call:
     @property
     def facts(self) -> list[Fact]:
         return [array.fact for array in self.inputs]
+
+    def fits_rule(self, op: Op) -> bool:
+        return rule_test(op, self.attrs)(self.facts)
 
     def with_values(self, changed: Mapping[int, NDArray[Any]]) -> "Call":
         """The call with other values for the inputs at these indices."""

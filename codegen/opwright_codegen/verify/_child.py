@@ -11,6 +11,7 @@ import contextlib
 import doctest
 import inspect
 import io
+import itertools
 import os
 import pickle
 import re
@@ -37,23 +38,28 @@ def main() -> None:
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
-    while True:
-        pickle.dump("ready", replies, 4)
+    for number in itertools.count():
+        pickle.dump(number, replies, 4)
         replies.flush()
         worker = os.fork()
         if not worker:
             try:
-                _serve(os.fdopen(requests, "rb"), replies, scratch)
+                _serve(number, os.fdopen(requests, "rb"), replies, scratch)
             finally:
                 os._exit(0)
         status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
         pickle.dump(status, replies, 4)
 
 
-def _serve(requests: Any, replies: Any, scratch: str) -> None:
+def _serve(number: int, requests: Any, replies: Any, scratch: str) -> None:
     """Answers until the request None. The first program runs in the project's folder."""
     names: dict[str, Any] = {}
-    while request := pickle.load(requests):
+    while True:
+        addressee, request = pickle.load(requests)
+        if addressee != number:
+            continue  # That worker ended before it read this.
+        if request is None:
+            return
         program, seconds, has_examples = request
         # The signal has no handler, so it ends even a loop in C++.
         signal.setitimer(signal.ITIMER_REAL, seconds if names else _SETUP_SECONDS)
@@ -61,7 +67,7 @@ def _serve(requests: Any, replies: Any, scratch: str) -> None:
         try:
             exec(program, scope)
             found = _examples(scope) if has_examples else _tensors(scope.get("result"))
-            reply = {"found": found}
+            reply: dict[str, Any] = {"found": found}
         except BaseException as error:
             reply = {
                 "classes": [each.__name__ for each in type(error).__mro__],
@@ -119,7 +125,10 @@ def _examples(scope: dict[str, Any]) -> tuple[int, str, list[Any]]:
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     report = io.StringIO()
     runner = doctest.DocTestRunner(verbose=False, optionflags=flags)
-    return runner.run(test, out=report.write).attempted, report.getvalue(), calls
+    attempted = runner.run(test, out=report.write).attempted
+    del op.run
+    op.guard = own_guard
+    return attempted, report.getvalue(), calls
 
 
 def _argument(value: Any) -> Any:

@@ -17,9 +17,9 @@ import opwright as ow
 from opwright._inference import UNKNOWN, Fact
 from opwright._schema import DTYPE_FAMILIES, AttrSpec, DType, in_order
 from opwright_codegen.op_model import Op
-from opwright_codegen.verify._call import Array, Call, fits_rule, slots
+from opwright_codegen.verify._call import Array, Call, rule_test, slots
 
-_ATTEMPTS = 50
+_ATTEMPTS = 30
 _MOST_ELEMENTS = 20_000
 _MOST_STEERED = 12  # Integer inputs of more elements are seldom shapes or axes.
 _RANKS = (0, 1, 1, 1, 2, 2, 2, 3, 3, 4)
@@ -150,14 +150,15 @@ class Drawer:
     ) -> list[Array] | None:
         places = slots(self._op.spec.inputs, attrs)
         facts = [UNKNOWN] * len(places)
-        if not fits_rule(self._op, attrs, facts):
+        takes = rule_test(self._op, attrs)
+        if not takes(facts):
             return None
         common, are_alike = self._shape(), self._may(0.4)
         inputs: list[Array] = []
 
         def fits(fact: Fact) -> bool:
             facts[len(inputs)] = fact
-            return fits_rule(self._op, attrs, facts)
+            return takes(facts)
 
         for index, place in enumerate(places):
             if place.dtype._kind == "opaque":

@@ -9,7 +9,7 @@ import numpy as np
 
 from opwright._schema import ArgSpec, AttrSpec, Literal, Misfit
 from opwright_codegen.op_model import Op
-from opwright_codegen.verify._call import Array, Call, fits_rule, slots
+from opwright_codegen.verify._call import Array, Call, slots
 from opwright_codegen.verify._findings import Finding
 from opwright_codegen.verify._judging import DTYPES_BY_NAME, array_of, failure
 from opwright_codegen.verify._process import Runner
@@ -29,7 +29,6 @@ def run_examples(programs: Programs, runner: Runner) -> Examples:
     if ">>>" not in op.description:
         return Examples()
     reply = runner.run(programs.examples, has_examples=True)
-    runner.restart()  # An example may have changed anything.
     if reply.classes:
         return Examples(finding=failure(reply, "an example in the docstring", ""))
     statements, report, recorded = reply.found
@@ -44,9 +43,7 @@ def run_examples(programs: Programs, runner: Runner) -> Examples:
         # The frames are doctest's and the wrapper's.
         first = re.sub(r"(?m)^    Traceback .*\n(      .*\n)*", "", first)
         finding = Finding("example", f"an example in the docstring fails:{first}")
-    return Examples(
-        statements, finding, [x for x in calls if fits_rule(op, x.attrs, x.facts)]
-    )
+    return Examples(statements, finding, [x for x in calls if x.fits_rule(op)])
 
 
 def _call(op: Op, inputs: Sequence[Any], given: Mapping[str, Any]) -> Call:

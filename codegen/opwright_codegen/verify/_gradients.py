@@ -12,7 +12,7 @@ import numpy as np
 
 import opwright as ow
 from opwright._inference import spell
-from opwright_codegen.verify._call import Array, Call, Slot, fits_rule, slots
+from opwright_codegen.verify._call import Array, Call, Slot, slots
 from opwright_codegen.verify._findings import Finding
 from opwright_codegen.verify._judging import Judge, array_of, failure
 from opwright_codegen.verify._programs import Side
@@ -121,7 +121,7 @@ def _wrong(problem: str, program: str, expected: str, found: str) -> Comparison:
 
 def _outputs(judge: Judge, call: Call, side: Side) -> dict[Slot, Array]:
     """The float outputs; none if the call fails, or any of them is not finite."""
-    if not fits_rule(judge.op, call.attrs, call.facts):
+    if not call.fits_rule(judge.op):
         return {}
     tensors = judge.runner.run(judge.programs.run(call, side)).found or ()
     outputs = {}

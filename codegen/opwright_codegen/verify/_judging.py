@@ -20,6 +20,8 @@ DTYPES_BY_NAME = {dtype.name: dtype for dtype in ALL_DTYPES}
 _TOLERANCES = {"float64": 1e-9, "complex128": 1e-9, "float32": 1e-4, "complex64": 1e-4}
 _TOLERANCES |= {"float16": 1e-2, "bfloat16": 5e-2}
 _NARROW_TOLERANCE = 0.25
+# What eager TensorFlow says of a kernel's output, in an InvalidArgumentError.
+_OTHER_DTYPE = "Type mismatch: actual "
 _NO_KERNEL = re.compile("Could not find device for node|No registered '.*' OpKernel")
 
 
@@ -190,6 +192,8 @@ def failure(reply: Reply, who: str, program: str) -> Finding:
         kind, problem = "crash", "crashes the process"
     elif reply.raised("Hang"):
         kind, problem = "hang", "does not end"
+    elif _OTHER_DTYPE in reply.message:
+        kind, problem = "dtype", "gives another dtype than the op declares"
     elif reply.raised("ResultError"):
         kind, problem = cast(Kind, reply.kind), "gives a result that the op rules out"
     return Finding(kind, f"{who} {problem}", program, "a result", reply.error)
@@ -205,7 +209,7 @@ def _contradicts(declared: Sequence[Any] | None, shape: Sequence[int]) -> bool:
 
 
 def _refusal(reply: Reply, side: Side) -> Refusal | None:
-    if reply.raised("ResultError", "InternalError"):
+    if reply.raised("ResultError", "InternalError") or _OTHER_DTYPE in reply.message:
         return None
     if side == "kernel" and _NO_KERNEL.search(reply.message):
         is_elsewhere = _has_kernel_elsewhere(reply.message)

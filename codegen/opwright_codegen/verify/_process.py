@@ -62,12 +62,12 @@ class Runner:
     def __enter__(self) -> Self:
         if not hasattr(os, "fork"):
             raise InputError(Diagnostic("verify needs Linux or macOS"))
+        path = [folder.resolve() for folder in self._path]
         with ExitStack() as stack:
             scratch = stack.enter_context(TemporaryDirectory(prefix="opwright-"))
-            self._log = stack.enter_context(TemporaryFile("a+b"))
+            self._log = stack.enter_context(TemporaryFile(buffering=0))
             self._child = subprocess.Popen(
-                [interpreter(self._python), _CHILD, scratch]
-                + [folder.resolve() for folder in self._path],
+                [interpreter(self._python), _CHILD, scratch, *path],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
@@ -76,7 +76,7 @@ class Runner:
             )
             stack.enter_context(self._child)
             stack.callback(self._kill)
-            self._receive()
+            self._worker = self._receive()
             self._stack = stack.pop_all()
         return self
 
@@ -102,13 +102,14 @@ class Runner:
 
     def _ask(self, request: object) -> Reply:
         assert self._child.stdin
-        self._log.truncate(0)
-        self._child.stdin.write(pickle.dumps(request, 4))
+        self._log.seek(0)  # The child shares this position.
+        self._log.truncate()
+        self._child.stdin.write(pickle.dumps((self._worker, request), 4))
         self._child.stdin.flush()
         answer = self._receive()
         if isinstance(answer, dict):
             return Reply(**answer)
-        self._receive()  # The next worker is ready.
+        self._worker = self._receive()
         self._is_set_up = False
         if answer == -signal.SIGALRM:
             return Reply(None, ["Hang"], f"no result after {self._timeout:g} s")

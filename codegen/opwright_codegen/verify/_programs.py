@@ -157,7 +157,10 @@ class Programs(ABC):
             return self._dtype(item)
         if kind == "tensor":
             array = item.to_array()
-            return f"np.array({_values(array)}, {python_literal(array.dtype.name)})"
+            dtype = python_literal(array.dtype.name)
+            if array.size:
+                return f"np.array({_values(array)}, {dtype})"
+            return f"np.zeros({list(array.shape)}, {dtype})"
         if isinstance(item, UnknownRank):
             return "ow.UNKNOWN_RANK" if self._imports else "None"
         return python_literal(as_text(item) if kind == "string" else item)

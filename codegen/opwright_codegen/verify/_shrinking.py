@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from opwright._schema import AttrSpec
 from opwright_codegen.op_model import Op
-from opwright_codegen.verify._call import Array, Call, fits_rule, slots
+from opwright_codegen.verify._call import Array, Call, slots
 from opwright_codegen.verify._findings import Finding
 
 _MOST_TRIALS = 400
@@ -26,8 +26,9 @@ def shrink(
     tried: set[str] = set()
     while trials and steps:
         for smaller in _smaller(op, call):
-            key = repr([smaller.attrs, *(x.values.tolist() for x in smaller.inputs)])
-            if key in tried or not fits_rule(op, smaller.attrs, smaller.facts):
+            arrays = [(x.values.shape, x.values.tolist()) for x in smaller.inputs]
+            key = repr([smaller.attrs, arrays])
+            if key in tried or not smaller.fits_rule(op):
                 continue
             tried.add(key)
             found, trials = test(smaller), trials - 1
@@ -61,6 +62,7 @@ def _smaller(op: Op, call: Call) -> Iterator[Call]:
 def _cuts(arrays: list[NDArray[Any]]) -> Iterator[Callable[[NDArray[Any]], Any]]:
     """Ways to drop axes or shorten them, alike in all the arrays."""
     yield lambda x: x[(0,) * x.ndim + (...,)] if x.size else x
+    yield _filled
     for axis in range(max((x.ndim for x in arrays), default=0)):
         for at in (axis, -1 - axis):
             for end in (0, -1):
@@ -72,6 +74,13 @@ def _cuts(arrays: list[NDArray[Any]]) -> Iterator[Callable[[NDArray[Any]], Any]]
                 yield lambda x, size=size, part=part: x[  # type: ignore[misc]
                     (*(part if n == size else slice(None) for n in x.shape), ...)
                 ]
+
+
+def _filled(array: NDArray[Any]) -> NDArray[Any]:
+    """Zeros in place of an empty array of floats, which should stay only if it matters."""
+    if array.size or array.dtype == object:
+        return array
+    return np.zeros([size or 1 for size in array.shape], array.dtype)
 
 
 def _without_axis(array: NDArray[Any], axis: int, end: int) -> Any:
@@ -111,8 +120,10 @@ def _simpler_values(array: Array) -> Iterator[NDArray[Any]]:
     def simpler(value: Any) -> list[Any]:
         if value in simplest:
             return [*simplest[: simplest.index(value)]]
-        is_rough = array.is_float and np.isfinite(value) and value != round(value)
-        return [*simplest, *([round(value)] if is_rough else [])]
+        if array.dtype._kind not in ("int", "float") or not np.isfinite(float(value)):
+            return [*simplest]
+        whole = [round(value), int(value / 2), int(value) - int(np.sign(value))]
+        return [*simplest, *(x for x in whole if x != value)]
 
     flat = values.ravel().tolist()
     for simple in simplest:

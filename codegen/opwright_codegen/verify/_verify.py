@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from random import Random
+from statistics import mode
 from typing import Any, TypeAlias
 
 from opwright._schema import AttrSpec, as_text, is_dtype
@@ -13,12 +14,12 @@ from opwright_codegen.verify._drawing import Drawer, choices, obstacle
 from opwright_codegen.verify._examples import run_examples
 from opwright_codegen.verify._findings import Finding, Kind, Verdict
 from opwright_codegen.verify._gradients import can_differentiate, compare_gradients
-from opwright_codegen.verify._judging import Judge, Outcome, Refusal, failure
+from opwright_codegen.verify._judging import Judge, Outcome, Refusal
 from opwright_codegen.verify._process import Runner
 from opwright_codegen.verify._programs import Programs, Side
 from opwright_codegen.verify._shrinking import shrink
 
-_VALID_CALLS, _MOST_CALLS, _MOST_DEAD_ENDS = 100, 600, 12
+_VALID_CALLS, _MOST_CALLS, _MOST_DEAD_ENDS = 60, 400, 8
 # For each dtype and each allowed string.
 _VALID_CALLS_EACH, _MOST_CALLS_EACH = 3, 20
 _GRADIENT_CALLS, _MOST_GRADIENT_CALLS = 10, 30
@@ -44,22 +45,17 @@ def verify_op(
 
 def _prepare(programs: Programs, runner: Runner, verdict: Verdict) -> list[Side]:
     """Starts a worker for the op, and returns what can run it; nothing after a fault."""
-    entry, sides = programs.op.entry, list[Side]()
-    if (reply := runner.restart(programs.imports)).classes:
-        finding = failure(reply, "importing the project", "pass")
-        if finding.kind == "error":
-            finding = replace(finding, problem="the project does not import")
-        verdict.findings.append(replace(finding, expected=""))
+    entry = programs.op.entry
+    sides: list[Side] = ["kernel"] if entry.libraries or is_stock(entry) else []
+    load = programs.load if sides else ""
+    if (reply := runner.restart(f"{programs.imports}\n{load}")).classes:
+        found = f"{reply.classes[0]}: {reply.message}"
+        if runner.restart(programs.imports).classes:
+            finding = Finding("import", "the project does not import", found=found)
+        else:
+            finding = Finding("library", "its library does not load", load, found=found)
+        verdict.findings.append(finding)
         return []
-    if entry.libraries or is_stock(entry):
-        if (reply := runner.restart(f"{programs.imports}\n{programs.load}")).classes:
-            found = f"{reply.classes[0]}: {reply.message}"
-            problem = "the op's library does not load"
-            verdict.findings.append(
-                Finding("library", problem, programs.load, "", found)
-            )
-            return []
-        sides.append("kernel")
     if runner.run(programs.has_function).found:
         sides.append("function")
     if not sides:
@@ -113,8 +109,17 @@ class _Run:
         self._tried.append((call, outcome))
         if self._judge.sides[0] in outcome.ran:
             self._valid.append(call)
-        if outcome.finding:
-            self._add(call, outcome.finding, lambda x: self._judge.judge(x).finding)
+        finding = outcome.finding
+        if finding and finding.kind == "crash" and not self._finding(call):
+            doubt = (
+                "but not a fresh one, so an earlier call may have damaged its memory"
+            )
+            finding = replace(finding, problem=f"{finding.problem}, {doubt}")
+        if finding:
+            self._add(call, finding, self._finding)
+
+    def _finding(self, call: Call) -> Finding | None:
+        return self._judge.judge(call).finding
 
     def _add(
         self, call: Call, finding: Finding, test: Callable[[Call], Finding | None]
@@ -152,20 +157,15 @@ class _Run:
         verdict, side = self._verdict, self._judge.sides[0]
         refused = [(call, x.refusal) for call, x in self._tried if x.refusal]
         refused = [(call, x) for call, x in refused if x.side == side]
-        lacking = [x for x in self._choices if not any(_has(y, x) for y in self._valid)]
+        # With no valid call at all, the cause is that of the whole op.
         by_cause: dict[str, list[_Choice]] = {}
-        for choice in lacking:
-            causes = {x.why for call, x in refused if _has(call, choice)}
-            # A call with a kernel may be refused for its values, whatever the choice.
-            order = ("unimplemented", "invalid", "other device", "no kernel")
-            cause = next((x for x in order if x in causes), "invalid")
-            by_cause.setdefault(cause, []).append(choice)
         if not self._valid:
-            causes = {x.why for _, x in refused} - {"no kernel"}
-            cause = next((x for x in ("unimplemented", "invalid") if x in causes), "")
-            by_cause = {"no kernel": by_cause.get("no kernel", [])}
-            by_cause[cause or next(iter(causes), "" if refused else "invalid")] = []
-        by_cause.setdefault("no kernel", [])
+            by_cause[_cause(x for _, x in refused)] = []
+        for choice in self._choices:
+            if not any(_has(call, choice) for call in self._valid):
+                cause = _cause(x for call, x in refused if _has(call, choice))
+                if self._valid or (cause == "no kernel" and by_cause.get(cause) != []):
+                    by_cause.setdefault(cause, []).append(choice)
         for cause, group in by_cause.items():
             cases = [
                 (call, x)
@@ -173,19 +173,19 @@ class _Run:
                 if x.why == cause and (not group or any(_has(call, c) for c in group))
             ]
             which = f" for {_spelt(group)}" if group else ""
-            if cause == "no kernel" and cases:
-                which = which or " for these dtypes together" * bool(self._valid)
+            if cause == "no kernel":
                 self._add_refusal("no kernel", f"there is no kernel{which}", *cases[0])
             elif cause == "unimplemented":
                 problem = f"the {side} is not implemented{which}"
                 self._add_refusal("unimplemented", problem, *cases[0])
             elif cause == "other device":
                 verdict.gaps.append(f"only another device has a kernel{which}")
-            elif cause == "invalid":
-                why = (
-                    cases[-1][1].error if cases else "the shape rule refused every one"
-                )
-                verdict.gaps.append(f"no valid input was found{which}: {why}")
+            else:
+                errors = [x.error for _, x in cases] or ["the shape rule refuses all"]
+                verdict.gaps.append(f"no valid input was found{which}: {mode(errors)}")
+        # An OpDef cannot say which dtypes go together.
+        if pairs := [x.error for _, x in refused if x.why == "no kernel"]:
+            verdict.notes.append(f"some dtypes have no kernel together: {pairs[0]}")
         stricter = [x for _, x in self._tried if x.refusal and x.ran == ["function"]]
         if errors := [x.refusal.error for x in stricter if x.refusal]:
             verdict.notes.append(
@@ -229,7 +229,8 @@ class _Run:
         if self._op.entry.op_def.is_stateful:
             verdict.notes.append("no gradient is checked, since the op is stateful")
             return
-        calls = [x for x in self._valid if can_differentiate(judge, x)]
+        sound = [x for x, y in self._tried if not y.finding and judge.sides[0] in y.ran]
+        calls = [x for x in sound if can_differentiate(judge, x)]
         if not calls:
             verdict.notes.append(
                 "no gradient is checked, since no call has float32 or float64 going "
@@ -260,6 +261,14 @@ class _Run:
 
     def _gradient(self, side: Side, call: Call) -> Finding | None:
         return compare_gradients(self._judge, call, side).finding
+
+
+def _cause(refusals: Iterable[Refusal]) -> str:
+    """Why none of some calls ran. Kernels also say Unimplemented of a few odd attrs."""
+    causes = [refusal.why for refusal in refusals]
+    if reached := [x for x in causes if x in ("invalid", "unimplemented")]:
+        return mode(reached)
+    return "other device" if "other device" in causes else next(iter(causes), "invalid")
 
 
 def _has(call: Call, choice: _Choice) -> bool:
