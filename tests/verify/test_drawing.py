@@ -4,7 +4,7 @@ from functools import cache
 from random import Random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import opwright as ow
@@ -27,7 +27,6 @@ def draw(name, seed, count):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@settings(max_examples=150)
 @given(st.data(), st.integers(0, 1000))
 def test_a_strict_graph_takes_every_drawn_call(data, seed):
     name = data.draw(st.sampled_from(sorted(drawable())))

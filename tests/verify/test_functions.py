@@ -132,6 +132,14 @@ def test_a_missing_or_stale_package_is_to_be_generated(tmp_path, monkeypatch):
     assert "its shape rule differs" in output
 
 
+@pytest.mark.sweep
+def test_a_package_may_be_named_like_a_variable_of_the_programs(tmp_path, monkeypatch):
+    write(tmp_path, "opwright")
+    monkeypatch.chdir(tmp_path)
+    assert opwright("generate", "--package", "ops", cwd=tmp_path).returncode == 0
+    assert verify("--package", "ops", "--only", "Kinks")[0] == 0
+
+
 def test_tensorflows_own_ops_are_left_out(tmp_path):
     assert opwright("generate", "--only", "Abs", cwd=tmp_path).returncode == 0
     done = opwright("verify", cwd=tmp_path)

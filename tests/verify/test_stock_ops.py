@@ -13,19 +13,19 @@ SOUND = """
     FloorMod GatherV2 LeakyRelu Log LogSoftmax MatrixInverse Max Maximum MirrorPad OneHot Pack
     Pad Reciprocal Relu Relu6 Reshape Rint SelectV2 Sign Slice Split Sqrt StringJoin Tan
     Unique Unpack
-""".split()
+"""
 
 
 @pytest.mark.parametrize("target", ["opwright", "tensorflow"])
 def test_sound_ops_raise_no_alarm(target, tmp_path, monkeypatch):
-    flags = [f"--only={name}" for name in SOUND]
+    flags = [f"--only={name}" for name in SOUND.split()]
     assert (
         opwright("generate", f"--target={target}", *flags, cwd=tmp_path).returncode == 0
     )
     monkeypatch.chdir(tmp_path)
     _, _, reports = verify(*flags)
 
-    assert reports.keys() == set(SOUND)
+    assert reports.keys() == set(SOUND.split())
     # Many of TensorFlow's OpDefs do allow dtypes that have no kernel.
     alarms = {
         name: report.text
@@ -33,4 +33,4 @@ def test_sound_ops_raise_no_alarm(target, tmp_path, monkeypatch):
         if report.status != "passed" and report.kinds != ["no kernel"]
     }
     assert alarms == {}
-    assert sum(x.status == "passed" for x in reports.values()) > len(SOUND) / 2
+    assert sum(x.status == "passed" for x in reports.values()) > len(flags) / 2

@@ -74,6 +74,9 @@ class Judge:
                         "refusal", problem, program, "a result", reply.error
                     )
                 continue
+            is_invalid = outcome.refusal and outcome.refusal.why == "invalid"
+            if is_invalid and reply.classes and not reply.raised("Crash", "Hang"):
+                continue  # The function may fail as it likes on what the kernel refuses.
             outcome.ran.append(side)
             results[side] = reply.found
             if reply.classes:

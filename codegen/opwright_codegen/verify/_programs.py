@@ -32,16 +32,20 @@ class Programs(ABC):
         self.op, self._package = op, settings.package
         self._module = f"{settings.package}.{op.module_path}"
         self._implementations = settings.implementations
+        # A package may be named like one of our variables, such as `ops`.
+        is_hidden = settings.package.partition(".")[0] in _OUR_NAMES
+        self._root = "package" if is_hidden else settings.package
         self._taken = {
             *_OUR_NAMES,
-            settings.package.partition(".")[0],
+            self._root.partition(".")[0],
             settings.implementations.partition(".")[0],
         }
 
     @property
     def imports(self) -> str:
         """What every program needs first. The project's modules may register gradients."""
-        modules = filter(None, [self._package, self._implementations])
+        alias = "" if self._root == self._package else f" as {self._root}"
+        modules = filter(None, [self._package + alias, self._implementations])
         lines = ["import numpy as np", "import tensorflow as tf", *self._imports]
         return "\n".join([*lines, *(f"import {module}" for module in modules)])
 
@@ -58,7 +62,7 @@ class Programs(ABC):
         imports = self.imports
         if "np." not in program:
             imports = imports.replace("import numpy as np\n", "")
-        return f"{imports}\n\n{program}" + "\nprint(result)" * ("result" in program)
+        return f"{imports}\n\n{program}" + "\nprint(result)" * ("result = " in program)
 
     def run(self, call: Call, side: Side) -> str:
         lines, source = self._call(call, side)
@@ -175,7 +179,7 @@ class _TensorFlowPrograms(Programs):
     def examples(self) -> str:
         name = self.op.home.method_name
         return (
-            f"{self._package.rpartition('.')[2]} = {self._package}\n"
+            f"{self._package.rpartition('.')[2]} = {self._root}\n"
             f"from {self._module} import _OP as _op, {name}, {name} as _documented"
         )
 
@@ -185,7 +189,7 @@ class _TensorFlowPrograms(Programs):
         if self.op.is_hidden:
             line = f"from {self._module} import {home.method_name} as op"
             return [line], f"op({arguments})"
-        return [], f"{self._package}.{home.method_path}({arguments})"
+        return [], f"{self._root}.{home.method_path}({arguments})"
 
     def _function(self, inputs: str, call: Call) -> tuple[list[str], str]:
         attrs = {
@@ -213,8 +217,8 @@ class _OpwrightPrograms(Programs):
 
     def __init__(self, op: Op, settings: Settings) -> None:
         super().__init__(op, settings)
-        self._class = f"{self._package}.op_class({python_literal(op.graph_name)})"
-        self._start = [f"ops = {self._package}.Ops(ow.Eager())"]
+        self._class = f"{self._root}.op_class({python_literal(op.graph_name)})"
+        self._start = [f"ops = {self._root}.Ops(ow.Eager())"]
 
     @property
     def load(self) -> str:
@@ -226,8 +230,8 @@ class _OpwrightPrograms(Programs):
     @property
     def examples(self) -> str:
         return (
-            f"{self._package.rpartition('.')[2]} = {self._package}\n"
-            f"Ops = {self._package}.Ops\nops = Ops(ow.Eager())\n"
+            f"{self._package.rpartition('.')[2]} = {self._root}\n"
+            f"Ops = {self._root}.Ops\nops = Ops(ow.Eager())\n"
             f"_documented = {self._class}\n_op = _documented._spec"
         )
 
@@ -239,7 +243,7 @@ class _OpwrightPrograms(Programs):
         lines = [
             "import opwright_grad, opwright_tf",
             "graph = ow.Graph()",
-            f"ops = {self._package}.Ops(graph)",
+            f"ops = {self._root}.Ops(graph)",
             *lines,
             f"y = {source}",
             "result = opwright_grad.gradients(",
