@@ -18,7 +18,7 @@ SOUND = """
 
 @pytest.mark.parametrize("target", ["opwright", "tensorflow"])
 def test_sound_ops_raise_no_alarm(target, tmp_path, monkeypatch):
-    flags = [f"--only={name}" for name in SOUND.split()]
+    flags = ["--package=stock", *(f"--only={name}" for name in SOUND.split())]
     assert (
         opwright("generate", f"--target={target}", *flags, cwd=tmp_path).returncode == 0
     )
@@ -34,3 +34,13 @@ def test_sound_ops_raise_no_alarm(target, tmp_path, monkeypatch):
     }
     assert alarms == {}
     assert sum(x.status == "passed" for x in reports.values()) > len(flags) / 2
+
+
+def test_a_small_opwright_tf_has_its_gradients_checked_on_the_tape(
+    tmp_path, monkeypatch
+):
+    assert opwright("generate", "--only=Abs", cwd=tmp_path).returncode == 0
+    monkeypatch.chdir(tmp_path)
+    status, output, _ = verify("--only=Abs")
+    assert status == 0
+    assert "gradient for 'x', against finite differences" in output

@@ -8,11 +8,12 @@ from typing import Any
 import click
 
 from opwright_codegen._diagnostics import Diagnostic, InputError, spelt_out
-from opwright_codegen._settings import TENSORFLOW_TARGET
+from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
 from opwright_codegen.check import check_package
 from opwright_codegen.cli._check import generated_project
 from opwright_codegen.cli._project import count_of_ops, project_options
 from opwright_codegen.op_model import Package, is_stock, package_of
+from opwright_codegen.registry import registry_of
 from opwright_codegen.verify import Runner, Verdict, programs_for, verify_op
 
 _NONE_PASSED = 3
@@ -54,7 +55,8 @@ def command(seed: int, timeout: float, no_gradients: bool, **flags: Any) -> None
         message = "--python needs the target tensorflow, since this one needs opwright"
         fix = "install opwright in that environment, and run `opwright verify` there"
         raise InputError(Diagnostic(message, fix=fix))
-    ops = package_of(settings).ops
+    registry = registry_of(settings)
+    ops = package_of(settings, registry).ops
     ops = tuple(op for op in ops if flags["only"] or not is_stock(op.entry))
     if not ops:
         click.echo("Every op is TensorFlow's own. To verify one, name it with --only.")
@@ -63,11 +65,16 @@ def command(seed: int, timeout: float, no_gradients: bool, **flags: Any) -> None
     if faults := [x for x in faults if x.message.startswith(_OUT_OF_DATE)]:
         raise InputError(*faults)
 
+    # It is written with `opwright_tf`, which a smaller package of that name hides.
+    has_opwright_grad = settings.package != Settings.package or (
+        not (manifest.only or manifest.exclude)
+        and any(map(is_stock, registry.entries.values()))
+    )
     counts = Counter[str]()
     python = settings.python if is_plain else None
     with Runner(python, [settings.out, Path()], timeout) as runner:
         for op in ops:
-            programs = programs_for(op, settings)
+            programs = programs_for(op, settings, has_opwright_grad=has_opwright_grad)
             verdict = verify_op(programs, runner, seed=seed, gradients=not no_gradients)
             counts[verdict.status] += 1
             click.echo(spelt_out(_report(op.graph_name, verdict)))

@@ -17,9 +17,10 @@ Side: TypeAlias = Literal["kernel", "function"]
 _OUR_NAMES = {"graph", "np", "op", "ops", "ow", "result", "tape", "tf", "y"}
 
 
-def programs_for(op: Op, settings: Settings) -> "Programs":
-    is_plain = settings.target == TENSORFLOW_TARGET
-    return (_TensorFlowPrograms if is_plain else _OpwrightPrograms)(op, settings)
+def programs_for(op: Op, settings: Settings, *, has_opwright_grad: bool) -> "Programs":
+    if settings.target == TENSORFLOW_TARGET:
+        return _TensorFlowPrograms(op, settings)
+    return _OpwrightPrograms(op, settings, has_opwright_grad)
 
 
 class Programs(ABC):
@@ -215,8 +216,9 @@ class _TensorFlowPrograms(Programs):
 class _OpwrightPrograms(Programs):
     _imports = ("import opwright as ow",)
 
-    def __init__(self, op: Op, settings: Settings) -> None:
+    def __init__(self, op: Op, settings: Settings, has_opwright_grad: bool) -> None:
         super().__init__(op, settings)
+        self._has_opwright_grad = has_opwright_grad
         self._class = f"{self._root}.op_class({python_literal(op.graph_name)})"
         self._start = [f"ops = {self._root}.Ops(ow.Eager())"]
 
@@ -252,8 +254,8 @@ class _OpwrightPrograms(Programs):
             "with ow.Session(graph) as session:",
             "    result = session.run(result[0])",
         ]
-        on_the_tape = super().gradients(call, side, index, weights)
-        return {"opwright_grad": "\n".join(lines), **on_the_tape}
+        ours = {"opwright_grad": "\n".join(lines)} if self._has_opwright_grad else {}
+        return ours | super().gradients(call, side, index, weights)
 
     def _kernel(self, inputs: Sequence[str], call: Call) -> tuple[list[str], str]:
         pairs = [(x.role, f"{x.name}={value}") for x, value in self._changed(call)]
