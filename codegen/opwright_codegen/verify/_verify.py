@@ -7,6 +7,8 @@ from random import Random
 from statistics import mode
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from opwright._schema import AttrSpec, as_text, is_dtype
 from opwright_codegen.op_model import is_stock
 from opwright_codegen.verify._call import Call
@@ -35,7 +37,8 @@ def verify_op(
     sides = _prepare(programs, runner, verdict)
     if sides:
         random = Random(f"{seed} {programs.op.graph_name}")
-        _Run(Judge(programs, runner, sides), random, verdict).run(gradients)
+        with np.errstate(all="ignore"):  # An op's results may overflow our sums.
+            _Run(Judge(programs, runner, sides), random, verdict).run(gradients)
     verdict.findings = [
         replace(x, program=x.program and programs.shown(x.program))
         for x in verdict.findings
