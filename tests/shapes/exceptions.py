@@ -16,6 +16,8 @@ ON_CASES = {
         ResourceConditionalAccumulator StackV2 TensorArrayV3""",
     "TensorFlow says rank 4 or 5 by the layout, and the kernel takes either.": """
         FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3""",
+    "TensorFlow says [0] for two unused outputs, which oneDNN's kernel gives as scalars.": """
+        FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3""",
     "TensorFlow reads an input whose value is unknown as if it were -1.": """
         MatrixDiagV2 MatrixDiagV3 SplitV""",
     "TensorFlow takes a size from an input from which the kernel does not take it.": """
@@ -44,8 +46,6 @@ ON_MADE_UP_INPUTS = {
         TensorArrayGradV3 TensorArrayGradWithShape""",
     "TensorFlow leaves out that an unknown input may broadcast.": """
         SoftmaxCrossEntropyWithLogits""",
-    "TensorFlow says rank 4 or 5 by the layout, and the kernel takes either.": """
-        FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3""",
     "They differ only for inputs that are not valid.": """
         ArgMax MatrixSetDiagV2 MatrixSetDiagV3
         ResourceGatherNd SdcaOptimizer SdcaOptimizerV2""",
