@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The kernel of Lab>Twice on a CPU.
 
 #include "tensorflow/core/framework/common_shape_fns.h"

@@ -104,7 +104,8 @@ def test_any_valid_op_keeps_its_text_and_its_defaults(plain, imported):
         seen.add(op.name)
         for text in op.summary, op.description:
             assert "".join(letters(text)) in "".join(letters(function.__doc__)), op.name
-        defaults = inspect.unwrap(function).__kwdefaults__
+        parameters = inspect.signature(function).parameters.values()
+        defaults = {x.name: x.default for x in parameters if x.default is not x.empty}
         for attr_def in op.attr:
             label = wrapper._labels.get(attr_def.name, attr_def.name)
             if attr_def.HasField("default_value") and label in defaults.keys() - {

@@ -32,7 +32,7 @@ typed.mirror_pad([[1.0]], [[0, 0], [0, 0]], "REFLECT")
 typed.load_libraries()
 typed.mirror_pad(x, [[0, 0]], "REFLECTED")  # wrong
 typed.dtypes.as_string(x, precision="2")  # wrong
-typed.dtypes.as_string(x, 2)  # wrong
+typed.dtypes.as_string(x, "2")  # wrong
 typed.nn.top_k(x)  # wrong
 print(top.value)  # wrong
 typed.nn.top_k(x, "2")  # wrong with stubs

@@ -102,13 +102,13 @@ def check(name, seeds, tmp_path_factory, folder):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_random_damage(name, tmp_path_factory, tmp_path):
-    check(name, range(20), tmp_path_factory, tmp_path)
+    check(name, range(8), tmp_path_factory, tmp_path)
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", MODELS)
 def test_much_more_random_damage(name, tmp_path_factory, tmp_path):
-    check(name, range(20, 320), tmp_path_factory, tmp_path)
+    check(name, range(8, 320), tmp_path_factory, tmp_path)
 
 
 def test_a_branch_without_its_dtypes_is_named(graph, ops, tmp_path):
