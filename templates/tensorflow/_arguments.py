@@ -82,11 +82,12 @@ class Arguments:
                     expect((list, tuple), "a list of tensors", value)
                 if arg.type_attr and arg.is_list:
                     self.inputs[index] = [self._settle(arg, item) for item in value]
-                elif arg.type_attr:
+                elif arg.type_attr and type(value) not in _LITERALS:
                     self.inputs[index] = self._settle(arg, value)
             for index, arg in enumerate(parameters.inputs):
                 name = arg.name
-                self.inputs[index] = self._input(arg, self.inputs[index])
+                convert = self._list if arg.is_list else self._item
+                self.inputs[index] = convert(arg, self.inputs[index])
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             label = parameters.labels.get(name, name)
@@ -144,21 +145,19 @@ class Arguments:
                 f"but this makes it {spell(value)}"
             )
 
-    def _input(self, arg: Arg, value: Any) -> Any:
+    def _list(self, arg: Arg, value: Any) -> Any:
         if arg.type_list_attr:
             known = self.inferred.get(arg.type_list_attr, ())
             dtypes = known if len(known) == len(value) else [None] * len(value)
             tensors = [_tensor(arg, item, dtypes[i]) for i, item in enumerate(value)]
             self._infer(arg.type_list_attr, [x.dtype for x in tensors])
             return tensors
-        if arg.number_attr:
-            self._infer(arg.number_attr, len(value))
-            if not value and arg.type_attr and arg.type_attr not in self.inferred:
-                if self._attrs[arg.type_attr].default is None:
-                    raise ValueError("an empty list shows no dtype")
-                self._infer(arg.type_attr, self._attrs[arg.type_attr].default)
-            return [self._item(arg, item) for item in value]
-        return self._item(arg, value)
+        self._infer(arg.number_attr, len(value))
+        if not value and arg.type_attr and arg.type_attr not in self.inferred:
+            if self._attrs[arg.type_attr].default is None:
+                raise ValueError("an empty list shows no dtype")
+            self._infer(arg.type_attr, self._attrs[arg.type_attr].default)
+        return [self._item(arg, item) for item in value]
 
     def _item(self, arg: Arg, value: Any) -> Any:
         dtype = self.inferred.get(arg.type_attr, arg.dtype)
