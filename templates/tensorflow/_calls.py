@@ -73,7 +73,7 @@ def add_node(
     name: str | None,
 ) -> Any:
     op_name, graph = parameters.op_name, tf.compat.v1.get_default_graph()
-    if not graph.building_function and (own := _graph_of(inputs, graph)) is not graph:
+    if own := _other_graph(inputs, graph):
         with own.as_default():
             return add_node(parameters, inputs, attrs, name)
     with graph.name_scope(name or op_name) as scope:
@@ -105,9 +105,7 @@ def call_function(
 ) -> Any:
     op_name, graph = parameters.op_name, tf.compat.v1.get_default_graph()
     is_eager = tf.executing_eagerly()
-    if not (is_eager or graph.building_function) and (
-        (own := _graph_of(inputs, graph)) is not graph
-    ):
+    if not is_eager and (own := _other_graph(inputs, graph)):
         with own.as_default():
             return call_function(implementation, parameters, inputs, attrs, name)
 
@@ -142,8 +140,12 @@ def _dtype_of(value: Any) -> Any:
     return value.dtype.base_dtype if is_dense else None
 
 
-def _graph_of(inputs: Sequence[Any], default: Any) -> Any:
+def _other_graph(inputs: Sequence[Any], default: Any) -> Any:
+    """The inputs' graph, if the call belongs there and not in the default one."""
+    if default.building_function:  # A function captures the tensors of other graphs.
+        return None
     for value in tf.nest.flatten(list(inputs)):
         if tf.is_symbolic_tensor(value) or isinstance(value, tf.Variable):
-            return getattr(value, "graph", default)
-    return default
+            own = getattr(value, "graph", default)
+            return None if own is default else own
+    return None
