@@ -6,7 +6,7 @@ from opwright_codegen.op_model._facades import facade
 from opwright_codegen.op_model._groups import group_module
 from opwright_codegen.op_model._libraries import is_stock, library_places
 from opwright_codegen.op_model._modules import op_module
-from opwright_codegen.op_model._names import identifier, snake_case
+from opwright_codegen.op_model._names import free_name, identifier, snake_case
 from opwright_codegen.op_model._namespace import Namespace, natural_order, union_members
 from opwright_codegen.op_model._op import (
     CORE,
@@ -38,6 +38,7 @@ __all__ = [
     "Signatures",
     "block_literal",
     "facade",
+    "free_name",
     "group_module",
     "identifier",
     "is_stock",

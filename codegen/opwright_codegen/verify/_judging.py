@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, cast
 import numpy as np
 
 from opwright._inference import infer, spell
-from opwright._schema import ALL_DTYPES
+from opwright._schema import ALL_DTYPES, fits
 from opwright_codegen.verify._call import Array, Call, slots
 from opwright_codegen.verify._findings import Finding, Kind
 from opwright_codegen.verify._process import Reply, Runner
@@ -106,7 +106,7 @@ class Judge:
             if dtype != place.dtype.name:
                 problem %= ("dtype", "op declares")
                 return Finding("dtype", problem, program, place.dtype.name, dtype)
-            if _contradicts(fact.shape, shape):
+            if not fits(shape, fact.static_shape):
                 problem %= ("shape", "shape rule says")
                 return Finding(
                     "shape", problem, program, spell(fact.shape), spell(shape)
@@ -123,15 +123,16 @@ class Judge:
         for place, traced, real in zip(
             places, reply.found or (), tensors, strict=False
         ):
-            if _contradicts(traced[1], real[1]):
+            if traced[1] is None:
+                continue
+            if not fits(real[1], traced[1]):
                 problem = (
                     f"the shape function gives '{place}' another shape than the kernel"
                 )
                 return Finding(
                     "shape function", problem, program, spell(real[1]), spell(traced[1])
                 )
-            if traced[1] is not None:
-                outcome.compared.add("the shape function")
+            outcome.compared.add("the shape function")
         return None
 
     def _agreement(
@@ -200,15 +201,6 @@ def failure(reply: Reply, who: str, program: str) -> Finding:
     elif reply.raised("ResultError"):
         kind, problem = cast(Kind, reply.kind), "gives a result that the op rules out"
     return Finding(kind, f"{who} {problem}", program, "a result", reply.error)
-
-
-def _contradicts(declared: Sequence[Any] | None, shape: Sequence[int]) -> bool:
-    return declared is not None and (
-        len(declared) != len(shape)
-        or any(
-            isinstance(a, int) and a != b for a, b in zip(declared, shape, strict=True)
-        )
-    )
 
 
 def _refusal(reply: Reply, side: Side) -> Refusal | None:

@@ -9,12 +9,13 @@ from typing import Any, Literal, TypeAlias
 
 from opwright._schema import AttrSpec, DType, UnknownRank, as_text
 from opwright_codegen._settings import TENSORFLOW_TARGET, Settings
-from opwright_codegen.op_model import Attr, Op, Role, python_literal
+from opwright_codegen.op_model import Attr, Op, Role, free_name, python_literal
 from opwright_codegen.verify._call import Array, Call, Slot, slots
 
 Side: TypeAlias = Literal["kernel", "function"]
 
 _OUR_NAMES = {"graph", "np", "op", "ops", "ow", "result", "tape", "tf", "y"}
+_BUILTINS_USED = {"complex", "float", "print"}
 
 
 def programs_for(op: Op, settings: Settings, *, has_opwright_grad: bool) -> "Programs":
@@ -128,9 +129,7 @@ class Programs(ABC):
         names: list[str] = []
         for slot in slots(self.op.spec.inputs, call.attrs):
             name = slot.arg.label + (f"_{slot.position}" if slot.arg.is_list else "")
-            while name in self._taken or name in (*names, "float", "complex", "print"):
-                name += "_"
-            names.append(name)
+            names.append(free_name(name, self._taken, names, _BUILTINS_USED))
         return names
 
     def _gradient_arguments(

@@ -10,7 +10,7 @@ from opwright._schema._dtypes import DType, in_order, is_dtype, shortest_names
 from opwright._schema._errors import ArgumentError, Misfit, brief, one_of
 from opwright._schema._literals import Literal
 from opwright._schema._names import HELPER_NAMES, NODE_NAME
-from opwright._schema._shapes import UnknownRank
+from opwright._schema._shapes import UnknownRank, fits
 from opwright._schema._spec import ArgSpec, AttrSpec, OpSpec
 from opwright._schema._tensors import Tensor, header
 from opwright._schema._walk import walk
@@ -33,6 +33,7 @@ __all__ = [
     "UnknownRank",
     "as_text",
     "brief",
+    "fits",
     "group",
     "header",
     "in_order",

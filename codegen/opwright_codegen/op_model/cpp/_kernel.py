@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
+from opwright._schema import kind_of
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen.op_model._libraries import is_stock
 from opwright_codegen.op_model.cpp._registration import (
@@ -171,10 +172,8 @@ def _template_dtypes(attrs: Sequence[OpDef.AttrDef]) -> dict[str, list[str]]:
 
 
 def _member(attr: OpDef.AttrDef, identifiers: Identifiers) -> Member:
-    kind = attr.type.removeprefix("list(").removesuffix(")")
-    held = (
-        _ATTR_TYPES[kind] if kind == attr.type else f"std::vector<{_ATTR_TYPES[kind]}>"
-    )
+    kind, holds_list = kind_of(attr.type)
+    held = f"std::vector<{_ATTR_TYPES[kind]}>" if holds_list else _ATTR_TYPES[kind]
     return Member(attr.name, identifiers.variable(f"{attr.name}_"), held)
 
 
