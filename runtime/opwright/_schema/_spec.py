@@ -25,7 +25,12 @@ AWAITING_LIBRARIES: set[OpSpec] = set()
 
 @dataclass(frozen=True, slots=True)
 class ArgSpec:
-    """An input or output. `label` is its name in Python."""
+    """An input or output.
+
+    Attributes:
+        label: Its name in Python.
+        handle: The kind of a resource or a variant, such as "Table"; empty for any.
+    """
 
     name: str
     label: str
@@ -35,9 +40,10 @@ class ArgSpec:
     type_list_attr: str
     is_list: bool
     is_ref: bool
+    handle: str = ""
 
     @classmethod
-    def of(cls, arg: OpDef.ArgDef, label: str) -> ArgSpec:
+    def of(cls, arg: OpDef.ArgDef, label: str, handle: str = "") -> ArgSpec:
         return cls(
             name=arg.name,
             label=label,
@@ -47,6 +53,7 @@ class ArgSpec:
             type_list_attr=arg.type_list_attr,
             is_list=bool(arg.number_attr or arg.type_list_attr),
             is_ref=arg.is_ref,
+            handle=handle,
         )
 
 
@@ -132,6 +139,7 @@ class OpSpec:
         path: The class's place in its package, such as "nn.TopK", for messages.
         names: The Python names that differ from the OpDef's.
         defaults: The defaults that an ApiDef changed, as `AttrValue` text.
+        handles: The kind of each input and output that has one, by the OpDef's names.
         deprecation: What to use instead, if the op is deprecated.
         libraries: What to load before the op runs. It must register this very op.
         library: The `nearby` of the one library, in packages of format 1. Those run
@@ -155,6 +163,7 @@ class OpSpec:
         path: str = "",
         names: Mapping[str, str] | None = None,
         defaults: Mapping[str, str] | None = None,
+        handles: Mapping[str, str] | None = None,
         deprecation: str = "",
         libraries: Sequence[Library] = (),
         library: tuple[str, str] | None = None,
@@ -165,7 +174,7 @@ class OpSpec:
     ) -> None:
         if isinstance(op_def, str):
             op_def = text_format.Parse(op_def, OpDef())
-        labels = names or {}
+        labels, kinds = names or {}, handles or {}
         changed = {
             name: text_format.Parse(text, AttrValue())
             for name, text in (defaults or {}).items()
@@ -182,7 +191,10 @@ class OpSpec:
         self.libraries = [Library(library)] if library else libraries
         self.must_match_library = not library
         self.inputs, self.outputs = (
-            tuple(ArgSpec.of(arg, labels.get(arg.name, arg.name)) for arg in args)
+            tuple(
+                ArgSpec.of(arg, labels.get(arg.name, arg.name), kinds.get(arg.name, ""))
+                for arg in args
+            )
             for args in (op_def.input_arg, op_def.output_arg)
         )
         self.attrs = {
