@@ -29,6 +29,5 @@ def survey(graph: GraphDef, registry: Registry) -> Survey | None:
 
 def _spec_of(registry: Registry, name: str) -> OpSpec:
     entry = registry.entries[name]
-    spec = OpSpec(entry.op_def)
-    spec.shape_rule = shape_rule(entry, spec)
-    return spec
+    rule = shape_rule(entry, OpSpec(entry.op_def))
+    return OpSpec(entry.op_def, shape=rule)

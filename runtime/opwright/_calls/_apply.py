@@ -76,7 +76,7 @@ def apply(
     Args:
         inputs: An operand of that environment for each input tensor, lists flattened.
         constants: What stands at some positions of `inputs` instead.
-        checks: Whether to report shapes that cannot fit.
+        checks: Whether to report shapes and handles that cannot fit.
     """
     environment = scope._environment
     for control in scope._control_inputs:
@@ -95,7 +95,11 @@ def apply(
         inputs = [*inputs]
         for index, constant in constants:
             inputs[index] = constant
-    if checks and environment._check and environment._check(environment, op, inputs):
+    if checks and (
+        environment._check(environment, op, inputs)
+        if environment._check
+        else binding.has_handles and environment._follow_handles(op, inputs)
+    ):
         from opwright._ir._shapes import report
 
         report(scope, op, inputs)

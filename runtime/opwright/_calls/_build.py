@@ -71,7 +71,7 @@ def build(
     # Most calls pass one or two operands. Beside a small op, each step shows in the time.
     tensors = inputs
     key: Any = None
-    if spec.has_plain_inputs and not given and 0 < len(inputs) < 3:
+    if spec.takes_plain_tensors and not given and 0 < len(inputs) < 3:
         x, y = inputs[0], inputs[-1]
         if (
             isinstance(x, Operand)
@@ -101,12 +101,22 @@ def build(
             spec.take_gradient_from("function")
             return apply_function(op_class, binding, scope, operands, name, constants)
     result = apply(op_class, binding, scope, operands, name, constants)
+    if spec.reads_handles and _has_implied_attrs(spec, given or {}):
+        return result  # They may follow from shapes and values, which no key holds.
     if plan is None and key is not None:
         foreign = [i for i in range(len(tensors)) if type(key[i]) is int]
         keep(spec.plans, key, Plan(binding, constants, foreign))
     elif plan is not None and environment._shortcut and not plan.shortcut:
         plan.shortcut = environment._shortcut(plan)
     return result
+
+
+def _has_implied_attrs(spec: OpSpec, given: Mapping[str, Any]) -> bool:
+    """Whether a call that succeeded has left out an attr that has no default."""
+    return any(
+        attr.default is None and name not in given and name not in spec.inferred
+        for name, attr in spec.attrs.items()
+    )
 
 
 def _describe(
@@ -134,7 +144,24 @@ def _describe(
         if not part:
             return inputs, None
         key.append(part)
+    if spec.reads_handles:
+        key += [_held_by(x) for x in inputs if isinstance(x, Operand)]
     return inputs, (*key, *rest)
+
+
+def _held_by(operand: Operand[Any]) -> object:
+    """What calls with a handle must agree in, to share their checks and literals."""
+    op = operand.op
+    if operand._dtype._kind != "opaque":
+        return None
+    if op._facts is None:
+        from opwright._ir._facts import fact_of
+
+        holds = fact_of(operand).holds
+    else:
+        holds = op._facts[operand._index].holds
+    # A graph checks each node anyway, and its shapes would give every call a plan.
+    return holds and holds.dtypes if operand._environment._keeps_operands else holds
 
 
 def checked_attrs(

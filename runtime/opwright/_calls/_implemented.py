@@ -66,6 +66,7 @@ def apply_function(
         if environment._keeps_operands:
             return op_class._view(_add_call(op, inputs, declared))
         results = _run(binding, scope._replace(_name=None), inputs, declared)
+    op._facts = tuple(map(fact_of, results)) if binding.gives_handles else None
     return op_class._result(op, [result._value for result in results])
 
 
@@ -75,7 +76,7 @@ def _declared_facts(op: Operation, inputs: Sequence[Any]) -> Sequence[Fact] | No
     It gives None in code that cannot run, where shapes are not checked.
     """
     environment = op._scope._environment
-    if environment._keeps_operands and not environment._check:
+    if environment._keeps_operands and not environment._checks_shapes:
         return None
     if infer_new_node(environment, op, inputs):
         report(op._scope, op, inputs)

@@ -11,6 +11,7 @@ from opwright._ir._equality import SameVariable, are_same
 from opwright._ir._operand import Operand
 from opwright._ir._scope import Scope
 from opwright._schema import _attr_values
+from opwright._schema._attr_values import FunctionValue
 from opwright._schema._binding import Binding, bind
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError, Misfit, brief, one_of
@@ -59,6 +60,12 @@ def resolve(
             for slot in literals:
                 variable = slot.type_variable
                 dtype = slot.arg.dtype or known.get(variable)
+                if dtype is None and spec.reads_handles:
+                    from opwright._calls._implied import held_dtype
+
+                    dtype = held_dtype(
+                        spec, variable, {s.arg.name: s.value for s in slots}
+                    )
                 if dtype is None:
                     peers = [s.value for s in literals if s.type_variable == variable]
                     dtype = known[variable] = _choose(spec, slot, peers)
@@ -71,10 +78,15 @@ def resolve(
         tuple([slot.dtype for slot in arg_slots]) if arg.is_list else arg_slots[0].dtype
         for arg, arg_slots in zip(spec.inputs, by_arg, strict=True)
     ]
-    binding = bind(spec, dtypes, given)
-    if "func" in spec.attr_kinds:
-        _check_captures(binding, inputs)
     values = [slot.value for slot in slots]
+    if "func" in spec.attr_kinds:
+        _check_captures(spec, given, inputs)
+    if spec.reads_handles:
+        from opwright._calls._implied import bind_with_implied
+
+        binding = bind_with_implied(spec, scope, dtypes, given, values)
+    else:
+        binding = bind(spec, dtypes, given)
     return binding, values, [x for x in enumerate(values) if isinstance(x[1], Constant)]
 
 
@@ -90,12 +102,16 @@ def to_input(
     return operand
 
 
-def _check_captures(binding: Binding, inputs: Sequence[Any]) -> None:
+def _check_captures(
+    spec: OpSpec, attrs: Mapping[str, Any], inputs: Sequence[Any]
+) -> None:
     """Checks that what each function captured stands where the op hands it on."""
-    spec = binding.spec
     pairs = zip(spec.inputs, inputs, strict=True)
     lists = {arg.label: list(value) for arg, value in pairs if arg.type_list_attr}
-    for function in binding.functions:
+    items = (
+        x for each in attrs.values() for x in (each if type(each) is tuple else [each])
+    )
+    for function in (item for item in items if isinstance(item, FunctionValue)):
         captures = [*function.captures]
         start, place = -len(captures), "at the end of"
         # This op's list goes on with the output gradients.

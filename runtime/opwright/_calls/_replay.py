@@ -27,7 +27,8 @@ def replay(
         ]:
             placed = placed.with_control_dependencies(controls)
         inputs = [values[edge] for edge in op._input_edges()]
-        outputs = apply(FlatOutputs, op._with_functions(), placed, inputs, op.name)
+        binding = op._with_functions()
+        outputs = apply(FlatOutputs, binding, placed, inputs, op.name, checks=False)
         values.update((Edge(op, position), x) for position, x in enumerate(outputs))
         done[op] = outputs.op
     return values

@@ -1,5 +1,15 @@
 """Works out shapes from the rules that wrappers carry. It needs no TensorFlow."""
 
+from opwright._inference._components import (
+    Component,
+    Elements,
+    differ,
+    held_by,
+    holding,
+    spell_elements,
+    spell_handle,
+)
+from opwright._inference._equations import equations_of
 from opwright._inference._facts import (
     UNKNOWN,
     Fact,
@@ -8,9 +18,10 @@ from opwright._inference._facts import (
     named,
     narrowed,
     renewed,
+    without_shapes,
 )
-from opwright._inference._rules import Inference, check, infer, prepare
-from opwright._inference._sizes import Mismatch, spell
+from opwright._inference._rules import Inference, check, infer, prepare, solve
+from opwright._inference._sizes import HandleMismatch, Mismatch, spell
 from opwright._inference._syntax import Case, Condition, RuleError, Term, parse
 from opwright._inference._terms import names_in
 from opwright._inference.functions import BY_NAME as FUNCTIONS
@@ -20,8 +31,11 @@ __all__ = [
     "FUNCTIONS",
     "UNKNOWN",
     "Case",
+    "Component",
     "Condition",
+    "Elements",
     "Fact",
+    "HandleMismatch",
     "Inference",
     "Mismatch",
     "RuleError",
@@ -29,6 +43,10 @@ __all__ = [
     "anonymous",
     "check",
     "constant",
+    "differ",
+    "equations_of",
+    "held_by",
+    "holding",
     "infer",
     "join",
     "named",
@@ -37,5 +55,9 @@ __all__ = [
     "parse",
     "prepare",
     "renewed",
+    "solve",
     "spell",
+    "spell_elements",
+    "spell_handle",
+    "without_shapes",
 ]

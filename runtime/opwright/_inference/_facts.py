@@ -15,10 +15,18 @@ MOST_ELEMENTS = 256
 
 
 class Contents(NamedTuple):
-    """The shapes that a resource or a variant holds, and a TensorList's length."""
+    """What a resource or a variant holds.
+
+    Attributes:
+        length: That of a TensorList.
+        kind: Such as "Table"; empty if it is unknown.
+        dtypes: One for each component; None if even their number is unknown.
+    """
 
     shapes: tuple[Dims, ...]
     length: Size = None
+    kind: str = ""
+    dtypes: tuple[type[DType] | None, ...] | None = None
 
 
 class Fact(NamedTuple):
@@ -114,12 +122,23 @@ def join(a: Fact, b: Fact) -> Fact:
     if a == b:
         return a
     value = _sizes.common(a.value, b.value) if a.shape == b.shape else None
-    holds = None
-    if a.holds and b.holds and len(a.holds.shapes) == len(b.holds.shapes):
-        shapes = tuple(map(_sizes.common, a.holds.shapes, b.holds.shapes))
-        length = a.holds.length if a.holds.length == b.holds.length else None
-        holds = Contents(shapes, length)
+    holds = a.holds and b.holds and _join_contents(a.holds, b.holds)
     return Fact(_sizes.common(a.shape, b.shape), value, holds)
+
+
+def _join_contents(a: Contents, b: Contents) -> Contents:
+    is_alike = len(a.shapes) == len(b.shapes)
+    return Contents(
+        tuple(map(_sizes.common, a.shapes, b.shapes)) if is_alike else (),
+        a.length if a.length == b.length else None,
+        a.kind if a.kind == b.kind else "",
+        a.dtypes if a.dtypes == b.dtypes else None,
+    )
+
+
+def without_shapes(handle: Fact) -> Fact:
+    """Only the kind of a handle, and the dtypes that it holds."""
+    return Fact(holds=handle.holds and handle.holds._replace(shapes=(), length=None))
 
 
 def narrowed(fact: Fact, shape: Shape) -> Fact:
@@ -171,7 +190,7 @@ def _map_symbols(fact: Fact, change: Callable[[Symbol], Size]) -> Fact:
     def each(sizes: Sizes | None) -> Sizes | None:
         return sizes and tuple(map(one, sizes))
 
-    holds = fact.holds and Contents(
-        tuple(map(each, fact.holds.shapes)), one(fact.holds.length)
+    holds = fact.holds and fact.holds._replace(
+        shapes=tuple(map(each, fact.holds.shapes)), length=one(fact.holds.length)
     )
     return Fact(each(fact.shape), each(fact.value), holds, fact.real)

@@ -8,10 +8,12 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright._inference import _patterns, _sizes, _syntax
+from opwright._inference._components import Elements, holding
+from opwright._inference._equations import equations_of
 from opwright._inference._facts import UNKNOWN, Fact, Facts, anonymous, is_small, named
 from opwright._inference._sizes import Size, Sizes, Symbol
 from opwright._inference._syntax import Case, Condition, RuleError, Term
-from opwright._inference._terms import Getter, Node, Terms
+from opwright._inference._terms import Callees, Getter, Node, Terms, no_callee
 
 if TYPE_CHECKING:
     from opwright._schema._spec import ArgSpec, OpSpec
@@ -27,6 +29,7 @@ _COMPARISONS = {"==": operator.eq, "!=": operator.ne, ">": operator.gt}
 def check(rule: str, spec: OpSpec) -> None:
     """Raises a `RuleError` unless the rule is well formed and fits the op."""
     _compile(rule, spec)
+    equations_of(rule, spec)
 
 
 def infer(
@@ -36,18 +39,34 @@ def infer(
     return prepare(rule, spec, attrs)(tuple(inputs))
 
 
-def prepare(rule: str, spec: OpSpec, attrs: Mapping[str, Any]) -> Inference:
-    """`infer` for all nodes with these attrs. An empty rule gives unknown outputs."""
+def solve(
+    spec: OpSpec, attrs: Mapping[str, Any], inputs: Facts, callee: Callees
+) -> Mapping[str, Elements]:
+    """The components that the op's equations give each attr in them, or a `Mismatch`."""
+    node = Node(inputs, _spans(spec, attrs)[0], attrs, callee)
+    return equations_of(spec.shape_rule, spec).solve(node).attrs
+
+
+def prepare(
+    rule: str, spec: OpSpec, attrs: Mapping[str, Any], callee: Callees = no_callee
+) -> Inference:
+    """`infer` for all nodes with these attrs. An empty rule gives unknown outputs.
+
+    Args:
+        callee: Gives what applies the function in an attr, for the rule's equations.
+    """
     counts = [_count(arg, attrs) for arg in spec.outputs]
     cases = _compile(rule, spec) if rule else ()
     case = next((case for case in cases if case.applies(attrs)), None)
-    if case is None:
-        unknown = (UNKNOWN,) * sum(counts)
+    equations = equations_of(rule, spec) if spec.has_kinds or "|" in rule else None
+    unknown = (UNKNOWN,) * sum(counts)
+    if case is None and equations is None:
         return lambda inputs: unknown
 
-    spans, end = {}, 0
-    for arg in spec.inputs:
-        spans[arg.name] = range(end, end := end + _count(arg, attrs))
+    spans, end = _spans(spec, attrs)
+    args = [
+        a for a, count in zip(spec.outputs, counts, strict=True) for _ in range(count)
+    ]
     outputs = [
         (arg.is_ref, dtype.name)
         for arg, count in zip(spec.outputs, counts, strict=True)
@@ -62,13 +81,24 @@ def prepare(rule: str, spec: OpSpec, attrs: Mapping[str, Any]) -> Inference:
 
     def work_out(inputs: tuple[Fact, ...]) -> tuple[tuple[Fact, ...], bool]:
         if len(inputs) != end:
-            return (UNKNOWN,) * len(outputs), False
-        if not case.reads_reals:
+            return unknown, False
+        if not (case and case.reads_reals):
             # Or else each new literal would cost a whole run of the rule.
             inputs = tuple([f if f.real is None else _SCALAR for f in inputs])
             if result := remembered.get(inputs):
                 return result
-        found = case.run(Node(inputs, spans, attrs), counts)
+        node = Node(inputs, spans, attrs, callee)
+        held = equations.solve(node).outputs if equations else {}
+        found = case.run(node, counts) if case else unknown
+        if equations:
+            found = [
+                (
+                    holding(f, arg.handle, held.get(arg.name))
+                    if arg.handle or arg.name in held
+                    else f
+                )
+                for f, arg in zip(found, args, strict=True)
+            ]
         facts = tuple([_fit(f, *out) for f, out in zip(found, outputs, strict=True)])
         if len(remembered) >= _MOST_REMEMBERED:
             remembered.clear()
@@ -84,6 +114,14 @@ def prepare(rule: str, spec: OpSpec, attrs: Mapping[str, Any]) -> Inference:
         return tuple([fact if is_ref else named(fact) for fact, (is_ref, _) in pairs])
 
     return run
+
+
+def _spans(spec: OpSpec, attrs: Mapping[str, Any]) -> tuple[dict[str, range], int]:
+    """The indices of each input's tensors, and the number of all."""
+    spans, end = {}, 0
+    for arg in spec.inputs:
+        spans[arg.name] = range(end, end := end + _count(arg, attrs))
+    return spans, end
 
 
 def _count(arg: ArgSpec, attrs: Mapping[str, Any]) -> int:
@@ -147,7 +185,7 @@ class _Case:
     def applies(self, attrs: Mapping[str, Any]) -> bool:
         return self._test is None or bool(self._test(Node((), {}, attrs)))
 
-    def run(self, node: Node, counts: Sequence[int]) -> list[Fact]:
+    def run(self, node: Node, counts: Sequence[int]) -> Facts:
         for pattern in self._patterns:
             pattern.match(node)
         for pattern in self._patterns:

@@ -45,6 +45,10 @@ class Mismatch(Exception):
         self.inputs = tuple(sorted(set(inputs)))
 
 
+class HandleMismatch(Mismatch):
+    """A handle of the wrong kind, or one that holds something else than a call takes."""
+
+
 def new_symbol() -> Symbol:
     return Symbol(1, (next(_atoms),))
 
@@ -54,6 +58,11 @@ def spell(dims: Dims) -> str:
     if dims is None:
         return "[...]"
     return f"[{', '.join(str(d) if isinstance(d, int) else '?' for d in dims)}]"
+
+
+def anonymous(dims: Dims) -> Dims:
+    """The shape without identities for its unknown sizes."""
+    return dims and tuple([size if isinstance(size, int) else None for size in dims])
 
 
 def known(sizes: Ints) -> tuple[int, ...] | None:

@@ -11,7 +11,7 @@ _MOST_CHARACTERS = 4000
 _MOST_DEPTH = 20
 _TOKEN = re.compile(
     r"""\s*(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)|(?P<number>[0-9]{1,18})
-    |"(?P<text>[A-Za-z0-9_ .-]*)"|(?P<sign>->|\.\.\.|//|==|!=|[][(),:;*#$@?+/>-])|(?P<other>\S))""",
+    |"(?P<text>[A-Za-z0-9_ .-]*)"|(?P<sign>->|\.\.\.|//|==|!=|[][(),:;*#$@?+/>|=-])|(?P<other>\S))""",
     re.VERBOSE,
 )
 
@@ -71,9 +71,23 @@ class _Token(NamedTuple):
     offset: int
 
 
-@lru_cache(maxsize=4096)
+# The sides of an equation.
+Equation: TypeAlias = tuple[Term, ...]
+
+
 def parse(text: str) -> tuple[Case, ...]:
-    """The cases of a rule, or a `RuleError`. Ops with equal rules share the result."""
+    """The cases of a rule, or a `RuleError`. A rule of equations alone has none."""
+    return _parse(text)[0]
+
+
+def parse_equations(text: str) -> tuple[Equation, ...]:
+    """The equations after a rule's `|`, or a `RuleError`."""
+    return _parse(text)[1] if text else ()
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> tuple[tuple[Case, ...], tuple[Equation, ...]]:
+    # Ops with equal rules share the result.
     if len(text) > _MOST_CHARACTERS:
         raise RuleError(f"a rule may have {_MOST_CHARACTERS} characters at most", 0)
     return _Parser(text).rule()
@@ -116,14 +130,28 @@ class _Parser:
             items.append(item())
         return tuple(items)
 
-    def rule(self) -> tuple[Case, ...]:
+    def rule(self) -> tuple[tuple[Case, ...], tuple[Equation, ...]]:
+        cases = () if self._next.kind == "|" else self._cases()
+        equations: list[Equation] = []
+        while self._take("," if equations else "|"):
+            equations.append(self._equation())
+        self._expect("end", "',' or the end of the rule")
+        return cases, tuple(equations)
+
+    def _equation(self) -> Equation:
+        sides = [self._atom()]
+        while len(sides) == 1 or self._next.kind == "=":
+            self._expect("=")
+            sides.append(self._atom())
+        return tuple(sides)
+
+    def _cases(self) -> tuple[Case, ...]:
         cases = [self._case()]
         while semicolon := self._take(";"):
             if cases[-1].condition is None:
                 problem = "the case before this has no 'if', so no other is reached"
                 raise RuleError(problem, semicolon.offset)
             cases.append(self._case())
-        self._expect("end", "',' or the end of the rule")
         return tuple(cases)
 
     def _case(self) -> Case:
@@ -141,7 +169,7 @@ class _Parser:
             shape = self._atom()
             constraints += [Constraint(subject, shape) for subject in subjects]
         arrow = self._expect("->").offset
-        outputs = self._several(self._atom, ";", "end")
+        outputs = self._several(self._atom, ";", "|", "end")
         return Case(condition, tuple(constraints), outputs, arrow)
 
     def _condition(self) -> Condition:

@@ -5,13 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opwright._inference import _sizes, functions
+from opwright._inference import _sizes
 from opwright._inference._facts import Fact, Facts, dims_of
 from opwright._inference._sizes import Dims, Mismatch, Size
 from opwright._inference._syntax import RuleError, Term
+from opwright._inference.functions import BY_NAME
+from opwright._inference.functions.values import count_up
 
 if TYPE_CHECKING:
-    from opwright._schema._spec import ArgSpec, OpSpec
+    from opwright._inference._components import Callee
+    from opwright._schema._spec import ArgSpec, AttrSpec, OpSpec
+
+
+Callees: TypeAlias = Callable[["AttrSpec"], "Callee"]
+
+
+def no_callee(attr: AttrSpec) -> Callee:
+    """For where an op's functions are out of reach, so that nothing is known of them."""
+    return lambda arguments: None
 
 
 class Node:
@@ -22,14 +33,20 @@ class Node:
         inputs: Their facts, with whatever more the rule's patterns have told.
         names: A size or a run of sizes for each name.
         origins: The input tensor, and the axis, that each name was matched on.
+        callee: Gives what applies the function in an attr.
     """
 
-    __slots__ = ("attrs", "inputs", "names", "origins", "spans")
+    __slots__ = ("attrs", "callee", "inputs", "names", "origins", "spans")
 
     def __init__(
-        self, inputs: Facts, spans: Mapping[str, range], attrs: Mapping[str, Any]
+        self,
+        inputs: Facts,
+        spans: Mapping[str, range],
+        attrs: Mapping[str, Any],
+        callee: Callees = no_callee,
     ) -> None:
         self.inputs, self.spans, self.attrs = list(inputs), spans, attrs
+        self.callee = callee
         self.names: dict[str, Any] = {}
         self.origins: dict[str, tuple[int, str, int]] = {}
 
@@ -64,6 +81,7 @@ _DESCRIPTIONS = {
     "Texts": "a list of strings",
     "Tensor": "a tensor attr",
     "DataType": "a dtype",
+    "Elements": "a list of components",
     "$": "an input's value",
     "?": "an unknown",
 }
@@ -130,6 +148,8 @@ class Terms:
         matched: The kind of each name that a pattern gives a meaning.
         reads_reals: Whether the values of float constants matter.
     """
+
+    functions: Mapping[str, Callable[..., Any]] = BY_NAME
 
     def __init__(self, spec: OpSpec) -> None:
         self.spec = spec
@@ -252,11 +272,11 @@ class Terms:
         return get
 
     def _call(self, term: Term) -> tuple[str, Getter]:
-        function = functions.BY_NAME.get(term.word)
+        function = self.functions.get(term.word)
         if function is None:
-            hint = _suggestion(term.word, [*functions.BY_NAME])
+            hint = _suggestion(term.word, [*self.functions])
             raise RuleError(f"there is no function '{term.word}'{hint}", term.offset)
-        self.reads_reals |= function is functions.values.count_up
+        self.reads_reals |= function is count_up
         kinds = dict(function.__annotations__)
         result = kinds.pop("return")
         least = len(kinds) - len(function.__defaults__ or ())
@@ -279,6 +299,6 @@ class Terms:
             try:
                 return function(*arguments)
             except Mismatch as mismatch:
-                raise Mismatch(mismatch.problem, node.sources(names)) from None
+                raise type(mismatch)(mismatch.problem, node.sources(names)) from None
 
         return get

@@ -60,6 +60,8 @@ class Environment(ABC, Unpicklable):
     _shortcut: Callable[..., Any] | None = None
     # Infers a new operation's shapes before anything is added, and gives any mismatch.
     _check: Callable[[Any, Operation, Sequence[Any]], object] | None = None
+    # Whether `_check` reports any shapes that cannot fit, and not only a handle's.
+    _checks_shapes = False
     # Whether shapes that cannot fit are an error, and not a warning.
     _is_strict = True
 
@@ -76,6 +78,16 @@ class Environment(ABC, Unpicklable):
 
     @abstractmethod
     def _static_shape(self, operand: Operand[Any]) -> Shape: ...
+
+    def _follow_handles(self, op: Operation, inputs: Sequence[Any]) -> object:
+        """With no `_check`: notes what a new op's handles hold, and gives any mismatch."""
+        if self._keeps_operands:
+            return (
+                None  # The node cannot run, and gets its facts if they are asked for.
+            )
+        from opwright._ir._handles import follow_handles
+
+        return follow_handles(op, inputs)
 
     def _known_shape(self, operand: Operand[Any]) -> Shape:
         """As much of the static shape as is known without waiting."""

@@ -10,18 +10,26 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeAlias
 
 from opwright._inference import (
     UNKNOWN,
+    Component,
+    Elements,
     Fact,
+    HandleMismatch,
     Inference,
     Mismatch,
+    differ,
     join,
     named,
     narrowed,
     prepare,
     renewed,
+    solve,
+    spell_elements,
+    without_shapes,
 )
 from opwright._ir._edge import Edge
 from opwright._ir._environment import Environment
@@ -32,6 +40,7 @@ from opwright._ir._operation import Operation
 from opwright._ir._undo import on_undo
 from opwright._ir._versions import SCALAR_PLACEHOLDERS_SINCE
 from opwright._schema._binding import Binding, keep
+from opwright._schema._spec import AttrSpec
 from opwright._schema._walk import walk
 
 Facts: TypeAlias = tuple[Fact, ...]
@@ -52,6 +61,8 @@ def fact_of(operand: Operand[Any]) -> Fact:
         if op._facts is None:
             settle([op])
         return (op._facts or ())[operand._index]
+    if op._facts and operand._dtype._kind == "opaque":
+        return op._facts[operand._index]
     if op.type in ("Const", "VarHandleOp"):
         return rule_of(op._binding)(())[0]
     return named(Fact.of(environment._known_shape(operand)))
@@ -89,7 +100,10 @@ def infer_new_node(
         known = x.op and x.op._facts
         found.append(known[x._index] if known else input_fact(x))
     facts = tuple(found)
-    if binding.spec.name not in _NOT_BY_RULE_ALONE:
+    if (
+        binding.spec.name not in _NOT_BY_RULE_ALONE
+        and not binding.spec.applies_functions
+    ):
         try:
             op._facts = (binding.prepared.get(Fact) or rule_of(binding))(facts)
             return None
@@ -120,6 +134,19 @@ def hand_on_fact(operand: Operand[Any], stand_in: Operand[Any]) -> None:
         operand.op._stand_ins += (stand_in,)
 
 
+def hand_on_kind(handle: Operand[Any], parameter: Operand[Any]) -> None:
+    """Gives a loop's parameter the kind and the dtypes of the handle that it starts as.
+
+    A body that does not fit these fails in its first step. Shapes may change later.
+    """
+    set_fact(parameter, without_shapes(fact_of(handle)))
+
+
+def note_handle(handle: Operand[Any], fact: Fact) -> None:
+    """Records what a computed handle holds, where TensorFlow has made it."""
+    handle.op._facts = (fact,)
+
+
 def set_fact(operand: Operand[Any], fact: Fact) -> None:
     """Records a fact about an operand that inference cannot see."""
     fact_of(operand)
@@ -147,6 +174,14 @@ def infer(environment: Environment, binding: Binding, inputs: Facts) -> Outcome:
     return _Query().infer(environment, binding, inputs)
 
 
+def solve_equations(
+    environment: Environment, binding: Binding, inputs: Facts
+) -> Mapping[str, Elements]:
+    """The components that the op's rule gives each attr of dtypes or shapes, or a `Mismatch`."""
+    callee = partial(_Query().callee, environment, binding)
+    return solve(binding.spec, binding.attrs, inputs, callee)
+
+
 class _Query:
     """One piece of inference, with what it has spent on functions."""
 
@@ -166,6 +201,11 @@ class _Query:
             elif flow and (functions := _functions(graph, binding)):
                 form = {"call": self._call, "branch": self._branch, "loop": self._loop}
                 facts, mismatch = form[flow.kind](functions, inputs)
+            elif binding.spec.applies_functions:
+                # Not kept with the binding, which a copy of the graph may share.
+                spec, callee = binding.spec, partial(self.callee, graph, binding)
+                rule = prepare(spec.shape_rule, spec, binding.attrs, callee)
+                return rule(inputs), None
             else:
                 return rule_of(binding)(inputs), None
         except Mismatch as mismatch_found:
@@ -273,6 +313,31 @@ class _Query:
             outcome = keep(body._outcomes, arguments, (facts, _first_mismatch(found)))
         return renewed(outcome[0], arguments), outcome[1]
 
+    def callee(
+        self, graph: Environment, binding: Binding, attr: AttrSpec
+    ) -> Callable[[Elements], Elements]:
+        """What applies the function in an attr to components, as a dataset op does."""
+        value = binding.attrs[attr.name]
+        function = value if isinstance(value, Function) else graph._function(value.name)
+        if function is None or function._is_generic:
+            return lambda arguments: None
+        takes = tuple(map(Component, function._all_input_dtypes))
+
+        def apply(arguments: Elements) -> Elements:
+            if differ(takes, arguments):
+                raise HandleMismatch(
+                    f"'{attr.label}' takes {spell_elements(takes)}, but the op gives it "
+                    f"{spell_elements(arguments)}"
+                )
+            given = tuple(x.fact for x in arguments or takes)
+            facts, mismatch = self._results(function, given)
+            if mismatch:
+                raise HandleMismatch(mismatch.problem)
+            dtypes = function.output_dtypes
+            return tuple(map(Component, dtypes, facts or [UNKNOWN] * len(dtypes)))
+
+        return apply
+
     def _call(self, functions: Sequence[Function], inputs: Facts) -> Outcome:
         return self._results(functions[0], inputs)
 
@@ -325,5 +390,6 @@ def _first_mismatch(outcomes: Mapping[Operation, Outcome]) -> Mismatch | None:
     """The first mismatch that a call's arguments cause. Others were reported in tracing."""
     for op, (_, mismatch) in outcomes.items():
         if mismatch and not (op._origin and op._mismatch):
-            return Mismatch(f"in its function, at {op._where()}: {mismatch.problem}")
+            problem = f"in its function, at {op._where()}: {mismatch.problem}"
+            return type(mismatch)(problem)
     return None

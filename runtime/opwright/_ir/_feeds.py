@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from opwright._inference import Fact, join, spell
+from opwright._inference import Fact, equations_of, join, spell
 from opwright._ir._edge import Edge
 from opwright._ir._facts import fact_of, fact_of_edge, infer
 from opwright._ir._graph import BaseGraph
@@ -16,6 +16,7 @@ from opwright._ir._op_kinds import CONTROL_FLOW
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._schema._errors import Misfit
+from opwright._schema._shapes import UNKNOWN_RANK
 
 
 class FeedCheck:
@@ -100,6 +101,11 @@ def _with_and_without(
         return iter(())  # Nothing is inferred for an op that no package has.
     if op.type in CONTROL_FLOW and "output_shapes" in binding.attrs:
         binding = binding.changed(output_shapes=())  # It repeats what was inferred.
+    spec = binding.spec
+    implied = equations_of(spec.shape_rule, spec).implied
+    if repeated := [name for name in implied if spec.attrs[name].kind == "shape"]:
+        unknown = {x: (UNKNOWN_RANK,) * len(binding.attrs[x]) for x in repeated}
+        binding = binding.changed(**unknown)
     inputs = [(x, fact_of_edge(x)) for x in op._input_edges()]
     whole = tuple(fact for _, fact in inputs)
     blind = tuple(

@@ -92,10 +92,15 @@ class Function(FunctionValue, Unpicklable, Generic[_P, _R_co]):
         return any(arg.type not in BY_ENUM or arg.number_attr for arg in args)
 
     @cached_property
+    def _all_input_dtypes(self) -> tuple[type[DType], ...]:
+        """The dtypes of its parameters, and then of its captures."""
+        return tuple(BY_ENUM[arg.type] for arg in self._definition.signature.input_arg)
+
+    @cached_property
     def input_dtypes(self) -> tuple[type[DType], ...]:
         """The dtype of each parameter. Captures are not among the parameters."""
-        args = self._definition.signature.input_arg
-        return tuple(BY_ENUM[a.type] for a in args[: len(args) - len(self.captures)])
+        dtypes = self._all_input_dtypes
+        return dtypes[: len(dtypes) - len(self.captures)]
 
     @cached_property
     def output_dtypes(self) -> tuple[type[DType], ...]:

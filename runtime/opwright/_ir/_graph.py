@@ -58,6 +58,7 @@ class BaseGraph(Environment):
 
     _keeps_operands = True
     _is_elsewhere = "is not in this graph"
+    _checks_shapes = True
 
     def __init__(
         self, library: Library, *, producer: int = PRODUCER, strict: bool = True

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from opwright._inference import Fact, Mismatch, narrowed, spell
+from opwright._inference import (
+    Fact,
+    HandleMismatch,
+    Mismatch,
+    narrowed,
+    spell,
+    spell_handle,
+)
 from opwright._ir._facts import (
     input_fact,
     settle,
@@ -26,11 +33,15 @@ _MOST_INPUTS_SHOWN = 6
 def report(scope: Scope, op: Operation, inputs: Sequence[Any]) -> None:
     """Raises a node's mismatch, or warns of it where the scope is lenient."""
     assert op._mismatch
-    lines = [
-        f"{op._binding.spec}: {op._mismatch.problem}.",
-        *_describe_inputs(op._binding, inputs, op._mismatch),
-    ]
-    _complain(scope, lines)
+    _complain(scope, describe_mismatch(op._binding, inputs, op._mismatch))
+
+
+def describe_mismatch(
+    binding: Binding, inputs: Sequence[Any], mismatch: Mismatch
+) -> list[str]:
+    """The lines of a message: what does not fit, and where the inputs come from."""
+    details = _describe_inputs(binding, inputs, mismatch)
+    return [f"{binding.spec}: {mismatch.problem}.", *details]
 
 
 def check_assigned(scope: Scope, variable: str, shape: Shape, value: Any) -> bool:
@@ -87,7 +98,9 @@ def _describe_inputs(
     for index in (mismatch.inputs or range(len(inputs)))[:_MOST_INPUTS_SHOWN]:
         value, fact = inputs[index], input_fact(inputs[index])
         line = f"'{labels[index]}' has the shape {spell(fact.shape)}"
-        if fact.held is not None:
+        if isinstance(mismatch, HandleMismatch) and (handle := spell_handle(fact)):
+            line = f"'{labels[index]}' is {handle}"
+        elif fact.held is not None:
             line = f"'{labels[index]}' holds a value of the shape {spell(fact.held)}"
         elif fact.value is not None and len(fact.value) <= _MOST_INPUTS_SHOWN:
             elements = spell(fact.value)

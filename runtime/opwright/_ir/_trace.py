@@ -54,6 +54,7 @@ class OpenBody(FunctionBody):
         self._is_open = True
         if isinstance(graph, BaseGraph):
             self._is_strict, self._check = graph._is_strict, graph._check
+            self._checks_shapes = graph._checks_shapes
         self._depth: int = getattr(graph, "_depth", 0) + 1
         if self._depth > MOST_NESTED_FUNCTIONS:
             raise ArgumentError(
@@ -66,9 +67,15 @@ class OpenBody(FunctionBody):
         self.parameters.append(self._placeholder(dtype, name))
         return self.parameters[-1]
 
+    def skip_checks(self) -> None:
+        """Accepts nodes that cannot run, as in a branch that is never taken."""
+        self._check, self._checks_shapes = None, False
+
     def skip_shape_checks(self) -> None:
-        """Accepts nodes whose shapes cannot fit, as in a branch that is never taken."""
-        self._check = None
+        """Accepts nodes whose shapes cannot fit, but no mistake with a handle."""
+        from opwright._ir._handles import check_handles
+
+        self._check, self._checks_shapes = check_handles, False
 
     @contextmanager
     def tracing(self) -> Iterator[None]:

@@ -220,7 +220,9 @@ def held_to_shape(
 
     if fits(input_fact(value).static_shape, shape):
         return value
-    if scope._environment._check and not check_assigned(scope, name, shape, value):
+    if scope._environment._checks_shapes and not check_assigned(
+        scope, name, shape, value
+    ):
         return value
     ensure, attrs = _builtin_ops.get("EnsureShape"), {"shape": shape}
     checked: Operand[Any] = build(ensure, scope._replace(_name=None), (value,), attrs)

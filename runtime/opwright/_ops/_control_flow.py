@@ -132,10 +132,10 @@ def while_loop(
     dtypes = tuple(value._dtype for value in values)
     nesting = dtypes[0] if is_single else _nesting.Nest(tuple, dtypes)
     with blaming("while_loop", "cond"):
-        cond_trace = _trace(ops, cond, dtypes, is_loop=True)
+        cond_trace = _trace(ops, cond, dtypes, loop_values=values)
         _check_nesting(cond_trace, Bool, "")
     with blaming("while_loop", "body"):
-        body_trace = _trace(ops, body, dtypes, is_loop=True)
+        body_trace = _trace(ops, body, dtypes, loop_values=values)
         if len(dtypes) != 1 or body_trace.nesting is not dtypes[0]:
             _check_nesting(body_trace, nesting, ", like 'initial'")
     counter, maximum = body_trace.parameters[:2]
@@ -194,7 +194,7 @@ def _trace(
     dtypes: Sequence[type[DType]],
     shapes: Sequence[Shape] | None = None,
     *,
-    is_loop: bool = False,
+    loop_values: Sequence[Any] | None = None,
     may_run: bool = True,
 ) -> Trace:
     """Traces a function, with `shapes`, or else a branch or a part of a loop."""
@@ -205,14 +205,19 @@ def _trace(
     except TypeError:
         operands = f" and then operands of {list(dtypes)}" if dtypes else ""
         raise Misfit(f"it must take an `Ops`{operands}") from None
-    own = (Int32, Int32) if is_loop else ()
+    own = () if loop_values is None else (Int32, Int32)
     trace = Trace(ops._scope, getattr(fn, "__name__", ""), (*own, *dtypes))
-    if not may_run or (
-        shapes is None and not isinstance(ops._scope._environment, BaseGraph)
-    ):
+    if not may_run:
+        trace.skip_checks()
+    elif shapes is None and not isinstance(ops._scope._environment, BaseGraph):
         # The shapes are those of this one call, which may be why it skips this body.
         trace.skip_shape_checks()
     arguments = trace.parameters[len(own) :]
+    for index, value in enumerate(loop_values or ()):
+        if value._dtype._kind == "opaque":
+            from opwright._ir._facts import hand_on_kind
+
+            hand_on_kind(value, arguments[index])
     for index, shape in enumerate(shapes or ()):
         if shape is not UNKNOWN_RANK:
             # Not only declared but checked, so that it holds whatever a caller passes.

@@ -75,12 +75,16 @@ def _outside(spec: OpSpec, body: OpenBody, arg: Any, value: object) -> object:
 
 
 def _assignment_of_the_declared_shape(spec: OpSpec, *call: Any) -> _Call:
+    from opwright._inference import held_by
     from opwright._ir._facts import fact_of
 
     scope, (handle, value), attrs, name = call
     if isinstance(handle, Operand) and not attrs.get("validate_shape"):
+        held = held_by(fact_of(handle))
+        # The op's rule refuses an operand of another dtype, and names both sides.
+        dtype = held[0].dtype if held and not isinstance(value, Operand) else None
         try:
-            value = to_input(scope, value, None, spec.inputs[1].name)
+            value = to_input(scope, value, dtype, spec.inputs[1].name)
         except Misfit as misfit:
             raise spec.error(spec.inputs[1].label, misfit) from None
         value = held_to_shape(scope, handle.op.name, fact_of(handle).held_shape, value)

@@ -67,6 +67,17 @@ class Binding:
     def functions(self) -> tuple[Any, ...]:
         return tuple(f for f in self.values_of("func") if isinstance(f, FunctionValue))
 
+    @cached_property
+    def gives_handles(self) -> bool:
+        """Whether an output is a resource or a variant."""
+        return any(dtype._kind == "opaque" for dtype in self.output_dtypes)
+
+    @cached_property
+    def has_handles(self) -> bool:
+        """Whether an input or an output is a resource or a variant."""
+        taken = (dtype for arg in self.spec.inputs for dtype in self.dtypes(arg))
+        return self.gives_handles or any(dtype._kind == "opaque" for dtype in taken)
+
     def changed(self, **attrs: Any) -> Binding:
         """The same op with other checked values for some attrs."""
         return Binding(self.spec, {**self.attrs, **attrs})

@@ -210,6 +210,10 @@ class OpSpec:
             if name
         )
         self.has_plain_inputs = not any(a.is_list or a.is_ref for a in self.inputs)
+        self.has_kinds = any(arg.handle for arg in (*self.inputs, *self.outputs))
+        # Whether a call's checks, or its literals' dtypes, depend on what its handles hold.
+        self.reads_handles = "|" in shape or any(arg.handle for arg in self.inputs)
+        self.takes_plain_tensors = self.has_plain_inputs and not self.reads_handles
         self.has_refs = any(arg.is_ref for arg in (*self.inputs, *self.outputs))
         self.makes_resource = "shared_name" in self.attrs and any(
             arg.dtype is _dtypes.Resource for arg in self.outputs
@@ -219,6 +223,8 @@ class OpSpec:
             (x for x in ("shared_name", "frame_name") if x in self.attrs), ""
         )
         self.attr_kinds = frozenset(attr.kind for attr in self.attrs.values())
+        # Whether its rule looks into its functions, as that of a dataset's `map` does.
+        self.applies_functions = "func" in self.attr_kinds and "apply(" in shape
         self.has_heavy_attrs = not self.attr_kinds.isdisjoint(("tensor", "func"))
         # What calls with the same dtypes and attrs share, and those that are yet more alike.
         self.bindings: dict[Hashable, Binding] = {}

@@ -122,6 +122,11 @@ def shortcut(
     return run
 
 
+def flat_element_specs(dataset: Any) -> list[Any]:
+    """A `TensorSpec` for each tensor that a `tf.data.Dataset` puts in an element."""
+    return [*map(tf.TensorSpec, dataset._flat_shapes, dataset._flat_types)]
+
+
 def data_type_of(value: Any) -> int | None:
     """The `DataType` of a tensor or variable that the fast path takes as it is."""
     if type(value) is ops.EagerTensor:

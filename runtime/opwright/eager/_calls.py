@@ -42,7 +42,13 @@ def prepare(binding: Binding) -> Run:
 
 def shortcut(plan: Plan, call: Run, eager: Environment) -> Callable[..., Any]:
     """What `build` calls in place of `apply`, for a plan that has been applied before."""
-    if not isinstance(call, _Call) or plan.binding.spec.has_heavy_attrs:
+    binding = plan.binding
+    # Only `apply` notes what a new handle holds.
+    if (
+        not isinstance(call, _Call)
+        or binding.spec.has_heavy_attrs
+        or binding.gives_handles
+    ):
         return lambda *arguments: None
     # No tape can watch a literal, so its tensor may serve every call.
     with tf.init_scope(), tf.device("/device:CPU:0"):
@@ -53,7 +59,7 @@ def shortcut(plan: Plan, call: Run, eager: Environment) -> Callable[..., Any]:
             for index, c in plan.constants
         }
     run = _adapter.shortcut(plan, constants, call.stated, eager)
-    if passes_handles(plan.binding):
+    if passes_handles(binding):
         return lambda *arguments: None if _resources.OWNERS else run(*arguments)
     return run
 

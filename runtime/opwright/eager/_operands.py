@@ -19,7 +19,7 @@ from opwright._schema._dtypes import DType
 from opwright._schema._errors import Misfit
 from opwright._schema._spec import OpSpec
 from opwright._schema.arrays import numpy_dtype
-from opwright.eager import _adapter
+from opwright.eager import _adapter, _resources
 
 _MOST_ELEMENTS_IN_A_REPR = 8
 _PYTHON_VALUES = frozenset([bool, int, float, str, bytes, list, tuple, np.ndarray])
@@ -65,6 +65,8 @@ def adopt(value: object, scope: Scope) -> Operand[Any] | None:
         return None
     if isinstance(value, tf.Tensor):
         return wrap(value, scope)
+    if isinstance(value, tf.data.Dataset):
+        return _adopt_dataset(value, scope)
     if isinstance(value, tf.SparseTensor | tf.RaggedTensor):
         raise Misfit(
             f"ops take dense tensors, so pass a {type(value).__name__}'s parts"
@@ -72,6 +74,24 @@ def adopt(value: object, scope: Scope) -> Operand[Any] | None:
     if tf.is_tensor(value) or hasattr(value, "__tf_tensor__"):
         return wrap(tf.convert_to_tensor(value), scope)
     return None
+
+
+def _adopt_dataset(dataset: Any, scope: Scope) -> Operand[Any]:
+    from opwright._inference import Component, Fact, holding
+    from opwright._ir._facts import note_handle
+
+    # A copy, to keep the dataset alive: one from a generator needs its Python objects.
+    operand = wrap(tf.identity(tf.data.experimental.to_variant(dataset)), scope)
+    _resources.keep_with(operand._value, dataset)
+    elements = tuple(
+        Component(
+            _binding_for(spec.dtype).output_dtypes[0],
+            Fact(None if spec.shape.rank is None else tuple(spec.shape)),
+        )
+        for spec in _adapter.flat_element_specs(dataset)
+    )
+    note_handle(operand, holding(Fact(()), "Dataset", elements))
+    return operand
 
 
 def wrap(tensor: Any, scope: Scope) -> Operand[Any]:

@@ -19,6 +19,8 @@ OWNERS: weakref.WeakSet[_Owner] = weakref.WeakSet()
 class _Owner:
     """Frees a resource once no tensor that may hold its handle refers to this."""
 
+    kept: object = None
+
 
 def make(op: Operation, binding: Binding, tensors: list[Any]) -> Sequence[Any]:
     """Runs an op whose binding has a unique `shared_name`.
@@ -36,6 +38,13 @@ def make(op: Operation, binding: Binding, tensors: list[Any]) -> Sequence[Any]:
     for handle in handles:
         hold(handle, {owner})
     return outputs
+
+
+def keep_with(tensor: Any, kept: object) -> None:
+    """Keeps an object for as long as any tensor may hold this handle."""
+    OWNERS.add(owner := _Owner())
+    owner.kept = kept
+    hold(tensor, {owner})
 
 
 def hold(tensor: Any, owners: set[_Owner]) -> None:
