@@ -17,7 +17,7 @@ def extract() -> str:
     specs = [op_class(name)._spec for name in sorted(names)]
     return "".join(
         f"{spec.name}\t{' '.join(spec.shape_rule.split())}\t{_kernels(spec)}\t"
-        f"{text_format.MessageToString(spec.op_def, as_one_line=True)}\n"
+        f"{_handles(spec)}\t{text_format.MessageToString(spec.op_def, as_one_line=True)}\n"
         for spec in specs
     )
 
@@ -25,6 +25,11 @@ def extract() -> str:
 def _kernels(spec: OpSpec) -> str:
     kernels = spec.cpu_kernels or ()
     return "|".join(";".join(map("=".join, kernel.items())) for kernel in kernels)
+
+
+def _handles(spec: OpSpec) -> str:
+    args = (*spec.inputs, *spec.outputs)
+    return " ".join(f"{arg.name}={arg.handle}" for arg in args if arg.handle)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Op, Result
 from opwright_codegen.op_model._quoting import literal_pairs
 from opwright_codegen.op_model._signatures import Signatures, class_parameters
-from opwright_codegen.registry import format_op, without_prose
+from opwright_codegen.registry import format_op, handle_kinds, without_prose
 
 _OP_DEF_WIDTH = 84
 
@@ -172,7 +172,11 @@ def _spec_texts(op: Op, has_no_cpu_kernel: bool) -> dict[str, str]:
 
 
 def _spec_dicts(op: Op) -> dict[str, dict[str, str]]:
-    dicts = {"names": renamed((*op.inputs, *op.attrs)), "defaults": op.changed_defaults}
+    dicts = {
+        "names": renamed((*op.inputs, *op.attrs)),
+        "defaults": op.changed_defaults,
+        "handles": handle_kinds(op.entry),
+    }
     return {keyword: literal_pairs(pairs) for keyword, pairs in dicts.items() if pairs}
 
 

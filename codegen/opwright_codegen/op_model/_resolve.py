@@ -12,7 +12,7 @@ from opwright_codegen._settings import TENSORFLOW_TARGET
 from opwright_codegen.op_model import _names
 from opwright_codegen.op_model._op import Arg, Attr, Op, Package, Result, Role
 from opwright_codegen.op_model._placement import Place, place
-from opwright_codegen.registry import Entry, Registry
+from opwright_codegen.registry import Entry, Registry, handle_kinds
 from opwright_proto.api_def_pb2 import ApiDef
 
 # Snake case can nearly double a name, and a file's name holds 255 bytes.
@@ -118,6 +118,7 @@ def _op(entry: Entry, place: Place) -> Op:
             path=place.endpoints[0].class_path,
             names=labels,
             defaults=defaults,
+            handles=handle_kinds(entry),
         )
     except Misfit as misfit:
         message = f"{entry.op_def.name}: an attr's default cannot be used: {misfit}"

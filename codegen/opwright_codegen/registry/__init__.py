@@ -20,6 +20,7 @@ from opwright_codegen.registry._format import (
     shortest_float32,
     without_prose,
 )
+from opwright_codegen.registry._handles import handle_kinds
 from opwright_codegen.registry._kernel_files import format_kernels, save_kernels
 from opwright_codegen.registry._kernels import (
     DEVICES,
@@ -74,6 +75,7 @@ __all__ = [
     "interpreter",
     "is_cpp",
     "is_library",
+    "handle_kinds",
     "load_registry",
     "quoted",
     "read_message",

@@ -127,7 +127,9 @@ def apply_layer(api: ApiDef, layer: ApiDef) -> list[tuple[str, Fault]]:
                 continue
             item.rename_to = change.rename_to or item.rename_to
             item.description = change.description or item.description
-            if field == "attr" and change.HasField("default_value"):
+            if field != "attr":
+                item.handle = change.handle or item.handle
+            elif change.HasField("default_value"):
                 item.default_value.CopyFrom(change.default_value)
     if layer.cpu_failure:
         del api.cpu_failure[:]
