@@ -27,6 +27,7 @@ class Parameters:
         self.inputs = list(api_def.arg_order)
         self.required = [attr.name for attr in asked if attr.name not in optional]
         self.optional = optional
+        self._with_default = [attr.spec.name for attr in op.from_first_implied]
         self.output_types = [name for name in optional if name in deciding]
         self.options = [name for name in optional if name not in deciding]
 
@@ -41,7 +42,10 @@ class Parameters:
         return self._keywords(self.options)
 
     def _positional(self) -> list[str]:
-        names = [self.names[name] for name in self.inputs + self.required]
+        names = [
+            self.names[name] + "=None" * (name in self._with_default)
+            for name in self.inputs + self.required
+        ]
         return [*names, "*options"] if self.options else names
 
     def _keywords(self, names: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from functools import partial
 from opwright._formats import all_nodes
 from opwright._model._survey import SpecPackage, Survey
 from opwright._schema import OpSpec
-from opwright_codegen.registry import Registry, shape_rule
+from opwright_codegen.registry import Registry, handle_kinds, shape_rule
 from opwright_proto.graph_pb2 import GraphDef
 
 # One attr can ask for any number of outputs, and each of them takes memory.
@@ -30,4 +30,4 @@ def survey(graph: GraphDef, registry: Registry) -> Survey | None:
 def _spec_of(registry: Registry, name: str) -> OpSpec:
     entry = registry.entries[name]
     rule = shape_rule(entry, OpSpec(entry.op_def))
-    return OpSpec(entry.op_def, shape=rule)
+    return OpSpec(entry.op_def, shape=rule, handles=handle_kinds(entry))

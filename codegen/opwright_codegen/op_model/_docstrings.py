@@ -1,7 +1,7 @@
 """An op's docstrings: the registry's prose, and the facts that follow from its OpDef."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -93,7 +93,7 @@ class Docstrings:
     @cached_property
     def _positional(self) -> list[str]:
         inputs = [item(arg.name, self._arg_text(arg)) for arg in self._op.inputs]
-        return inputs + _attr_items(self._op.required)
+        return inputs + _attr_items(self._op.required, self._op.implied)
 
     @cached_property
     def _output_types(self) -> list[str]:
@@ -157,8 +157,12 @@ class Docstrings:
         return f"{_dtype_set(allowed)}." if allowed else f"Any {noun}."
 
 
-def _attr_items(attrs: Iterable[Attr]) -> list[str]:
-    return [item(x.name, sentences(x.description, attr_facts(x))) for x in attrs]
+def _attr_items(attrs: Iterable[Attr], implied: Container[Attr] = ()) -> list[str]:
+    note = "Default: what follows from the other arguments."
+    return [
+        item(x.name, sentences(x.description, attr_facts(x), note * (x in implied)))
+        for x in attrs
+    ]
 
 
 def attr_facts(attr: Attr) -> str:

@@ -6,6 +6,7 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+from opwright._inference import equations_of
 from opwright._schema import ArgSpec, AttrSpec, OpSpec
 from opwright_codegen._diagnostics import Diagnostic
 from opwright_codegen.op_model._prose import whole_summary
@@ -144,6 +145,20 @@ class Op:
     @cached_property
     def required(self) -> tuple[Attr, ...]:
         return self._with_role(Role.REQUIRED)
+
+    @cached_property
+    def implied(self) -> tuple[Attr, ...]:
+        """The required attrs that a call may leave out, since they follow from a handle."""
+        if "|" not in self.shape_rule:
+            return ()
+        names = equations_of(self.shape_rule, self.spec).implied
+        return tuple(attr for attr in self.required if attr.spec.name in names)
+
+    @cached_property
+    def from_first_implied(self) -> tuple[Attr, ...]:
+        """The required attrs that must have a default in Python, as one before them has."""
+        start = self.required.index(self.implied[0]) if self.implied else None
+        return () if start is None else self.required[start:]
 
     @cached_property
     def output_types(self) -> tuple[Attr, ...]:

@@ -11,7 +11,7 @@ from opwright_codegen.op_model._shape_sentences import rule_sentences
 
 def shapes_text(op: Op) -> str:
     """The op's shape rule in words and patterns, with Python's names. It may be empty."""
-    rule = op.shape_rule
+    rule = op.shape_rule.partition("|")[0].strip()  # Its equations have no wording.
     # That a dataset's or a table's handle is a scalar would mislead about its contents.
     if not rule or (
         rule == "-> []" and op.outputs[0].spec.dtype in (Resource, Variant)

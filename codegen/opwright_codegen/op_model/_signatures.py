@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from opwright_codegen.op_model import _annotations
 from opwright_codegen.op_model._annotations import Elements
@@ -9,6 +10,9 @@ from opwright_codegen.op_model._names import pascal_case
 from opwright_codegen.op_model._namespace import Namespace
 from opwright_codegen.op_model._op import Op, Result
 from opwright_codegen.op_model._overloads import Case, needs_default, overloads
+
+# How a required attr after an implied one is passed. An implementation takes any way.
+_Form = Literal["positional", "keyword", "any"]
 
 
 @dataclass(frozen=True)
@@ -55,15 +59,24 @@ class Signatures:
 
     def all(self) -> tuple[list[Signature], Signature]:
         """The overloads, if it takes several, and the implementation's signature."""
-        exact = [self._signature(cases) for cases in overloads(self._op)]
-        return ([], exact[0]) if len(exact) == 1 else (exact, self._signature(()))
+        op = self._op
+        # A required attr after an implied one is passed by keyword where that is left out.
+        forms: list[_Form] = ["positional"]
+        forms += ["keyword"] if op.from_first_implied != op.implied else []
+        exact = [
+            self._signature(cases, form) for cases in overloads(op) for form in forms
+        ]
+        return (
+            ([], exact[0]) if len(exact) == 1 else (exact, self._signature((), "any"))
+        )
 
     def typed(self) -> Signature:
         """For a reader: all the overloads in one, with each TypeVar wherever it holds."""
-        return self._signature([Case(name) for name in self.type_vars], for_reader=True)
+        cases = [Case(name) for name in self.type_vars]
+        return self._signature(cases, "keyword", for_reader=True)
 
     def _signature(
-        self, cases: Sequence[Case], *, for_reader: bool = False
+        self, cases: Sequence[Case], form: _Form, *, for_reader: bool = False
     ) -> Signature:
         op, ns = self._op, self._ns
         elements = {
@@ -91,11 +104,22 @@ class Signatures:
             if not for_reader and arg.spec.type_attr in self._with_default:
                 annotation += f" | {ns['Untyped']}"
             parameters.append(f"{arg.name}: {annotation}")
-        for attr in op.required:
-            annotation = _annotations.attr_type(ns, attr.spec, elements)
-            parameters.append(f"{attr.name}: {annotation}")
-
         keywords = []
+        may_omit = form != "positional" or op.from_first_implied == op.implied
+        for attr in op.required:
+            parameter = (
+                f"{attr.name}: {_annotations.attr_type(ns, attr.spec, elements)}"
+            )
+            if attr in op.implied:
+                parameters.append(f"{parameter} | None{' = None' * may_omit}")
+            elif attr not in op.from_first_implied or form == "positional":
+                parameters.append(parameter)
+            elif form == "keyword":
+                keywords.append(parameter)
+            else:
+                parameters.append(f"{parameter} | None = None")
+        takes_options = op.options and not keywords
+
         for attr in op.output_types + (op.options if self._is_facade else ()):
             if is_given.get(attr.spec.name) is False:
                 keywords.append(f"{attr.name}: None = None")
@@ -105,7 +129,7 @@ class Signatures:
             keywords.append(f"{attr.name}: {annotation}{optional}")
         if self._is_facade:
             keywords.append(f"name: {ns['str']} | None = None")
-        if op.options:
+        if takes_options:
             parameters.append(f"*options: {self._op_class}.Options")
         elif keywords:
             parameters.append("*")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opwright._inference import Mismatch, equations_of, held_by
+from opwright._inference import Mismatch, equations_of, held_by, spell_elements
 from opwright._ir._facts import fact_of, input_fact, solve_equations
 from opwright._ir._operand import Operand
 from opwright._ir._scope import Scope
@@ -18,15 +18,21 @@ from opwright._schema._spec import OpSpec
 
 def held_dtype(
     spec: OpSpec, type_variable: tuple[str, int], inputs: Mapping[str, Any]
-) -> type[DType] | None:
-    """The dtype that a handle among the inputs holds for a literal, if that is known."""
+) -> tuple[type[DType] | None, str]:
+    """The dtype that a handle among the inputs holds for a literal, and words for why."""
     attr, index = type_variable
     source = equations_of(spec.shape_rule, spec).dtype_sources.get(attr)
-    if source is None or not isinstance(handle := inputs[source[0]], Operand):
-        return None
-    components = held_by(fact_of(handle)) or ()
-    place = index if source[1] is None else source[1]
-    return components[place].dtype if place < len(components) else None
+    if source is None or not isinstance(handle := inputs[source[0].name], Operand):
+        return None, ""
+    (arg, place), fact = source, fact_of(handle)
+    components, place = held_by(fact) or (), index if place is None else place
+    # The op's rule refuses a handle of another kind, and says so.
+    is_other_kind = (
+        arg.handle and fact.holds and fact.holds.kind not in ("", arg.handle)
+    )
+    if is_other_kind or place >= len(components):
+        return None, ""
+    return components[place].dtype, f"'{arg.label}' holds {spell_elements(components)}"
 
 
 def omitted_attrs(spec: OpSpec, given: Mapping[str, Any]) -> list[str]:

@@ -49,7 +49,7 @@ def resolve(
     """The call's binding, input tensors and constants, as `apply` takes them."""
     by_arg = [_slots(spec, a, x) for a, x in zip(spec.inputs, inputs, strict=True)]
     slots = [slot for arg_slots in by_arg for slot in arg_slots]
-    literals = []
+    literals, reason = [], ""
     try:
         for slot in slots:
             _classify(slot, scope)
@@ -60,19 +60,20 @@ def resolve(
             for slot in literals:
                 variable = slot.type_variable
                 dtype = slot.arg.dtype or known.get(variable)
+                reason = ""
                 if dtype is None and spec.reads_handles:
                     from opwright._calls._implied import held_dtype
 
-                    dtype = held_dtype(
-                        spec, variable, {s.arg.name: s.value for s in slots}
-                    )
+                    by_name = {each.arg.name: each.value for each in slots}
+                    dtype, reason = held_dtype(spec, variable, by_name)
                 if dtype is None:
                     peers = [s.value for s in literals if s.type_variable == variable]
                     dtype = known[variable] = _choose(spec, slot, peers)
                 slot.dtype = dtype
                 slot.value = Constant.of(slot.value, dtype, _constant_label(slot.arg))
     except Misfit as misfit:
-        raise spec.error(slot.label, misfit) from None
+        problem = f"{misfit}, and {reason}" if reason else misfit
+        raise spec.error(slot.label, problem) from None
 
     dtypes = [
         tuple([slot.dtype for slot in arg_slots]) if arg.is_list else arg_slots[0].dtype

@@ -17,8 +17,8 @@ class Component(NamedTuple):
     fact: Fact = UNKNOWN
 
     def __str__(self) -> str:
-        shape = "" if self.fact.shape is None else f" {spell(self.fact.shape)}"
-        return f"{self.dtype or '?'}{shape}"
+        shape = "" if self.fact.shape is None else spell(self.fact.shape)
+        return f"{self.dtype or ''} {shape}".strip() or "?"
 
 
 # None if even the number of components is unknown.

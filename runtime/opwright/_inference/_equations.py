@@ -87,7 +87,7 @@ class Equations:
             if side.attr and side.attr.is_list and side.attr.default is None
         ).difference(spec.inferred)
         self.dtype_sources = {
-            name: (handle.term.word, place)
+            name: (terms.inputs[handle.term.word], place)
             for sides in self._equations
             for handle in sides
             if handle.term.form == "@" and not handle.output

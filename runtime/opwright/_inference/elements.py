@@ -14,7 +14,7 @@ from opwright._inference._components import (
     held_by,
     unify,
 )
-from opwright._inference._facts import Fact, Facts, named
+from opwright._inference._facts import UNKNOWN, Fact, Facts, named
 from opwright._inference._sizes import Dims, HandleMismatch, Size
 from opwright._schema._dtypes import Variant
 
@@ -38,9 +38,13 @@ def scalars(elements: Elements) -> Elements:
     return _with_shapes(elements, [() for _ in elements or ()])
 
 
-def batched(elements: Elements, size: Size = None, is_exact: Size = 0) -> Elements:
+def batched(
+    elements: Elements, size: Size = None, is_exact: Fact = UNKNOWN
+) -> Elements:
     """Each component with a new first axis, whose size holds only if `is_exact` is true."""
-    first = _sizes.as_size(size) if is_exact == 1 and isinstance(size, int) else None
+    first = (
+        size if is_exact.number == 1 and isinstance(size, int) and size > 0 else None
+    )
     shapes = [None if x is None else (first, *x) for x in _shapes(elements)]
     return _with_shapes(elements, shapes)
 
@@ -105,15 +109,15 @@ def apply(function: Callee, arguments: Elements) -> Elements:
     return function(given)
 
 
-def inside(results: Elements) -> Elements:
+def inside(returned: Elements) -> Elements:
     """What the one dataset among a function's results holds."""
-    if results is None:
+    if returned is None:
         return None
-    holds = results[0].fact.holds if len(results) == 1 else None
-    is_variant = len(results) == 1 and results[0].dtype in (None, Variant)
+    holds = returned[0].fact.holds if len(returned) == 1 else None
+    is_variant = len(returned) == 1 and returned[0].dtype in (None, Variant)
     if not is_variant or (holds and holds.kind not in ("", "Dataset")):
         raise HandleMismatch("its function must return one dataset")
-    return held_by(results[0].fact)
+    return held_by(returned[0].fact)
 
 
 def after(elements: Elements, first: Elements) -> Elements:
@@ -127,3 +131,8 @@ def after(elements: Elements, first: Elements) -> Elements:
 def but_last(elements: Elements) -> Elements:
     """All components but the last."""
     return elements and elements[:-1]
+
+
+def results(function: Callee) -> Elements:
+    """What a function returns for any arguments."""
+    return function(None)
