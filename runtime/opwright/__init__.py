@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from opwright import _formats
+from opwright import _formats, handles
 from opwright._ir._environment import Environment
 from opwright._ir._function import Function, FunctionLike
 from opwright._ir._operand import Operand
@@ -149,6 +149,7 @@ __all__ = [
     "UnsignedInteger",
     "Variable",
     "Variant",
+    "handles",
     "load_libraries",
     "read_checkpoint",
     "write_checkpoint",

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypeVar, cast
+from types import EllipsisType, GenericAlias
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, cast
+
+from typing_extensions import TypeVar
 
 from opwright._ir._environment import Unpicklable
 from opwright._ir._equality import is_tensor_like
@@ -45,9 +47,14 @@ Inexact: TypeAlias = Floating | ComplexFloating
 Signed: TypeAlias = SignedInteger | Inexact
 Multipliable: TypeAlias = Int16 | Int32 | Int64 | UnsignedInteger | Inexact
 
+# mypy types an overloaded call as Any if an argument's type has Any in it, as every
+# operand's then would. It does not count an Any that comes from an alias.
+AnyKind: TypeAlias = Any
+
 _T = TypeVar("_T", bound=DType)
 _U = TypeVar("_U", bound=DType)
 _T_co = TypeVar("_T_co", covariant=True)
+_Kind_co = TypeVar("_Kind_co", covariant=True, default=AnyKind)
 
 _Index: TypeAlias = (
     "SupportsIndex | Operand[Int32] | Operand[Int64] | slice | EllipsisType | None"
@@ -63,8 +70,11 @@ class _Of(Protocol[_T_co]):
     def _element(self) -> _T_co: ...
 
 
-class Operand(Unpicklable, Generic[_T]):
+class Operand(Unpicklable, Generic[_T, _Kind_co]):
     """A tensor of dtype `T`: an output of an op.
+
+    The second type parameter is the kind of a handle, as in
+    `Operand[Resource, handles.Table]`. Without it, any kind fits.
 
     `==` and `!=` compare elements, as `<` does. A tensor has one operand object, so `is`
     tells whether two operands are the same, and operands are keys of dicts and sets.
@@ -104,7 +114,7 @@ class Operand(Unpicklable, Generic[_T]):
         """Returns the elements of a computed tensor as an array. Strings come as bytes."""
         return self._environment._numpy(self)
 
-    def expect(self, dtype: DTypeOf[_U]) -> Operand[_U]:
+    def expect(self, dtype: DTypeOf[_U]) -> Operand[_U, _Kind_co]:
         """Returns this operand, typed with a dtype that was known only at run time.
 
         Raises:
@@ -191,6 +201,9 @@ class Operand(Unpicklable, Generic[_T]):
         return array[self._dtype.name].item() if array.dtype.names else array.item()
 
     if not TYPE_CHECKING:
+        # `Generic` would add the default kind to `Operand[Float32]` and its `get_args`.
+        __class_getitem__ = classmethod(GenericAlias)
+
         # Hidden, or checkers would take an operand of any dtype for a literal.
         __array__ = lambda self, dtype=None, copy=None: self.numpy()  # noqa: E731
 

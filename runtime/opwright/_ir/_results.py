@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cache
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
+
+from typing_extensions import TypeVar
 
 from opwright._ir._equality import are_same, is_tensor_like, refuse_comparison
-from opwright._ir._operand import Operand
+from opwright._ir._operand import AnyKind, Operand
 from opwright._ir._operation import Fields, Operation
 from opwright._ir._scope import Scope
 from opwright._schema._binding import Binding, group
@@ -17,6 +19,7 @@ from opwright._schema._spec import OpSpec
 from opwright_proto.op_def_pb2 import OpDef
 
 _T = TypeVar("_T", bound=DType)
+_Kind_co = TypeVar("_Kind_co", covariant=True, default=AnyKind)
 _new = object.__new__
 
 
@@ -97,7 +100,7 @@ class NoOutput(Operation, OpClass):
         return cast(Self, _take_class(op, cls))
 
 
-class OneOutput(OpClass, _ReadBack, Operand[_T]):
+class OneOutput(OpClass, _ReadBack, Operand[_T, _Kind_co]):
     """An op with one output tensor: its result is that operand."""
 
     __slots__ = ()

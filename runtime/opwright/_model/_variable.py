@@ -5,6 +5,7 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
+from opwright import handles
 from opwright._calls import _inputs
 from opwright._calls._apply import Constant
 from opwright._calls._build import build
@@ -40,7 +41,7 @@ class Variable(Unpicklable, Generic[_T]):
     """
 
     dtype: DTypeOf[_T]
-    handle: Operand[Resource]
+    handle: Operand[Resource, handles.Variable]
     _initializer: Operation | None
     _is_trainable: bool
 

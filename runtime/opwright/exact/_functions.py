@@ -122,7 +122,7 @@ def function(
 
 
 def _args(owner: str, args: Sequence[_Arg], hints: Sequence[Any]) -> list[OpDef.ArgDef]:
-    dtypes: list[type[DType]] = [d for hint in hints for d in get_args(hint)]
+    dtypes: list[type[DType]] = [d for hint in hints for d in get_args(hint)[:1]]
     if len(args) != len(dtypes) or not all(map(_dtypes.is_dtype, dtypes)):
         raise ArgumentError(
             f"{owner}: each of {brief(args)} needs an annotation like Operand[Float32]."
