@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 
 import opwright_tf
+from opwright import Resource, Variant
 from opwright._inference import FUNCTIONS, names_in, parse
 from opwright_codegen import _bundled
 from opwright_codegen.op_model import resolve
@@ -67,6 +68,14 @@ def test_no_docstring_calls_a_function_of_the_runtime():
 
 def test_the_scalar_shape_of_a_handle_is_not_stated():
     assert shapes_text(all_ops()["MapDataset"]) == ""
+    assert shapes_text(all_ops()["TensorArrayV3"]) == (
+        "`size` is a scalar. The output `flow` is a scalar."
+    )
+    for name, op in all_ops().items():
+        handles = [x.name for x in op.outputs if x.spec.dtype in (Resource, Variant)]
+        if handles and len(handles) == len(op.outputs):
+            said = re.search(r"(result|outputs? `)[^.;]* scalar", shapes_text(op))
+            assert not said, name
     assert shapes_text(all_ops()["Rank"]) == "The result is a scalar."
 
 
@@ -75,7 +84,7 @@ def test_the_scalar_shape_of_a_handle_is_not_stated():
     [
         ("Cast", "The result has the shape of `x`."),
         ("LogicalNot", "The result has the shape of `x`."),
-        ("VarHandleOp", "The result is a scalar."),
+        ("VarHandleOp", ""),
         (
             "Atan2",
             "`y` and `x` broadcast against each other, and the result has their common "

@@ -21,11 +21,12 @@ from opwright_codegen.check._importing import REGENERATE, describe, imported
 from opwright_codegen.check._libraries import library_faults
 from opwright_codegen.check._nodes import Trial
 from opwright_codegen.check._signatures import Parameters, signature_faults
-from opwright_codegen.op_model import Op, Package, tensorflow
-from opwright_codegen.registry import without_prose
+from opwright_codegen.op_model import HANDLES, Op, Package, is_stock, tensorflow
+from opwright_codegen.registry import handle_kinds, without_prose
 
 # Fewer ops than this are done before a pool of processes has started.
 _LEAST_OPS_FOR_A_POOL = 100
+_SUPPORT_FILES = ("py.typed", f"{HANDLES}.py")
 
 
 def check_package(
@@ -96,7 +97,7 @@ def _file_faults(
     present = {file.relative_to(folder).as_posix() for file in folder.rglob("*.py")}
     for path in sorted({*modules, *manifest.files, *present}):
         op, record = modules.get(path), manifest.files.get(path)
-        is_support = path == "py.typed" or path.rpartition("/")[2].startswith("_")
+        is_support = path in _SUPPORT_FILES or path.rpartition("/")[2].startswith("_")
         if is_partial and record and not (op or is_support):
             continue
         file = folder / path
@@ -112,8 +113,15 @@ def _file_faults(
         elif read_unedited(folder, path, record) is None:
             fix = "to drop the edit, run `opwright generate --force`"
             yield _fault(file, "edited: it is not what opwright wrote", fix)
-        elif op and manifest.entries.get(op.graph_name) != op.entry.digest:
+        elif op and _is_stale(op, manifest.entries.get(op.graph_name)):
             yield _fault(file, f"stale: the registry's {op.graph_name} has changed")
+
+
+def _is_stale(op: Op, digest: str | None) -> bool:
+    if digest == op.entry.digest:
+        return False
+    # A package from before there were kinds has none of ours, and is not at fault.
+    return not is_stock(op.entry) or digest != op.entry.digest_without_kinds
 
 
 def _op_faults(op: Op, root: ModuleType, folder: Path) -> Iterator[tuple[str, str]]:
@@ -148,8 +156,12 @@ def _identity_faults(op: Op, root: ModuleType, op_class: Any) -> Iterator[str]:
     ]
     if differing:
         yield f"op_def() differs from the registry in {', '.join(differing)}"
-    # A package from before there were shape rules has none of ours, and is not at fault.
-    rule = op_class._spec.shape_rule
+    # A package from before there were rules and kinds has none of ours: that is no fault.
+    spec = op_class._spec
+    kinds = {x.name: x.handle for x in (*spec.inputs, *spec.outputs) if x.handle}
+    if kinds != handle_kinds(op.entry) and (kinds or not is_stock(op.entry)):
+        yield "the kinds of its handles differ from the registry's"
+    rule = spec.shape_rule
     if rule != op.shape_rule and (rule or op.entry.shape_rule):
         yield "its shape rule differs from the registry's"
     if root.op_class(op.graph_name) is not op_class:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 # The parts of an op that a change can be about, beside each of its attrs.
 DEPRECATION = "deprecation"
 INPUTS = "inputs"
+KINDS = "kinds"
 OUTPUTS = "outputs"
 WRAPPER = "wrapper"
 

@@ -6,6 +6,7 @@ from copy import deepcopy
 from opwright_codegen.compare._changes import (
     DEPRECATION,
     INPUTS,
+    KINDS,
     OUTPUTS,
     WRAPPER,
     Break,
@@ -16,7 +17,7 @@ from opwright_codegen.compare._changes import (
 from opwright_codegen.compare._graphs import graph_breaks
 from opwright_codegen.compare._python import public_names, python_breaks
 from opwright_codegen.op_model import Op, resolve
-from opwright_codegen.registry import Entry, Registry, arg_spec, attr_spec
+from opwright_codegen.registry import Entry, Registry, arg_spec, attr_spec, handle_kinds
 
 
 def diff_registries(
@@ -87,6 +88,8 @@ def _parts(entry: Entry, op: Op | None) -> dict[str, str]:
     parts["control outputs"] = ", ".join(op_def.control_output)
     if op_def.HasField("deprecation"):
         parts[DEPRECATION] = f"from graph version {op_def.deprecation.version}"
+    if kinds := handle_kinds(entry):
+        parts[KINDS] = ", ".join(f"{arg}: {kind}" for arg, kind in kinds.items())
     if entry.shape_rule:
         parts["shape rule"] = entry.shape_rule
     return parts

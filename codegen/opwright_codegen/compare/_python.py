@@ -6,6 +6,7 @@ from opwright._formats import PRODUCER
 from opwright_codegen.compare._changes import (
     DEPRECATION,
     INPUTS,
+    KINDS,
     OUTPUTS,
     WRAPPER,
     Break,
@@ -37,6 +38,7 @@ def python_breaks(old: Op | None, new: Op | None) -> Iterator[Break]:
     before, after = _Wrapper(old), _Wrapper(new)
     yield from (Break(INPUTS, reason) for reason in _input_breaks(before, after))
     yield from (Break(OUTPUTS, reason) for reason in _output_breaks(before, after))
+    yield from (Break(KINDS, reason) for reason in _kind_breaks(old, new))
     for name in before.attrs | after.attrs:
         for reason in _attr_breaks(name, before, after):
             yield Break(attr_subject(name), reason)
@@ -127,6 +129,18 @@ def _output_breaks(old: _Wrapper, new: _Wrapper) -> Iterator[str]:
             yield f"{was.name} may have another dtype"
         if before.is_ref and not after.is_ref:
             yield f"{was.name} is no longer a ref"
+
+
+def _kind_breaks(old: Op, new: Op) -> Iterator[str]:
+    """A handle without a kind fits everywhere, so the loss of a kind breaks nothing."""
+    for verb, before, after in (
+        ("takes only", old.inputs, new.inputs),
+        ("has", old.outputs, new.outputs),
+    ):
+        kinds = {arg.name: arg.spec.handle for arg in before}
+        for arg in after:
+            if (kind := arg.spec.handle) and kinds.get(arg.name, kind) != kind:
+                yield f"{arg.name} now {verb} the kind {kind}"
 
 
 def _attr_breaks(name: str, old: _Wrapper, new: _Wrapper) -> Iterator[str]:

@@ -76,10 +76,14 @@ def _import_order(source: Source) -> tuple[int, int, str]:
 
 
 def _top_sources(package: Package, digests: Mapping[str, str]) -> Iterator[Source]:
-    groups = [name for (name,) in package.subgroups(())]
-    exported = ["Ops", *sorted([*groups, "op_class"], key=op_model.natural_order)]
-    values = {"groups": groups, "exported": exported, "format": wrapper.FORMAT}
-    yield Source("__init__.py", partial(fill, "package", **values), ascii(groups))
+    modules = [name for (name,) in package.subgroups(())]
+    if kinds := op_model.in_export_order(package.own_kinds):
+        modules = sorted([*modules, op_model.HANDLES])
+        text = partial(fill, "handles", kinds=kinds)
+        yield Source(f"{op_model.HANDLES}.py", text, ascii(kinds))
+    exported = ["Ops", *sorted([*modules, "op_class"], key=op_model.natural_order)]
+    values = {"modules": modules, "exported": exported, "format": wrapper.FORMAT}
+    yield Source("__init__.py", partial(fill, "package", **values), ascii(modules))
     index = partial(fill, "index", ops=package.ops)
     yield Source("_index.py", index, "".join(digests.values()))
     yield PY_TYPED

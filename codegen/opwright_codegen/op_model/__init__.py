@@ -3,10 +3,10 @@
 from opwright_codegen.op_model._digests import op_digests
 from opwright_codegen.op_model._docstrings import Docstrings
 from opwright_codegen.op_model._facades import facade
-from opwright_codegen.op_model._groups import group_module
+from opwright_codegen.op_model._groups import group_module, in_export_order
 from opwright_codegen.op_model._libraries import is_stock, library_places
 from opwright_codegen.op_model._modules import op_module
-from opwright_codegen.op_model._names import free_name, identifier, snake_case
+from opwright_codegen.op_model._names import HANDLES, free_name, identifier, snake_case
 from opwright_codegen.op_model._namespace import Namespace, natural_order, union_members
 from opwright_codegen.op_model._op import (
     CORE,
@@ -25,6 +25,7 @@ from opwright_codegen.op_model._signatures import Signature, Signatures
 
 __all__ = [
     "CORE",
+    "HANDLES",
     "Arg",
     "Attr",
     "Docstrings",
@@ -41,6 +42,7 @@ __all__ = [
     "free_name",
     "group_module",
     "identifier",
+    "in_export_order",
     "is_stock",
     "library_places",
     "natural_order",

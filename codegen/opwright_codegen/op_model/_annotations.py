@@ -56,7 +56,7 @@ def input_type(
             dtypes = _any_of(ns, op.spec.attrs[arg.type_list_attr])
         else:
             dtypes = [_element(ns, arg, elements)]
-        members += [f"{ns['Operand']}[{dtype}]" for dtype in dtypes]
+        members += [_operand(ns, arg, dtype) for dtype in dtypes]
     if literals and not arg.is_ref:
         members += [ns[alias] for alias in literal_aliases(allowed_dtypes(op, arg))]
     union = " | ".join(members)
@@ -65,7 +65,7 @@ def input_type(
 
 def built_arg_type(ns: Namespace, arg: ArgSpec, elements: Elements) -> str:
     """An output, or an input as it is read back."""
-    operand = f"{ns['Operand']}[{_element(ns, arg, elements)}]"
+    operand = _operand(ns, arg, _element(ns, arg, elements))
     return f"{ns['tuple']}[{operand}, ...]" if arg.is_list else operand
 
 
@@ -104,6 +104,11 @@ def _attr_item(ns: Namespace, attr: AttrSpec, elements: Elements) -> str:
         return f"{ns['str']} | {ns['bytes']}"
     choices = ", ".join(python_literal(as_text(value)) for value in attr.allowed)
     return f"{ns['Literal']}[{choices}]" if choices else ns["Never"]
+
+
+def _operand(ns: Namespace, arg: ArgSpec, dtype: str) -> str:
+    kind = f", {ns.kind(arg.handle)}" if arg.handle else ""
+    return f"{ns['Operand']}[{dtype}{kind}]"
 
 
 def _element(ns: Namespace, arg: ArgSpec, elements: Elements) -> str:

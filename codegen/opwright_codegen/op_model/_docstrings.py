@@ -118,6 +118,8 @@ class Docstrings:
 
     def _arg_text(self, arg: Arg) -> str:
         facts = [self._length_fact(arg), self._dtype_fact(arg)]
+        if arg.spec.handle:
+            facts.append(f"Kind: {arg.spec.handle}.")
         if arg.spec.is_ref:
             facts.append("A ref.")
         return sentences(arg.description, *facts)

@@ -46,15 +46,16 @@ def facade(
     members = [(e, op) for e, op in package.groups.get(group, []) if not op.is_hidden]
     children = package.subgroups(() if group == CORE else group)
     subgroups = [Subgroup(c[-1], _facade_name(c)) for c in children if c != CORE]
+    to_root = "." if group == CORE else "." * (len(group) + 1)
     ns = Namespace(
         [
             _facade_name(group),
             *(name for child in subgroups for name in (child.name, child.class_name)),
             *(endpoint.method_name for endpoint, _ in members),
             *(name for _, op in members for name in parameter_names(op)),
-        ]
+        ],
+        to_root,
     )
-    to_root = "." if group == CORE else "." * (len(group) + 1)
     # An op and its aliases share their TypeVars.
     ops = {op.graph_name: op for _, op in members}
     methods = {

@@ -1,6 +1,6 @@
 """What a group's `__init__` exports, and from where."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from opwright_codegen.op_model._namespace import natural_order
@@ -30,10 +30,15 @@ def group_module(package: Package, group: tuple[str, ...]) -> GroupModule:
     imports.sort(key=_import_order)
     return GroupModule(
         group=group,
-        exported=sorted(members, key=lambda n: (not n.isupper(), natural_order(n))),
+        exported=in_export_order(members),
         imports=imports,
         members=members,
     )
+
+
+def in_export_order(names: Iterable[str]) -> list[str]:
+    """Sorts the names for an `__all__`, as ruff does."""
+    return sorted(names, key=lambda name: (not name.isupper(), natural_order(name)))
 
 
 def _import_order(item: tuple[str, list[str]]) -> tuple[object, ...]:

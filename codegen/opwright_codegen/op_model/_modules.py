@@ -88,7 +88,10 @@ class OpModule:
 def op_module(op: Op, docstrings: Docstrings, package_folder: Path) -> OpModule:
     class_name = op.home.class_name
     members = [attr.shortcut for attr in op.options] + [x.name for x in op.outputs]
-    ns = Namespace([class_name, "Options", "_SPEC", *members, *parameter_names(op)])
+    ns = Namespace(
+        [class_name, "Options", "_SPEC", *members, *parameter_names(op)],
+        root="." * (len(op.home.group) + 1),
+    )
     # An arg or a member that is named like the class hides it.
     is_hidden = class_name in (*members, *parameter_names(op), "Options")
     own_name = _through_its_group(op, ns) if is_hidden else class_name

@@ -14,6 +14,8 @@ KEYWORDS = frozenset(keyword.kwlist)
 RESERVED_PARAMETERS = KEYWORDS | {"self", "scope", "options", "name"}
 RESERVED_ON_OPS = KEYWORDS | HELPER_NAMES
 RESERVED_TOP_GROUPS = RESERVED_ON_OPS | {"op_class"}
+# The module of the kinds of handle, in the runtime and in a generated package.
+HANDLES = "handles"
 
 # Shortcuts and outputs live on the op class, whose base depends on its outputs.
 _ON_EVERY_CLASS = RESERVED_PARAMETERS | {

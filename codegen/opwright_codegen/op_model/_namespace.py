@@ -8,8 +8,9 @@ from functools import cache
 
 from opwright import wrapper
 from opwright._schema import DType, shortest_names
-from opwright_codegen.op_model._names import free_name
+from opwright_codegen.op_model._names import HANDLES, free_name
 from opwright_codegen.op_model._quoting import python_literal
+from opwright_codegen.registry import STOCK_KINDS
 
 _RUNS = re.compile(r"\d+|\D")
 _STANDARD = {
@@ -27,9 +28,11 @@ class Namespace:
 
     Args:
         taken: The registry's names in the module: classes, members and parameters.
+        root: The generated package: dots from a module in it, or its name for a reader.
     """
 
-    def __init__(self, taken: Iterable[str]) -> None:
+    def __init__(self, taken: Iterable[str], root: str = ".") -> None:
+        self._root = root
         self.taken = set(taken)
         self.type_vars: dict[str, list[str]] = {}  # The arguments of each.
         self._imports: dict[tuple[str, str], str] = {}
@@ -42,6 +45,14 @@ class Namespace:
             is_visible = module == "builtins" and helper not in self.taken
             self._spellings[helper] = helper if is_visible else self.use(module, helper)
         return self._spellings[helper]
+
+    def kind(self, name: str) -> str:
+        """A kind of handle: the runtime's, or else the package's own."""
+        if name in STOCK_KINDS:
+            return f"{self.use('opwright', HANDLES)}.{name}"
+        if self._root.startswith("."):
+            return f"{self.use(self._root, HANDLES, 'own_handles')}.{name}"
+        return f"{self._root}.{HANDLES}.{name}"
 
     def use(self, module: str, name: str, alias: str = "") -> str:
         if (module, name) not in self._imports:

@@ -10,7 +10,7 @@ from opwright._inference import equations_of
 from opwright._schema import ArgSpec, AttrSpec, OpSpec
 from opwright_codegen._diagnostics import Diagnostic
 from opwright_codegen.op_model._prose import whole_summary
-from opwright_codegen.registry import Entry, shape_rule
+from opwright_codegen.registry import STOCK_KINDS, Entry, handle_kinds, shape_rule
 
 CORE = ("core",)
 
@@ -143,6 +143,11 @@ class Op:
         return shape_rule(self.entry, self.spec)
 
     @cached_property
+    def own_kinds(self) -> set[str]:
+        """The kinds of its handles that the runtime does not define."""
+        return {*handle_kinds(self.entry).values()} - STOCK_KINDS.keys()
+
+    @cached_property
     def required(self) -> tuple[Attr, ...]:
         return self._with_role(Role.REQUIRED)
 
@@ -205,6 +210,11 @@ class Package:
             group: sorted(members, key=lambda member: member[0].method_name)
             for group, members in sorted(groups.items())
         }
+
+    @cached_property
+    def own_kinds(self) -> list[str]:
+        """The kinds of handle that the package defines, sorted."""
+        return sorted({kind for op in self.ops for kind in op.own_kinds})
 
     def subgroups(self, parent: tuple[str, ...]) -> list[tuple[str, ...]]:
         return [group for group in self.groups if group[:-1] == parent]

@@ -35,7 +35,9 @@ def resolve(registry: Registry, target: str | None = None) -> Package:
     _refuse_long_names(entries)
     places, warnings = place(entries, as_loader=target == TENSORFLOW_TARGET)
     ops = tuple(_op(entry, places[entry.op_def.name]) for entry in entries)
-    return Package(ops, tuple(warnings))
+    package = Package(ops, tuple(warnings))
+    _refuse_group_named_handles(package)
+    return package
 
 
 def select(
@@ -91,6 +93,21 @@ def _refuse_long_names(entries: Sequence[Entry]) -> None:
             **{e.name: entry.endpoint_location for e in entry.api_def.endpoint},
         }.items()
         if len(name) > _LONGEST_NAME
+    ]
+    if faults:
+        raise InputError(*faults)
+
+
+def _refuse_group_named_handles(package: Package) -> None:
+    faults = [
+        Diagnostic(
+            f"{op.graph_name} is in the group `{_names.HANDLES}`, but that is the "
+            f"module of the package's own kinds, such as {package.own_kinds[0]!r}",
+            op.entry.endpoint_location,
+            fix="give the group another name",
+        )
+        for op in (package.ops if package.own_kinds else ())
+        if any(endpoint.group[0] == _names.HANDLES for endpoint in op.endpoints)
     ]
     if faults:
         raise InputError(*faults)

@@ -25,12 +25,14 @@ class Name(NamedTuple):
     Attributes:
         code: How Python code refers to it; empty if a caller never sees it.
         packs_channels: Whether it may be a layout with two axes for the channels.
+        is_handle: Whether it is an output that must be a resource or a variant.
     """
 
     code: str
     is_list: bool
     is_attr: bool = False
     packs_channels: bool = False
+    is_handle: bool = False
 
 
 def rank_range(lowest: int, highest: int) -> str:

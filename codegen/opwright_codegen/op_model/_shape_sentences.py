@@ -222,6 +222,9 @@ class _Rule:
         return clauses
 
     def _result(self, output: Name, shape: Term) -> str:
+        # That a dataset's or a table's handle is a scalar would mislead about its contents.
+        if output.is_handle and shape.form == "list" and not shape.parts:
+            return ""
         name = self._names.get(shape.word) if shape.form == "name" else None
         if not (output.is_list and name and name.is_list):
             return self.phrases.predicate(shape)

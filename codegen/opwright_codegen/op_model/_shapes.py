@@ -2,20 +2,17 @@
 
 from functools import lru_cache
 
-from opwright import Resource, Variant
 from opwright._inference import parse
 from opwright_codegen.op_model._op import Attr, Op, Role
 from opwright_codegen.op_model._shape_phrases import Name
 from opwright_codegen.op_model._shape_sentences import rule_sentences
+from opwright_codegen.registry import handle_args
 
 
 def shapes_text(op: Op) -> str:
     """The op's shape rule in words and patterns, with Python's names. It may be empty."""
     rule = op.shape_rule.partition("|")[0].strip()  # Its equations have no wording.
-    # That a dataset's or a table's handle is a scalar would mislead about its contents.
-    if not rule or (
-        rule == "-> []" and op.outputs[0].spec.dtype in (Resource, Variant)
-    ):
+    if not rule:
         return ""
     # Ops share a paragraph if they agree in the names that it could show or clash with.
     names = [
@@ -29,7 +26,13 @@ def shapes_text(op: Op) -> str:
         if x.spec.name in rule or x.name in rule or len(x.name) < 3
     ]
     is_named = len(op.outputs) > 1
-    outputs = [Name(x.name if is_named else "", x.spec.is_list) for x in op.outputs]
+    handles = handle_args(op.entry.op_def)
+    outputs = [
+        Name(
+            x.name if is_named else "", x.spec.is_list, is_handle=x.spec.name in handles
+        )
+        for x in op.outputs
+    ]
     return _paragraph(rule, tuple(names), tuple(outputs))
 
 

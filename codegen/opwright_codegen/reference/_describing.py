@@ -52,7 +52,7 @@ def _listing(op: Op, package: str) -> Listing:
     group = ".".join(op.home.group)
     docstrings = Docstrings(op)
     known_as = [spelt_out(name) for name in op.entry.api_def.known_as]
-    signature, type_vars = _signature(op)
+    signature, type_vars = _signature(op, package)
     return Listing(
         graph_name=op.graph_name,
         name=name,
@@ -84,12 +84,11 @@ def _word_name(known_as: str) -> str:
     return ".".join(map(snake_case, telling_parts(known_as)))
 
 
-def _signature(op: Op) -> tuple[str, list[str]]:
+def _signature(op: Op, package: str) -> tuple[str, list[str]]:
     """That of its method on `Ops` or, since a hidden op has none, of its factory."""
     class_name = op.home.class_name
-    signatures = Signatures(
-        op, Namespace([class_name]), class_name, not op.is_hidden, type_var_prefix=""
-    )
+    ns = Namespace([class_name], package)
+    signatures = Signatures(op, ns, class_name, not op.is_hidden, type_var_prefix="")
     signature = signatures.typed()
     if op.is_hidden:
         callee, parameters = f"{class_name}.create", signature.parameters

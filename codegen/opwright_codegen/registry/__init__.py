@@ -20,7 +20,7 @@ from opwright_codegen.registry._format import (
     shortest_float32,
     without_prose,
 )
-from opwright_codegen.registry._handles import handle_kinds
+from opwright_codegen.registry._handles import STOCK_KINDS, handle_args, handle_kinds
 from opwright_codegen.registry._kernel_files import format_kernels, save_kernels
 from opwright_codegen.registry._kernels import (
     DEVICES,
@@ -48,6 +48,7 @@ __all__ = [
     "DEVICES",
     "OWN_SHAPES",
     "REF_OFFSET",
+    "STOCK_KINDS",
     "STRING",
     "TEXT_SUFFIXES",
     "ArgDefBuilder",
@@ -71,6 +72,7 @@ __all__ = [
     "format_kernels",
     "format_op",
     "format_ops",
+    "handle_args",
     "handle_kinds",
     "installed_graph_version",
     "interpreter",

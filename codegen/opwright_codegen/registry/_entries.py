@@ -1,6 +1,7 @@
 """A validated registry."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +45,14 @@ class Entry:
     def digest(self) -> str:
         """The digest of its OpDef and ApiDef, as a manifest records it."""
         return message_digest(self.op_def, self.api_def)
+
+    @property
+    def digest_without_kinds(self) -> str:
+        """Its `digest` in a manifest from before handles had kinds."""
+        api_def = deepcopy(self.api_def)
+        for arg in (*api_def.in_arg, *api_def.out_arg):
+            arg.handle = ""
+        return message_digest(self.op_def, api_def)
 
     @property
     def libraries(self) -> tuple[Path, ...]:

@@ -17,6 +17,7 @@ from opwright_codegen.registry._api_defs import (
 from opwright_codegen.registry._documents import Document
 from opwright_codegen.registry._entries import Entry, Registry
 from opwright_codegen.registry._faults import Fault, did_you_mean, quoted
+from opwright_codegen.registry._handles import kind_diagnostics
 from opwright_codegen.registry._kernels import Kernels, kernel_faults, read_kernels
 from opwright_codegen.registry._recurring import describe_recurring
 from opwright_codegen.registry._rules import op_faults
@@ -159,6 +160,8 @@ class _Loader:
                     )
         for name, document, fault in describe_recurring(documents, self.entries):
             self._unapplied.append((name, document, (), fault))
+        for each in kind_diagnostics(documents, self.entries):
+            (self.warnings if each.severity == "warning" else self.errors).append(each)
         if OWN_API in sources:  # They serve every release, and one has only some ops.
             self._unapplied = [
                 each
