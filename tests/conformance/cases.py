@@ -1,7 +1,7 @@
 """Right and wrong calls for every op, derived from the OpDefs.
 
 Nothing here comes from the generator's model. The generated package is asked only
-where an op is, and how its keywords are spelt.
+where an op is, how its keywords are spelt, and which attrs follow from a handle.
 """
 
 import keyword
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import opwright as ow
 import opwright_tf
+from opwright._inference import equations_of
 from opwright_codegen.registry import load_registry
 from opwright_proto.api_def_pb2 import ApiDef
 from tests.support.paths import ROOT
@@ -16,6 +17,14 @@ from tests.support.paths import ROOT
 DTYPES = {dtype.enum: dtype.__name__ for dtype in ow.DType.__subclasses__()}
 # Wrong dtypes are the nearest misses that can be had.
 NEAREST = sorted(DTYPES)
+KINDS = {name: getattr(ow.handles, name)._dtype.__name__ for name in ow.handles.__all__}
+# Real handles, two of each dtype, so that one of them is wrong for any input.
+MADE = {
+    "Table": "ops.anonymous_mutable_hash_table(ow.String, ow.Int32)",
+    "Iterator": "ops.data.anonymous_iterator([ow.Int64], [[]])",
+    "Optional": "ops.data.optional_none()",
+    "Dataset": "ops.data.range_dataset(0, 1, 1, [ow.Int64], [[]])",
+}
 
 PRELUDE = "\n".join(
     [
@@ -32,6 +41,11 @@ PRELUDE = "\n".join(
             f"tf.core.VariableV2.create(ops.scope, [], ow.{name})"
             for name in DTYPES.values()
         ),
+        *(
+            f"declared{kind}: Operand[ow.{dtype}, ow.handles.{kind}] = {dtype}"
+            for kind, dtype in KINDS.items()
+        ),
+        *(f"made{kind} = {code}" for kind, code in MADE.items()),
     ]
 )
 
@@ -39,6 +53,7 @@ STATIC_KINDS = (
     "dtype outside the allowed set",
     "dtypes that differ",
     "wrong fixed dtype",
+    "wrong kind of handle",
     "misspelt option",
     "another op's options",
     "string outside an enum",
@@ -84,6 +99,8 @@ class _OpCases:
     def __init__(self, entry):
         self.op, self.api = entry.op_def, entry.api_def
         self.attrs = {attr.name: attr for attr in self.op.attr}
+        args = (*self.api.in_arg, *self.api.out_arg)
+        self.kinds = {arg.name: arg.handle for arg in args if arg.handle in KINDS}
         self.inferred = {
             name
             for arg in self.op.input_arg
@@ -97,6 +114,7 @@ class _OpCases:
         self.options = [name for name in optional if name not in deciding]
 
         op_class = opwright_tf.op_class(self.op.name)
+        self.implied = equations_of(op_class._spec.shape_rule, op_class._spec).implied
         *group, module = op_class.__module__.split(".")[1:]
         self.op_class = ".".join(["tf", *group, op_class.__name__])
         self.method = ".".join(["ops", *(g for g in group if g != "core"), module])
@@ -127,6 +145,8 @@ class _OpCases:
             calls.append((everything, self.values, self.is_visible))
         if with_literals := self.with_literals():
             calls.append((with_literals, calls[0][1], self.is_visible))
+        if declared := self.with_declared_kinds():
+            calls.append((declared, calls[0][1], self.is_visible))
         for call, values, facade in calls:
             code = self.assert_outputs(self.spell(call, facade), values, facade)
             yield Case(self.op.name, "right", code)
@@ -144,11 +164,24 @@ class _OpCases:
                     call.inputs[arg.name], changed = f"[{literal}]", True
         return call if changed else None
 
+    def with_declared_kinds(self):
+        """Handles of the right kinds. In the other right calls, their kinds are unknown."""
+        call = self.call()
+        for name in self.kinds.keys() & call.inputs.keys():
+            kind = self.kinds[name]
+            call.inputs[name] = call.inputs[name].replace(
+                KINDS[kind], f"declared{kind}"
+            )
+        return call if call != self.call() else None
+
     def assert_outputs(self, code, values, facade):
         types = []
         for arg in self.op.output_arg:
             dtype = arg.type or values.get(arg.type_attr)
-            operand = f"Operand[ow.{DTYPES[dtype]}]" if dtype else "Operand[Any]"
+            kind = (
+                f", ow.handles.{self.kinds[arg.name]}" if arg.name in self.kinds else ""
+            )
+            operand = f"Operand[ow.{DTYPES[dtype]}{kind}]" if dtype else "Operand[Any]"
             is_list = arg.number_attr or arg.type_list_attr
             types.append(f"tuple[{operand}, ...]" if is_list else operand)
         if not types:
@@ -171,6 +204,16 @@ class _OpCases:
             if arg.type:
                 other = next(dtype for dtype in NEAREST if dtype != arg.type)
                 yield "wrong fixed dtype", self.replacing(arg, [other])
+            if kind := self.kinds.get(arg.name):
+                other = next(k for k in MADE if k != kind and KINDS[k] == KINDS[kind])
+                call = self.with_declared_kinds()
+                # In a list, only the last is wrong.
+                before, _, after = call.inputs[arg.name].rpartition(f"declared{kind}")
+                call.inputs[arg.name], call.culprit = (
+                    f"{before}made{other}{after}",
+                    kind,
+                )
+                yield "wrong kind of handle", call
             if arg.is_ref and not arg.number_attr:
                 call = self.call()
                 call.inputs[arg.name] = f"ops.identity({call.inputs[arg.name]})"
@@ -193,7 +236,7 @@ class _OpCases:
                     yield "dtypes that differ", self.replacing(arg, [value, others[0]])
 
     def wrong_attrs(self):
-        for name in self.required:
+        for name in (name for name in self.required if name not in self.implied):
             call = self.call()
             del call.attrs[name]
             call.culprit = self.python_name(name)

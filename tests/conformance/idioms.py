@@ -5,8 +5,20 @@ from typing import Any, TypeVar, assert_type
 import numpy as np
 
 import opwright as ow
-from opwright import Bool, Float32, Float64, Int32, Int64, Operand, String
+from opwright import (
+    Bool,
+    Float32,
+    Float64,
+    Int32,
+    Int64,
+    Operand,
+    Resource,
+    String,
+    Variant,
+    handles,
+)
 from opwright_tf import Ops
+from opwright_tf.core import LookupTableSize
 from opwright_tf.dtypes import AsString
 from opwright_tf.nn import TopK
 
@@ -77,6 +89,42 @@ def operators() -> None:
     print(i / i)  # wrong
     print(~x)  # wrong
     print(x[x])  # wrong
+
+
+def kinds(unknown: Operand[Any], resource: Operand[Resource]) -> None:
+    table = ops.anonymous_mutable_hash_table(String, Int64)
+    iterator = ops.data.anonymous_iterator([Int64], [[]])
+    data = ops.data.range_dataset(0, 5, 1, [Int64], [[]])
+    data = ops.data.take_dataset(data, 2, [Int64], [[]])
+    data = ops.identity(data)
+    weights = ops.variable(x)
+    assert_type(table, Operand[Resource, handles.Table])
+    assert_type(table.expect(Resource), Operand[Resource, handles.Table])
+    assert_type(weights.handle, Operand[Resource, handles.Variable])
+    assert_type(
+        ops.tensor_array(2, Int64).handle, Operand[Resource, handles.TensorArray]
+    )
+    size = table.op.expect(LookupTableSize)
+    assert_type(size.inputs.table_handle, Operand[Resource, handles.Table])
+
+    ops.lookup_table_size(resource)
+    ops.lookup_table_size(unknown)
+    ops.lookup_table_size(unknown.expect(Resource))
+    ops.lookup_table_size(ops.placeholder(Resource))
+    ops.data.zip_dataset([data, ops.placeholder(Variant)], [Int64] * 2, [[], []])
+    kinds(table, iterator)
+    for each in table, iterator, weights.handle:
+        ops.destroy_resource_op(each)
+
+    ops.lookup_table_size(iterator)  # wrong
+    ops.data.iterator_get_next(table, [Int64], [[]])  # wrong
+    ops.data.optional_has_value(ops.data.range_dataset(0, 5, 1, [Int64], [[]]))  # wrong
+    ops.lookup_table_find(iterator, text, 0)  # wrong
+    ops.lookup_table_size(weights.handle)  # wrong
+    ops.lookup_table_size(iterator.expect(Resource))  # wrong
+    nothing, some = ops.data.optional_none(), ops.placeholder(Variant)
+    ops.data.zip_dataset([data, nothing])  # wrong
+    ops.data.zip_dataset([some, nothing])  # wrong, but for mypy
 
 
 def mistakes() -> None:

@@ -5,7 +5,14 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.conformance.cases import DTYPES, RUN_TIME_KINDS, STATIC_KINDS, all_cases
+from tests.conformance.cases import (
+    DTYPES,
+    KINDS,
+    MADE,
+    RUN_TIME_KINDS,
+    STATIC_KINDS,
+    all_cases,
+)
 from tests.conformance.scoring import score
 from tests.support.checkers import CHECKERS
 
@@ -15,6 +22,8 @@ RAW_OPS_PRELUDE = "\n".join(
         "import opwright as ow",
         "fn = 'f'",
         *(f"{name}: tf.Tensor = tf.constant(0)" for name in DTYPES.values()),
+        *(f"declared{kind}: tf.Tensor = tf.constant(0)" for kind in KINDS),
+        *(f"made{kind}: tf.Tensor = tf.constant(0)" for kind in MADE),
     ]
 )
 

@@ -9,6 +9,7 @@ from tests.support.checkers import CHECKERS
 
 # Python itself refuses these, before any code of ours runs.
 SIGNATURE_KINDS = ("misspelt option", "missing required attr")
+WRONG_HANDLE = "wrong kind of handle"  # A graph that is not strict only warns of it.
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def test_right_calls_run_and_wrong_calls_raise(cases):
     exec(PRELUDE, namespace)
     surprises = []
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        for case in cases:
+        for case in (case for case in cases if case.kind != WRONG_HANDLE):
             try:
                 exec(case.code, namespace)
                 outcome = None
@@ -55,7 +56,10 @@ def test_right_calls_run_and_wrong_calls_raise(cases):
             if case.kind == "right":
                 is_expected = outcome is None
             elif case.kind in SIGNATURE_KINDS:
-                is_expected = type(outcome) is TypeError
+                # An attr that comes after an implied one has the default None.
+                is_expected = type(outcome) is TypeError or (
+                    f"'{case.culprit}': it has no default" in str(outcome)
+                )
             else:
                 is_expected = type(outcome) is ow.ArgumentError and case.op in str(
                     outcome
@@ -63,3 +67,12 @@ def test_right_calls_run_and_wrong_calls_raise(cases):
             if not is_expected:
                 surprises.append((case.kind, case.code, outcome))
     assert surprises == []
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_strict_graph_refuses_each_wrong_kind_of_handle(cases):
+    namespace = {}
+    exec(PRELUDE.replace("strict=False", "strict=True"), namespace)
+    for case in (case for case in cases if case.kind == WRONG_HANDLE):
+        with pytest.raises(ow.ArgumentError, match=f"must be an? {case.culprit}, but"):
+            exec(case.code, namespace)
