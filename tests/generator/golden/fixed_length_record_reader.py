@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import Self
 
-from opwright import Operand, Resource, Scope
+from opwright import Operand, Resource, Scope, handles
 from opwright.wrapper import Fields, OneOutput, OpOptions, OpSpec, build
 
 __all__ = ["FixedLengthRecordReader"]
@@ -25,6 +25,7 @@ _SPEC = OpSpec(
     """,
     path="io.FixedLengthRecordReader",
     shape="-> []",
+    handles={"reader_handle": "Reader"},
 )
 
 
@@ -38,7 +39,7 @@ class _Attrs(Fields):
     encoding: str | bytes
 
 
-class FixedLengthRecordReader(OneOutput[Resource]):
+class FixedLengthRecordReader(OneOutput[Resource, handles.Reader]):
     """Makes a reader that cuts files, which may be compressed, into records of
     `record_bytes` bytes.
 
@@ -59,7 +60,8 @@ class FixedLengthRecordReader(OneOutput[Resource]):
             Default: "".
 
     Attributes:
-        reader_handle: The handle that `io.reader_read` takes. Resource.
+        reader_handle: The handle that `io.reader_read` takes. Resource. Kind:
+            Reader.
 
     Example:
         >>> import pathlib, tempfile
@@ -174,7 +176,7 @@ class FixedLengthRecordReader(OneOutput[Resource]):
         return FixedLengthRecordReader.Options(encoding=value)
 
     @property
-    def reader_handle(self) -> Operand[Resource]:
+    def reader_handle(self) -> Operand[Resource, handles.Reader]:
         """The op's only output. See `FixedLengthRecordReader`."""
         return self
 

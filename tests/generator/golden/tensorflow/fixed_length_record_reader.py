@@ -57,6 +57,7 @@ def fixed_length_record_reader(
 
     Returns:
         reader_handle: The handle that `io.reader_read` takes. Dtype: resource.
+            Kind: Reader.
     """
     return _OP.run(
         [],
