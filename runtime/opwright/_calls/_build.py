@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from opwright._calls._apply import Constant, apply
-from opwright._calls._inputs import resolve
+from opwright._calls._inputs import omitted_attrs, resolve
 from opwright._calls._options import OpOptions
 from opwright._ir._environment import Environment
 from opwright._ir._operand import Operand
@@ -101,22 +101,19 @@ def build(
             spec.take_gradient_from("function")
             return apply_function(op_class, binding, scope, operands, name, constants)
     result = apply(op_class, binding, scope, operands, name, constants)
-    if spec.reads_handles and _has_implied_attrs(spec, given or {}):
+    if spec.reads_handles and omitted_attrs(spec, given or {}):
         return result  # They may follow from shapes and values, which no key holds.
     if plan is None and key is not None:
         foreign = [i for i in range(len(tensors)) if type(key[i]) is int]
         keep(spec.plans, key, Plan(binding, constants, foreign))
     elif plan is not None and environment._shortcut and not plan.shortcut:
-        plan.shortcut = environment._shortcut(plan)
+        shortcut = environment._shortcut(plan)
+        if binding.gives_handles:
+            from opwright._ir._handles import noting_handles
+
+            shortcut = noting_handles(shortcut, cast(Any, result).op)
+        plan.shortcut = shortcut
     return result
-
-
-def _has_implied_attrs(spec: OpSpec, given: Mapping[str, Any]) -> bool:
-    """Whether a call that succeeded has left out an attr that has no default."""
-    return any(
-        attr.default is None and name not in given and name not in spec.inferred
-        for name, attr in spec.attrs.items()
-    )
 
 
 def _describe(
@@ -139,29 +136,28 @@ def _describe(
     for value in inputs:
         if isinstance(value, Operand):
             part: object = value._environment is environment and value.dtype
+            # Calls share their checks and literals only if their handles hold the same.
+            if spec.reads_handles and part:
+                if environment._keeps_operands:
+                    part = part, _held_dtypes(value)
+                elif facts := value.op._facts:
+                    part = part, facts[value._index]
         else:
             part = environment._kind_of(value) or shared_literal(value)
         if not part:
             return inputs, None
         key.append(part)
-    if spec.reads_handles:
-        key += [_held_by(x) for x in inputs if isinstance(x, Operand)]
     return inputs, (*key, *rest)
 
 
-def _held_by(operand: Operand[Any]) -> object:
-    """What calls with a handle must agree in, to share their checks and literals."""
-    op = operand.op
+def _held_dtypes(operand: Operand[Any]) -> object:
+    """A graph checks each node anyway, and its shapes would give every call a plan."""
     if operand._dtype._kind != "opaque":
         return None
-    if op._facts is None:
-        from opwright._ir._facts import fact_of
+    from opwright._ir._facts import fact_of
 
-        holds = fact_of(operand).holds
-    else:
-        holds = op._facts[operand._index].holds
-    # A graph checks each node anyway, and its shapes would give every call a plan.
-    return holds and holds.dtypes if operand._environment._keeps_operands else holds
+    holds = fact_of(operand).holds
+    return holds and holds.dtypes
 
 
 def checked_attrs(

@@ -16,7 +16,7 @@ from opwright._calls._build import build, checked_attrs
 from opwright._calls._inputs import resolve
 from opwright._inference import UNKNOWN, Fact, Mismatch, narrowed, spell
 from opwright._ir import _builtin_ops
-from opwright._ir._facts import fact_of, hand_on_fact, infer_new_node
+from opwright._ir._facts import fact_of, hand_on_fact, infer_new_node, note_handles
 from opwright._ir._operand import Operand
 from opwright._ir._operation import Operation
 from opwright._ir._results import OpClass, new_operation
@@ -66,7 +66,8 @@ def apply_function(
         if environment._keeps_operands:
             return op_class._view(_add_call(op, inputs, declared))
         results = _run(binding, scope._replace(_name=None), inputs, declared)
-    op._facts = tuple(map(fact_of, results)) if binding.gives_handles else None
+    if binding.gives_handles:
+        note_handles(op, map(fact_of, results))
     return op_class._result(op, [result._value for result in results])
 
 

@@ -57,6 +57,7 @@ def resolve(
                 literals.append(slot)
         if literals:
             known = {s.type_variable: s.dtype for s in reversed(slots) if s.dtype}
+            by_name = {s.arg.name: s.value for s in slots} if spec.reads_handles else {}
             for slot in literals:
                 variable = slot.type_variable
                 dtype = slot.arg.dtype or known.get(variable)
@@ -64,7 +65,6 @@ def resolve(
                 if dtype is None and spec.reads_handles:
                     from opwright._calls._implied import held_dtype
 
-                    by_name = {each.arg.name: each.value for each in slots}
                     dtype, reason = held_dtype(spec, variable, by_name)
                 if dtype is None:
                     peers = [s.value for s in literals if s.type_variable == variable]
@@ -82,13 +82,21 @@ def resolve(
     values = [slot.value for slot in slots]
     if "func" in spec.attr_kinds:
         _check_captures(spec, given, inputs)
-    if spec.reads_handles:
+    if spec.reads_handles and (omitted := omitted_attrs(spec, given)):
         from opwright._calls._implied import bind_with_implied
 
-        binding = bind_with_implied(spec, scope, dtypes, given, values)
+        binding = bind_with_implied(spec, scope, dtypes, given, omitted, values)
     else:
         binding = bind(spec, dtypes, given)
     return binding, values, [x for x in enumerate(values) if isinstance(x[1], Constant)]
+
+
+def omitted_attrs(spec: OpSpec, given: Mapping[str, Any]) -> list[str]:
+    """The attrs that a call leaves to follow from its other arguments."""
+    from opwright._inference import equations_of
+
+    implied = equations_of(spec.shape_rule, spec).implied
+    return [name for name in implied if name not in given]
 
 
 def to_input(

@@ -67,25 +67,33 @@ class Equations:
     """The equations of one op, checked against it.
 
     Attributes:
-        implied: The attrs of dtypes or shapes that follow from the op's other arguments.
+        implied: Each attr of dtypes or shapes that follows from the op's other arguments,
+            with the names of those arguments.
+        reads_tensors: Whether any input matters that need not be a handle.
         dtype_sources: For a type attr, the input that holds its dtype, and at which place.
             An attr that lists dtypes has the place None.
     """
 
     def __init__(self, rule: str, spec: OpSpec) -> None:
         terms = _ElementTerms(spec)
-        self._kinds = [arg for arg in spec.inputs if arg.handle]
+        self._spec = spec
         self._equations = [
             [terms.side(term) for term in equation]
             for equation in _syntax.parse_equations(rule)
         ]
-        self.implied = frozenset(
-            side.attr.name
+        self.implied = {
+            side.attr.name: [name for x in sources for name in names_in(x.term)]
             for sides in self._equations
-            if any(not (side.attr or side.output) for side in sides)
+            if (sources := [x for x in sides if not (x.attr or x.output)])
             for side in sides
             if side.attr and side.attr.is_list and side.attr.default is None
-        ).difference(spec.inferred)
+            if side.attr.name not in spec.inferred
+        }
+        named = {n for each in self._equations for x in each for n in names_in(x.term)}
+        self.reads_tensors = any(
+            arg.name in named and not (arg.dtype and arg.dtype._kind == "opaque")
+            for arg in spec.inputs
+        )
         self.dtype_sources = {
             name: (terms.inputs[handle.term.word], place)
             for sides in self._equations
@@ -97,8 +105,8 @@ class Equations:
 
     def solve(self, node: Node) -> Solution:
         """Raises a `HandleMismatch` for a wrong kind, and for sides that differ."""
-        for arg in self._kinds:
-            _check_kind(arg, node)
+        for arg in self._spec.inputs:
+            self._check_kind(arg, node)
         solution = Solution({}, {})
         for sides in self._equations:
             values = [side.get(node) for side in sides]
@@ -115,6 +123,25 @@ class Equations:
                 elif side.attr:
                     solution.attrs[side.attr.name] = common
         return solution
+
+    def is_wrong_kind(self, arg: ArgSpec, handle: Fact) -> bool:
+        """Whether a handle is known to be of another kind than the input takes."""
+        # An op that is a Python function builds its own kinds from those of other ops.
+        if self._spec.implementation and not self._spec.libraries:
+            return False
+        kind = handle.holds.kind if handle.holds else ""
+        return bool(kind and arg.handle) and kind != arg.handle
+
+    def _check_kind(self, arg: ArgSpec, node: Node) -> None:
+        for place, index in enumerate(node.spans[arg.name]):
+            handle = node.inputs[index]
+            if handle.holds and self.is_wrong_kind(arg, handle):
+                label = f"{arg.label}[{place}]" if arg.is_list else arg.label
+                raise HandleMismatch(
+                    f"'{label}' must be {with_article(arg.handle)}, but is "
+                    f"{with_article(handle.holds.kind)}",
+                    [index],
+                )
 
 
 @lru_cache(maxsize=4096)
@@ -133,19 +160,6 @@ def _type_attrs(side: _Side, spec: OpSpec) -> Iterator[tuple[str, int | None]]:
             yield attr.name, place
         elif part.form != "?":
             return  # It may stand for any number of components.
-
-
-def _check_kind(arg: ArgSpec, node: Node) -> None:
-    span = node.spans[arg.name]
-    for index in span:
-        holds = node.inputs[index].holds
-        if holds and holds.kind not in ("", arg.handle):
-            label = f"{arg.label}[{index - span.start}]" if arg.is_list else arg.label
-            raise HandleMismatch(
-                f"'{label}' must be {with_article(arg.handle)}, but is "
-                f"{with_article(holds.kind)}",
-                [index],
-            )
 
 
 def _clash(node: Node, *pairs: tuple[_Side, Elements]) -> HandleMismatch:

@@ -12,6 +12,8 @@ from opwright._inference._components import (
     Component,
     Elements,
     held_by,
+    spell_elements,
+    spell_handle,
     unify,
 )
 from opwright._inference._facts import UNKNOWN, Fact, Facts, named
@@ -116,7 +118,12 @@ def inside(returned: Elements) -> Elements:
     holds = returned[0].fact.holds if len(returned) == 1 else None
     is_variant = len(returned) == 1 and returned[0].dtype in (None, Variant)
     if not is_variant or (holds and holds.kind not in ("", "Dataset")):
-        raise HandleMismatch("its function must return one dataset")
+        found = (is_variant and spell_handle(returned[0].fact)) or spell_elements(
+            returned
+        )
+        raise HandleMismatch(
+            f"its function must return one dataset, but returns {found}"
+        )
     return held_by(returned[0].fact)
 
 

@@ -82,9 +82,7 @@ class Environment(ABC, Unpicklable):
     def _follow_handles(self, op: Operation, inputs: Sequence[Any]) -> object:
         """With no `_check`: notes what a new op's handles hold, and gives any mismatch."""
         if self._keeps_operands:
-            return (
-                None  # The node cannot run, and gets its facts if they are asked for.
-            )
+            return None  # It cannot run, and gets its facts if they are asked for.
         from opwright._ir._handles import follow_handles
 
         return follow_handles(op, inputs)

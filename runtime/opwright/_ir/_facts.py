@@ -142,9 +142,9 @@ def hand_on_kind(handle: Operand[Any], parameter: Operand[Any]) -> None:
     set_fact(parameter, without_shapes(fact_of(handle)))
 
 
-def note_handle(handle: Operand[Any], fact: Fact) -> None:
-    """Records what a computed handle holds, where TensorFlow has made it."""
-    handle.op._facts = (fact,)
+def note_handles(op: Operation, facts: Iterable[Fact]) -> None:
+    """Records what the handles of an op that has run hold, where no rule tells it."""
+    op._facts = tuple(facts)
 
 
 def set_fact(operand: Operand[Any], fact: Fact) -> None:

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from opwright._inference import UNKNOWN, Fact, HandleMismatch, Mismatch, anonymous
-from opwright._ir._facts import infer, infer_new_node, input_fact
+from opwright._inference import (
+    UNKNOWN,
+    Fact,
+    HandleMismatch,
+    Mismatch,
+    anonymous,
+    equations_of,
+    without_shapes,
+)
+from opwright._ir._environment import Environment
+from opwright._ir._facts import infer, input_fact
 from opwright._ir._op_kinds import CONTROL_FLOW
 from opwright._ir._operation import Operation
 from opwright._schema._binding import Binding
@@ -20,25 +29,64 @@ def follow_handles(op: Operation, inputs: Sequence[Any]) -> Mismatch | None:
     binding = op._binding
     if binding.functions and _only_captures_handles(binding, inputs):
         return None
+    reads_all = binding.gives_handles and _fills_handles_from_tensors(binding)
     facts = [
-        (
-            _lasting(input_fact(x))
-            if binding.gives_handles or x._dtype._kind == "opaque"
-            else UNKNOWN
-        )
+        _lasting(input_fact(x)) if reads_all or _is_handle(x) else UNKNOWN
         for x in inputs
     ]
-    outputs, mismatch = infer(op._scope._environment, binding, tuple(facts))
+    outputs = _check(op._scope._environment, op, facts)
     if binding.gives_handles:
         op._facts = tuple(map(_lasting, outputs))
-    op._mismatch = mismatch if isinstance(mismatch, HandleMismatch) else None
     return op._mismatch
 
 
-def check_handles(graph: Any, op: Operation, inputs: Sequence[Any]) -> Mismatch | None:
-    """`infer_new_node`, for a body in which only a mistake with a handle is sure to be one."""
-    mismatch = infer_new_node(graph, op, inputs) if op._binding.has_handles else None
-    return mismatch if isinstance(mismatch, HandleMismatch) else None
+def check_handles(
+    body: Environment, op: Operation, inputs: Sequence[Any]
+) -> Mismatch | None:
+    """Returns a mistake in a handle's kind or dtypes, for a body whose shapes may not fit."""
+    if op._binding.has_handles:
+        facts = [
+            without_shapes(input_fact(x)) if _is_handle(x) else UNKNOWN for x in inputs
+        ]
+        _check(body, op, facts)
+    return op._mismatch
+
+
+def noting_handles(shortcut: Callable[..., Any], op: Operation) -> Callable[..., Any]:
+    """Makes the shortcut for calls like `op` note what their new handles hold.
+
+    It declines unless that follows from attrs and handles, in which all those calls agree.
+    """
+    binding, facts = op._binding, op._facts
+    if not binding.spec.reads_handles or _fills_handles_from_tensors(binding):
+        return lambda *arguments: None
+
+    def run(*arguments: Any) -> Any:
+        result = shortcut(*arguments)
+        if result is not None:
+            result.op._facts = facts
+        return result
+
+    return run
+
+
+def _check(graph: Environment, op: Operation, inputs: list[Fact]) -> Sequence[Fact]:
+    """Notes on the op any mismatch with a handle, and returns the facts of its outputs."""
+    outputs, mismatch = infer(graph, op._binding, tuple(inputs))
+    op._mismatch = mismatch if isinstance(mismatch, HandleMismatch) else None
+    return outputs
+
+
+def _is_handle(value: Any) -> bool:
+    return bool(value._dtype._kind == "opaque")
+
+
+def _fills_handles_from_tensors(binding: Binding) -> bool:
+    """Whether the shapes and values of other inputs decide what a new handle holds."""
+    spec = binding.spec
+    if flow := CONTROL_FLOW.get(spec.name):
+        return flow.kind != "loop"  # These very shapes may be why a loop never starts.
+    return equations_of(spec.shape_rule, spec).reads_tensors
 
 
 def _lasting(fact: Fact) -> Fact:

@@ -165,6 +165,10 @@ class Operand(Unpicklable, Generic[_T, _Kind_co]):
 
     def __repr__(self) -> str:
         details = self._environment._describe(self)
+        if self._dtype._kind == "opaque" and (facts := self.op._facts):
+            from opwright._inference import spell_handle
+
+            details += (words := spell_handle(facts[self._index])) and f", {words}"
         return f"<Operand[{self.dtype}] '{self.name}' from {self.op.type}{details}>"
 
     def __bool__(self) -> bool:

@@ -13,16 +13,14 @@ from opwright._inference import (
     spell,
     spell_handle,
 )
-from opwright._ir._facts import (
-    input_fact,
-    settle,
-)
+from opwright._ir._facts import input_fact, settle
 from opwright._ir._operation import Operation
 from opwright._ir._scope import Scope
 from opwright._schema import _origin
 from opwright._schema._binding import Binding
 from opwright._schema._errors import ArgumentError, ShapeWarning
 from opwright._schema._shapes import Shape
+from opwright._schema._spec import ArgSpec
 
 if TYPE_CHECKING:
     from opwright._ir._graph import BaseGraph
@@ -54,7 +52,7 @@ def check_assigned(scope: Scope, variable: str, shape: Shape, value: Any) -> boo
             f"Variable '{variable}': it is declared with the shape "
             f"{spell(Fact.of(shape).shape)}, but the value has {spell(fact.shape)}."
         )
-        source = [f"It comes from {_source(value.op)._where()}."] if value.op else []
+        source = [f"It comes from {source_of(value.op)._where()}."] if value.op else []
         _complain(scope, [problem, *source])
         return False
     return True
@@ -82,16 +80,19 @@ def mismatches(graph: BaseGraph) -> list[tuple[Operation, str]]:
     ]
 
 
+def input_labels(binding: Binding) -> list[tuple[ArgSpec, str]]:
+    """For each input tensor, its arg and its name in a message, such as "values[1]"."""
+    return [
+        (arg, arg.label if size is None else f"{arg.label}[{n}]")
+        for arg, size in zip(binding.spec.inputs, binding.input_sizes, strict=True)
+        for n in range(1 if size is None else size)
+    ]
+
+
 def _describe_inputs(
     binding: Binding, inputs: Sequence[Any], mismatch: Mismatch
 ) -> list[str]:
-    labels = [
-        label
-        for arg, size in zip(binding.spec.inputs, binding.input_sizes, strict=True)
-        for label in (
-            [arg.label] if size is None else [f"{arg.label}[{n}]" for n in range(size)]
-        )
-    ]
+    labels = [label for _, label in input_labels(binding)]
     lines: list[str] = []
     if len(inputs) != len(labels):
         return lines
@@ -106,13 +107,13 @@ def _describe_inputs(
             elements = spell(fact.value)
             line += f" and the value {elements if fact.shape else elements[1:-1]}"
         if value.op:
-            line += f". It comes from {_source(value.op)._where()}"
+            line += f". It comes from {source_of(value.op)._where()}"
         lines.append(f"{line}.")
     return lines
 
 
-def _source(op: Operation) -> Operation:
+def source_of(op: Operation) -> Operation:
     """The node itself, or the outer one that it stands for in a function."""
     stand_ins = getattr(op._scope._environment, "stand_ins", {})
     outer = next((x for x, stand_in in stand_ins.items() if stand_in.op is op), None)
-    return op if outer is None else _source(outer.op)
+    return op if outer is None else source_of(outer.op)

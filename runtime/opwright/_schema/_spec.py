@@ -224,7 +224,7 @@ class OpSpec:
         )
         self.attr_kinds = frozenset(attr.kind for attr in self.attrs.values())
         # Whether its rule looks into its functions, as that of a dataset's `map` does.
-        self.applies_functions = "func" in self.attr_kinds and "apply(" in shape
+        self.applies_functions = "func" in self.attr_kinds and "|" in shape
         self.has_heavy_attrs = not self.attr_kinds.isdisjoint(("tensor", "func"))
         # What calls with the same dtypes and attrs share, and those that are yet more alike.
         self.bindings: dict[Hashable, Binding] = {}

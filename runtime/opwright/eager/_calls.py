@@ -43,12 +43,7 @@ def prepare(binding: Binding) -> Run:
 def shortcut(plan: Plan, call: Run, eager: Environment) -> Callable[..., Any]:
     """What `build` calls in place of `apply`, for a plan that has been applied before."""
     binding = plan.binding
-    # Only `apply` notes what a new handle holds.
-    if (
-        not isinstance(call, _Call)
-        or binding.spec.has_heavy_attrs
-        or binding.gives_handles
-    ):
+    if not isinstance(call, _Call) or binding.spec.has_heavy_attrs:
         return lambda *arguments: None
     # No tape can watch a literal, so its tensor may serve every call.
     with tf.init_scope(), tf.device("/device:CPU:0"):

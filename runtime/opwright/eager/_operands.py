@@ -78,7 +78,7 @@ def adopt(value: object, scope: Scope) -> Operand[Any] | None:
 
 def _adopt_dataset(dataset: Any, scope: Scope) -> Operand[Any]:
     from opwright._inference import Component, Fact, holding
-    from opwright._ir._facts import note_handle
+    from opwright._ir._facts import note_handles
 
     # A copy, to keep the dataset alive: one from a generator needs its Python objects.
     operand = wrap(tf.identity(tf.data.experimental.to_variant(dataset)), scope)
@@ -90,7 +90,7 @@ def _adopt_dataset(dataset: Any, scope: Scope) -> Operand[Any]:
         )
         for spec in _adapter.flat_element_specs(dataset)
     )
-    note_handle(operand, holding(Fact(()), "Dataset", elements))
+    note_handles(operand.op, [holding(Fact(()), "Dataset", elements)])
     return operand
 
 

@@ -14,6 +14,7 @@ PRIVATE_NAMES = {
         TF_GraphImportGraphDefWithResults TF_ImportGraphDefOptionsAddInputMapping
         TF_ImportGraphDefOptionsRemapControlDependency
         TF_ImportGraphDefOptionsSetValidateColocationConstraints""",
+    "data.ops.dataset_ops": "DatasetV2._flat_shapes DatasetV2._flat_types",
     "eager.context": """
         _context context Context.add_function_def Context.config
         Context.ensure_initialized
