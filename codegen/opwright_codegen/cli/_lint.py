@@ -18,7 +18,7 @@ from opwright_codegen.model_tools.lint import (
     strictly,
     text_report,
 )
-from opwright_codegen.registry import DEVICES, load_registry
+from opwright_codegen.registry import DEVICES, registry_of
 
 
 @click.command()
@@ -28,6 +28,12 @@ from opwright_codegen.registry import DEVICES, load_registry
     metavar="SOURCE",
     multiple=True,
     help="The runtime's ops; may be repeated. Default: the project's, else our own.",
+)
+@click.option(
+    "--api",
+    metavar="SOURCE",
+    multiple=True,
+    help="ApiDefs that give the kinds of your own ops' handles.",
 )
 @click.option(
     "--fix",
@@ -49,6 +55,7 @@ from opwright_codegen.registry import DEVICES, load_registry
 def command(
     path: Path,
     ops: tuple[str, ...],
+    api: tuple[str, ...],
     out: Path | None,
     device: str | None,
     strict: bool,
@@ -65,11 +72,9 @@ def command(
     """
     model = read_model(path)
     settings = settings_from(
-        {"ops": ops, "shapes": shapes, "python": python}, _bundled.SETTINGS
+        {"ops": ops, "api": api, "shapes": shapes, "python": python}, _bundled.SETTINGS
     )
-    registry = load_registry(
-        settings.ops, shapes=settings.shapes, python=settings.python
-    )
+    registry = registry_of(settings)
     findings = lint(model, registry)
     findings += shape_findings(model, registry, findings)
     findings += kernel_findings(model, registry, device)

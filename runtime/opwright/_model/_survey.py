@@ -83,11 +83,13 @@ class Survey:
         except (KeyError, ValueError):
             return UNKNOWN_RANK
 
-    def mismatches(self) -> Iterator[tuple[str | None, str, str]]:
-        """The function (or None), the node and the problem, wherever shapes cannot fit.
+    def mismatches(self) -> Iterator[tuple[str | None, str, str, bool]]:
+        """Wherever shapes or handles cannot fit: the function (or None), the node, the
+        problem, and whether it is one with a handle.
 
         A function is checked by itself, and again with each call's arguments.
         """
+        from opwright._inference import HandleMismatch
         from opwright._ir._shapes import mismatches
 
         bodies: dict[str | None, BaseGraph] = {None: self.graph}
@@ -95,4 +97,5 @@ class Survey:
             with suppress(ValueError):
                 bodies[name] = function._body
         for owner, body in bodies.items():
-            yield from ((owner, op.name, text) for op, text in mismatches(body))
+            for op, text in mismatches(body):
+                yield owner, op.name, text, isinstance(op._mismatch, HandleMismatch)

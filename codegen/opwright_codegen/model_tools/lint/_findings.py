@@ -31,6 +31,7 @@ Kind = Literal[
     "bad-asset",
     "unfilled-state",
     "bad-shape",
+    "bad-handle",
     "no-kernel",
     "unknown-kernel",
 ]

@@ -1,11 +1,11 @@
-"""Finds the nodes whose shapes cannot fit."""
+"""Finds the nodes whose shapes or handles cannot fit."""
 
 from collections.abc import Iterator, Sequence
 
 from opwright._model._survey import Survey
 from opwright_codegen.model_tools._model import Model
 from opwright_codegen.model_tools._shapes import survey
-from opwright_codegen.model_tools.lint._findings import Finding, Problem
+from opwright_codegen.model_tools.lint._findings import Finding, Kind, Problem
 from opwright_codegen.registry import Registry
 
 # With any other fault, what a node means is not clear.
@@ -40,7 +40,8 @@ def shape_findings(
         for f, function in enumerate(graph.library.function):
             for n, node in enumerate(function.node_def):
                 places[function.signature.name, node.name] = f, n
-        for owner, name, text in mismatches:
-            problem = Problem("bad-shape", text.removesuffix("."))
+        for owner, name, text, is_handle in mismatches:
+            kind: Kind = "bad-handle" if is_handle else "bad-shape"
+            problem = Problem(kind, text.removesuffix("."))
             faults.append(Finding(problem, index, *places[owner, name]))
     return faults
