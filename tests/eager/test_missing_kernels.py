@@ -58,6 +58,8 @@ def test_another_failure_gets_no_advice(run):
 def test_every_dtype_without_a_kernel_is_named():
     scope, entries, count = Ops(ow.Eager()).scope, op_docs.ours(), 0
     for call, dtype in retyped_calls(entries):
+        if any(arg.handle for arg in entries[call.op].api_def.in_arg):
+            continue  # An array takes the dtype that the handle holds.
         if entries[call.op].kernels.lacks("cpu", {"T": [dtype]}):
             with pytest.raises(tf.errors.NotFoundError) as caught:
                 op_cases.build(call, scope)

@@ -55,7 +55,9 @@ def odd_fact(dtype, rng):
         return Fact(shape, tuple(rng.choices([*_NUMBERS, None], k=count)))
     if dtype in (ow.Resource, ow.Variant):
         held = tuple(dims() for _ in range(rng.randrange(4)))
-        return Fact((), holds=Contents(held, rng.choice([0, 2, None])))
+        dtypes = rng.choices([ow.Int64, ow.Float32, None], k=rng.randrange(4))
+        known = tuple(dtypes) if rng.random() < 0.5 else None
+        return Fact((), holds=Contents(held, rng.choice([0, 2, None]), "", known))
     if rng.random() < 0.1:
         return Fact((), real=rng.choice([0.0, 1e-320, -1.5, 1e308, -1e308]))
     return _inference.named(Fact(dims()))

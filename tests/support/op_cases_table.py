@@ -762,15 +762,21 @@ family(
 _RANGE = op("RangeDataset", start=2, stop=9, step=1, **_ELEMENT)
 family(
     """ConcatenateDataset PrefetchDataset RepeatDataset ShardDataset SkipDataset
-    TakeDataset TensorSliceDataset ZipDataset BatchDataset""",
+    TakeDataset TensorSliceDataset ZipDataset""",
     **_ELEMENT,
     other=_RANGE,
     input_datasets=[_RANGE],
     components=[ints(3, dtype=np.int64)],
     count=3,
     buffer_size=2,
-    batch_size=2,
     num_shards=2,
     index=1,
+    then=Then(op("DatasetCardinality"), into="input_dataset"),
+)
+family(
+    "BatchDataset",
+    **{**_ELEMENT, "output_shapes": [[None]]},
+    input_dataset=_RANGE,
+    batch_size=2,
     then=Then(op("DatasetCardinality"), into="input_dataset"),
 )
