@@ -64,6 +64,10 @@ MISTAKES = {
         lambda ops: ops.data.iterator_get_next(table(ops), [I64], [[]]),
         "'iterator' must be an Iterator, but is a Table",
     ),
+    "an iterator as a variable": (
+        lambda ops: ops.assign_variable_op(iterator(ops), [0.5]),
+        "'resource' must be a Variable, but is an Iterator",
+    ),
     "a dataset as an optional": (
         lambda ops: ops.data.optional_get_value(numbers(ops)),
         "'optional' must be an Optional, but is a Dataset",

@@ -139,15 +139,15 @@ def lint(graph, path, *options):
 @pytest.mark.filterwarnings("ignore::opwright.ShapeWarning")
 @pytest.mark.parametrize("options", [[], ["--ops", ROOT / "proto/registry/ops"]])
 def test_lint_finds_the_mistakes_in_a_saved_graph(options, tmp_path):
-    ops, sides = Ops(graph := ow.Graph(strict=False)), []
-    for program, *parts in programs.MISTAKES.values():
+    ops, built = Ops(graph := ow.Graph(strict=False)), 0
+    for program, *_ in programs.MISTAKES.values():
         with suppress(ow.ArgumentError):  # A literal or an attr could not be settled.
             program(ops)
-            sides.append(parts[-1].partition(", but ")[2])
+            built += 1
     same = programs.same(ops, ow.Float32)
     ops.data.map_dataset(programs.numbers(ops), [], same, [ow.Float32], [[]])
     found = lint(graph, tmp_path / "graph.pb", *options)
-    assert [kind for kind, _ in found] == ["bad-handle"] * (len(sides) + 1)
+    assert [kind for kind, _ in found] == ["bad-handle"] * (built + 1)
     assert len(found) > 12
     assert "'f' takes Float32, but the op gives it Int64 []" in found[-1][1]
     assert "must be a Table, but is an Iterator" in found[0][1]

@@ -75,19 +75,23 @@ def _outside(spec: OpSpec, body: OpenBody, arg: Any, value: object) -> object:
 
 
 def _assignment_of_the_declared_shape(spec: OpSpec, *call: Any) -> _Call:
-    from opwright._inference import held_by
+    from opwright._calls._implied import held_dtype
     from opwright._ir._facts import fact_of
 
     scope, (handle, value), attrs, name = call
-    if isinstance(handle, Operand) and not attrs.get("validate_shape"):
-        held = held_by(fact_of(handle))
-        # The op's rule refuses an operand of another dtype, and names both sides.
-        dtype = held[0].dtype if held and not isinstance(value, Operand) else None
-        try:
-            value = to_input(scope, value, dtype, spec.inputs[1].name)
-        except Misfit as misfit:
-            raise spec.error(spec.inputs[1].label, misfit) from None
-        value = held_to_shape(scope, handle.op.name, fact_of(handle).held_shape, value)
+    if not isinstance(handle, Operand) or attrs.get("validate_shape"):
+        return call
+    # The op's rule refuses another kind or an operand of another dtype, and says why.
+    fact = fact_of(handle)
+    if fact.holds and fact.holds.kind not in ("", "Variable"):
+        return call
+    dtype, _ = held_dtype(spec, ("dtype", 0), {"resource": handle})
+    try:
+        wanted = None if isinstance(value, Operand) else dtype
+        value = to_input(scope, value, wanted, spec.inputs[1].name)
+    except Misfit as misfit:
+        raise spec.error(spec.inputs[1].label, misfit) from None
+    value = held_to_shape(scope, handle.op.name, fact.held_shape, value)
     return scope, (handle, value), attrs, name
 
 
