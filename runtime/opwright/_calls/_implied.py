@@ -7,10 +7,10 @@ from typing import Any
 
 from opwright._inference import Mismatch, equations_of, held_by, spell_elements
 from opwright._ir._facts import fact_of, input_fact, solve_equations
+from opwright._ir._function import Function
 from opwright._ir._operand import Operand
 from opwright._ir._scope import Scope
 from opwright._ir._shapes import describe_mismatch, input_labels, source_of
-from opwright._schema._attr_values import FunctionValue
 from opwright._schema._binding import Binding, InputDTypes, bind
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError
@@ -77,7 +77,7 @@ def _why_unknown(binding: Binding, attr: str, inputs: Sequence[Any]) -> str:
         if each.name not in sources:
             continue
         function = binding.attrs[each.name]
-        if not isinstance(function, FunctionValue):
+        if not isinstance(function, Function):
             return f"'{each.label}' only names a function, whose results are unknown"
         if any(dtype._kind == "opaque" for dtype in function.output_dtypes):
             return f"'{each.label}' returns a handle whose contents are unknown"

@@ -8,10 +8,10 @@ from typing import Any
 
 from opwright._calls._apply import Constant
 from opwright._ir._equality import SameVariable, are_same
+from opwright._ir._function import Function
 from opwright._ir._operand import Operand
 from opwright._ir._scope import Scope
 from opwright._schema import _attr_values
-from opwright._schema._attr_values import FunctionValue
 from opwright._schema._binding import Binding, bind
 from opwright._schema._dtypes import DType
 from opwright._schema._errors import ArgumentError, Misfit, brief, one_of
@@ -120,7 +120,7 @@ def _check_captures(
     items = (
         x for each in attrs.values() for x in (each if type(each) is tuple else [each])
     )
-    for function in (item for item in items if isinstance(item, FunctionValue)):
+    for function in (item for item in items if isinstance(item, Function)):
         captures = [*function.captures]
         start, place = -len(captures), "at the end of"
         # This op's list goes on with the output gradients.
