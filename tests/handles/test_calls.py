@@ -83,6 +83,13 @@ def test_repeated_calls_see_each_new_shape_and_value(eager):
         assert repr(batches).endswith(f"of Float32 [{size}, {size}]>")
 
 
+def test_repeated_calls_work_out_their_attrs_for_each_handle(anywhere):
+    for dtype, size in [(F32, 1), (F32, 2), (I64, 2)] * 4:
+        rows = anywhere.data.tensor_dataset([anywhere.zeros([size], dtype)])
+        (row,) = results = first(anywhere, rows)
+        assert (row.dtype, results.attrs.output_shapes) == (dtype, ((size,),))
+
+
 def test_only_the_types_may_be_given(anywhere):
     taken = anywhere.data.take_dataset(numbers(anywhere), 1, [I64])
     assert taken.attrs.output_shapes == ((),)

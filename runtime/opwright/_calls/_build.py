@@ -101,8 +101,8 @@ def build(
             spec.take_gradient_from("function")
             return apply_function(op_class, binding, scope, operands, name, constants)
     result = apply(op_class, binding, scope, operands, name, constants)
-    if spec.reads_handles and omitted_attrs(spec, given or {}):
-        return result  # They may follow from shapes and values, which no key holds.
+    if spec.reads_handles and _implies_beyond_key(spec, environment, given or {}):
+        return result
     if plan is None and key is not None:
         foreign = [i for i in range(len(tensors)) if type(key[i]) is int]
         keep(spec.plans, key, Plan(binding, constants, foreign))
@@ -114,6 +114,17 @@ def build(
             shortcut = noting_handles(shortcut, cast(Any, result).op)
         plan.shortcut = shortcut
     return result
+
+
+def _implies_beyond_key(
+    spec: OpSpec, environment: Environment, given: Mapping[str, Any]
+) -> bool:
+    """Whether a left-out attr may follow from shapes or values that a plan's key lacks."""
+    from opwright._inference import equations_of
+
+    reads_tensors = equations_of(spec.shape_rule, spec).reads_tensors
+    is_keyed = not (reads_tensors or environment._keeps_operands)
+    return not is_keyed and bool(omitted_attrs(spec, given))
 
 
 def _describe(
