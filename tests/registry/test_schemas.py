@@ -21,6 +21,7 @@ FILES = [import_module(name).DESCRIPTOR for name in MODULES]
 ADDED = {"ApiDefs.in_arg", "ApiDefs.out_arg", "ApiDefs.attr", "ApiDefs.whole_folder"}
 ADDED |= {"ApiDef.alias", "ApiDef.without_kernel", "OpList.kernels"}
 ADDED |= {"ApiDef.known_as", "ApiDef.has_gradient_rule", "ApiDef.cpu_failure"}
+ADDED |= {"ApiDef.Arg.handle"}
 OUR_MESSAGES = {"OpKernels", "Recurring", "Failure"}
 # These serve the eager service. They are cut down, and its tests cover them.
 SERVER_MESSAGES = {"ServerDef", "ClusterDef", "JobDef", "ConfigProto"}
