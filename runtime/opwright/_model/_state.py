@@ -42,7 +42,7 @@ class ModelState:
     # What runs at the start, in order: initializers, and the init ops of loaded models.
     steps: list[str] = field(default_factory=list)
     # For a variable with no weight, the step or part of an init op that first assigns it.
-    # For an iterator, the step that gives it its position.
+    # For an iterator, the step that starts it or gives it its position.
     initializers: dict[str, str] = field(default_factory=dict)
     # Whether to train a variable, where that is known. Otherwise one of floats is trained.
     trainable: dict[str, bool] = field(default_factory=dict)

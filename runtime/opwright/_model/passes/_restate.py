@@ -55,8 +55,10 @@ def set_positions(graph: ModelGraph, positions: Mapping[str, Position | None]) -
     """Makes the start-up put iterators in these positions, and in no earlier ones."""
     state = graph._state
     for name, position in positions.items():
-        if old := state.initializers.pop(name, None):
-            _leave_out(graph, {graph.operation(old): ()})
+        if old := state.initializers.get(name):
+            if position is None and graph.operation(old).type == "MakeIterator":
+                continue  # It starts again, from its first element.
+            _leave_out(graph, {graph.operation(state.initializers.pop(name)): ()})
         if position is None:
             continue
         iterator = graph.operation(name)
