@@ -35,7 +35,7 @@ USE = """if True:
     ops.dtypes.as_string(my_ops.Ops(ops.scope).twice(x + 1), precision=2)
     ops.constant([1.5], ow.BFloat16)
     print(*(node.op for node in graph.to_graph_def().node))
-    for package in ("opwright", "opwright_tf", "opwright_proto", "opwright_codegen", "opwright_grad"):
+    for package in ("opwright", "opwright_tf", "opwright_proto", "opwright_codegen", "opwright_data", "opwright_grad"):
         assert importlib.resources.files(package).joinpath("py.typed").is_file()
     assert not any(map(importlib.util.find_spec, ("tensorflow", "grpc_tools")))
     assert importlib.util.find_spec("opwright_implementations")
