@@ -18,6 +18,7 @@ import numpy as np
 import opwright as ow
 import opwright_grad as grad
 import opwright_tf
+from opwright_data import Dataset, Feature, parse_example
 from opwright_tf import Ops
 
 WORDS = ["good", "fine", "great", "bad", "poor", "awful", "film", "plot"]
@@ -44,33 +45,11 @@ def write_data(work: Path) -> None:
     (work / "vocabulary.txt").write_text("\n".join(WORDS))
 
 
-def batches(ops: Ops, file: Path) -> tuple[ow.Operation, Words, Floats]:
-    """The operation that starts the data, and then a batch of words and of labels."""
-    one, many = ([ow.String], [()]), ([ow.String], [(BATCH,)])
-    data: ow.Operand[ow.Variant] = ops.data.tf_record_dataset_v1(str(file), "", 0)
-    seeds = ops.random.dummy_seed_generator()
-    data = ops.data.shuffle_dataset(data, RECORDS // 2, 1, 2, seeds, *one)
-    data = ops.data.repeat_dataset(data, -1, *one)
-    data = ops.data.batch_dataset(data, BATCH, True, *many)
-    iterator = ops.data.iterator("", "", *many)
-    (records,) = ops.data.iterator_get_next(iterator, *many)
-    none = ops.constant([], ow.String)
-    required: list[ow.Operand[Any]] = [none, ops.constant([], ow.Float32)]
-    parsed = ops.io.parse_example(
-        records,
-        none,
-        none,
-        ["words", "label"],
-        none,
-        required,
-        0,
-        [],
-        [],
-        [],
-        [[3], []],
-    )
-    words, labels = parsed.dense_values
-    return ops.data.make_iterator(data, iterator), words, labels
+def batches(ops: Ops, file: Path) -> Dataset[Words, Floats]:
+    """Words and labels, in a new order for each epoch."""
+    features = Feature("words", ow.String, [3]), Feature("label", ow.Float32)
+    records = Dataset.tf_records(ops, file).shuffle(RECORDS // 2, seed=1).repeat()
+    return records.batch(BATCH).map(lambda ops, x: parse_example(ops, x, *features))
 
 
 def train(work: Path, out: Path) -> None:
@@ -91,7 +70,7 @@ def train(work: Path, out: Path) -> None:
         found = ops.gather(vectors.read(), ids, 0)
         return found * ops.math.rsqrt(seen + 1.0)[..., None], seen
 
-    start, words, labels = batches(ops, work / "reviews.tfrecord")
+    words, labels = batches(ops, work / "reviews.tfrecord").iterator().get_next()
     x, seen = features(words)
     # Dropout draws from a variable, so that a checkpoint has the generator's state.
     generator = ops.variable([0, 0, 7], ow.Int64, name="generator")
@@ -113,7 +92,7 @@ def train(work: Path, out: Path) -> None:
         if (work / "checkpoint").exists():
             session.restore(work)
         else:
-            session.run([fill, start])
+            session.run(fill)
         for step in range(int(session.run(steps.read())) + 1, STEPS + 1):
             print(f"step {step}: loss {session.run(loss, targets=updates)}", flush=True)
             if step % 4 == 0:

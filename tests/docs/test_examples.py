@@ -14,6 +14,7 @@ PAGES = [
     *sorted((ROOT / "docs").glob("*.md")),
 ]
 PROGRAMS = ["convnet.py", "text.py", "pipeline.py", "preprocess.py", "resume.py"]
+PROGRAMS += ["tf_records.py", "fixed_length_records.py"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
