@@ -10,6 +10,7 @@ PARTS = (
     "graphs",
     "shapes",
     "eager",
+    "datasets",
     "functions",
     "gradients",
     "generator",
