@@ -6,7 +6,16 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Generic, TypeAlias, TypeVar, TypeVarTuple, overload
 
-from opwright import Bool, DType, Int64, Operand, ShapeLike, TensorLike, Variant
+from opwright import (
+    Bool,
+    DType,
+    Int64,
+    Operand,
+    ShapeLike,
+    TensorLike,
+    Variant,
+    handles,
+)
 from opwright._schema._errors import Misfit, blaming, brief
 from opwright_data import _iterator, _padding
 from opwright_data._functions import a_condition, an_element, trace
@@ -44,7 +53,7 @@ class Dataset(Sources, Generic[*_Ts]):
         handle: What every other dataset op takes.
     """
 
-    handle: Operand[Variant]
+    handle: Operand[Variant, handles.Dataset]
 
     @overload
     def map(
@@ -226,7 +235,7 @@ class Dataset(Sources, Generic[*_Ts]):
             return self._of(op(self.handle, *arguments, **options))
 
 
-def _a_dataset(result: object) -> Operand[Variant]:
+def _a_dataset(result: object) -> Operand[Variant, handles.Dataset]:
     if not isinstance(result, Dataset):
         raise Misfit(f"it must return a Dataset, but returned {brief(result)}")
     return result.handle

@@ -54,7 +54,7 @@ def trace(
 
 
 def an_element(result: object) -> Sequence[Operand[Any]]:
-    items = result if isinstance(result, tuple | list) else [result]
+    items: Any = result if isinstance(result, tuple | list) else [result]
     if not items or not all(isinstance(item, Operand) for item in items):
         raise Misfit(
             "it must return an operand or a flat tuple of operands, but returned "

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVarTuple, cast
 
-from opwright import Operand, Operation, Remote, Resource, Variant
+from opwright import Operand, Operation, Remote, Resource, Variant, handles
+from opwright._calls._build import Plan
 from opwright._calls._operators import scope_of
 from opwright._ir._walks import upstream
 from opwright._model._base import ModelGraph
 from opwright_data._handles import HandleWrapper, reported_as
-from opwright_tf import Ops
+from opwright_tf import Ops, data
 
 _Ts = TypeVarTuple("_Ts")
 
@@ -30,18 +32,25 @@ class Iterator(HandleWrapper, Generic[*_Ts]):
         initializer: The operation that starts it. A session may run that to start again.
     """
 
-    handle: Operand[Resource]
+    handle: Operand[Resource, handles.Iterator]
     initializer: Operation
+    # Repeats an eager call. Checking its attrs again would add a third to a small element.
+    _shortcut: Callable[..., Any] | None = None
 
     def get_next(self, *, name: str | None = None) -> tuple[*_Ts]:
         """Returns the next element. In a graph or a function, each run takes one more.
 
         Past the end, the op fails with the code OUT_OF_RANGE.
         """
-        data = self._ops.data
-        element: tuple[Any, ...] = (
-            *data.iterator_get_next(self.handle, *self._spec, name=name),
-        )
+        op, scope = data.IteratorGetNext, scope_of(self.handle)
+        result: Any = self._shortcut and self._shortcut(op, scope, (self.handle,), name)
+        if result is None:
+            result = self._ops.data.iterator_get_next(
+                self.handle, *self._spec, name=name
+            )
+            if not self._shortcut and (make := scope.environment._shortcut):
+                self._shortcut = make(Plan(result.op._binding, (), ()))
+        element: tuple[Any, ...] = (*result,)
         return element
 
     def __iter__(self) -> Self:
@@ -64,15 +73,18 @@ class Iterator(HandleWrapper, Generic[*_Ts]):
 
     def _next_on_server(self) -> tuple[Any, ...]:
         """Waits once. An op that failed at the end would be mixed up with earlier ones."""
-        data = self._ops.data
-        element = data.iterator_get_next_as_optional(self.handle, *self._spec)
-        if not data.optional_has_value(element):
+        ops = self._ops
+        element = ops.data.iterator_get_next_as_optional(self.handle, *self._spec)
+        if not ops.data.optional_has_value(element):
             raise StopIteration
-        return (*data.optional_get_value(element, *self._spec),)
+        return (*ops.data.optional_get_value(element, *self._spec),)
 
 
 def start(
-    ops: Ops, dataset: Operand[Variant], spec: tuple[Any, Any], name: str | None
+    ops: Ops,
+    dataset: Operand[Variant, handles.Dataset],
+    spec: tuple[Any, Any],
+    name: str | None,
 ) -> Any:
     """Makes an iterator at a dataset's first element."""
     graph = ops.scope.environment
@@ -82,7 +94,7 @@ def start(
         else:
             # This one is freed with its last handle.
             handle = ops.data.anonymous_iterator(*spec, name=name)
-    iterator = Iterator._around(handle)
+    iterator: Iterator[*tuple[Any, ...]] = Iterator._around(handle)
     name = f"{handle.op.name.removeprefix(ops.scope._prefix)}/initializer"
     iterator.initializer = step = ops.data.make_iterator(dataset, handle, name=name)
     if isinstance(graph, ModelGraph) and not _needs_a_feed(graph, step):

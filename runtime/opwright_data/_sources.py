@@ -34,6 +34,7 @@ from opwright import (
     String,
     TensorLike,
     Variant,
+    handles,
 )
 from opwright._schema._attr_values import is_list
 from opwright._schema._dtypes import is_dtype
@@ -75,7 +76,7 @@ class _TensorFlowDataset(Protocol):
     def element_spec(self) -> Any: ...
 
 
-_Handle: TypeAlias = Operand[Variant] | _TensorFlowDataset
+_Handle: TypeAlias = Operand[Variant, handles.Dataset] | _TensorFlowDataset
 
 
 class _CsvOptions(TypedDict, total=False):
@@ -93,7 +94,7 @@ class Sources(HandleWrapper):
     """The class methods of `Dataset`."""
 
     @classmethod
-    def _of(cls, handle: Operand[Variant]) -> Many:
+    def _of(cls, handle: Operand[Variant, handles.Dataset]) -> Many:
         return cast("Many", cls._around(handle))
 
     @overload
@@ -136,17 +137,17 @@ class Sources(HandleWrapper):
     def from_tensor_slices(cls, ops: Ops, tensors: tuple[_Tensor[_A]]) -> _One[_A]: ...
     @overload
     @classmethod
-    def from_tensor_slices(
+    def from_tensor_slices(  # type: ignore[overload-overlap]
         cls, ops: Ops, tensors: tuple[_Tensor[_A], _Tensor[_B]]
     ) -> _Two[_A, _B]: ...
     @overload
     @classmethod
-    def from_tensor_slices(
+    def from_tensor_slices(  # type: ignore[overload-overlap]
         cls, ops: Ops, tensors: tuple[_Tensor[_A], _Tensor[_B], _Tensor[_C]]
     ) -> _Three[_A, _B, _C]: ...
     @overload
     @classmethod
-    def from_tensor_slices(
+    def from_tensor_slices(  # type: ignore[overload-overlap]
         cls,
         ops: Ops,
         tensors: tuple[_Tensor[_A], _Tensor[_B], _Tensor[_C], _Tensor[_D]],

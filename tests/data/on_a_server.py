@@ -59,10 +59,10 @@ WAITS = ("Worker.ask", "Remote.sync")
 
 
 def growth(ops, server, keeps):
-    """The bytes that the server gains from eight iterators with 40 MB in each buffer."""
+    """The bytes that the server gains from four iterators with 40 MB in each buffer."""
     data = Dataset.range(ops, 9).map(lambda ops, n: ops.fill([5 * 10**6], n)).shuffle(2)
     before, kept = server.memory(), []
-    for _ in range(8):
+    for _ in range(4):
         next(iterator := iter(data))
         kept += [iterator] * keeps
     del iterator

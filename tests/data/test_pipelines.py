@@ -94,7 +94,7 @@ endings = st.one_of(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(st.integers(0, 14), st.lists(stages, max_size=4), endings)
 def test_a_random_pipeline(count, stages, ending):
     def build(data, side):

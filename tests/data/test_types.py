@@ -93,6 +93,8 @@ Dataset.csv(ops, "a", (ow.Int64,)).map(halve)
 Dataset.csv(ops, "a", (ow.Int64,), heading=True)
 Dataset.tf_records(ops, "a", "gzip")
 Dataset.from_handle(ops, ints)
+Dataset.from_handle(ops, ops.data.optional_none())
+ops.lookup_table_size(numbers.iterator().handle)
 Dataset.range(ops, 3, output_type=ow.String)
 """
 # The lines that a checker gets wrong. One that it starts to get right fails the test.
