@@ -14,7 +14,7 @@ from benchmarks.harness import at_most, interleave
 from opwright_data import Dataset, Feature, parse_example
 from opwright_tf import Ops
 
-NUMBERS, RECORDS = 5000, 8192
+NUMBERS, RECORDS = 2000, 8192
 
 ops = Ops(ow.Eager())
 
