@@ -1,6 +1,7 @@
 """Iterates on a real server. `test_iterators.py` runs this in a network namespace."""
 
 import json
+import os
 import sys
 
 import opwright as ow
@@ -59,15 +60,15 @@ WAITS = ("Worker.ask", "Remote.sync")
 
 
 def growth(ops, server, keeps):
-    """The bytes that the server gains from four iterators with 40 MB in each buffer."""
-    data = Dataset.range(ops, 9).map(lambda ops, n: ops.fill([5 * 10**6], n)).shuffle(2)
-    before, kept = server.memory(), []
-    for _ in range(4):
+    """The threads that the server gains from forty iterators, which each prefetch in one."""
+    data, threads = Dataset.range(ops, 9).prefetch(1), f"/proc/{server.pid}/task"
+    before, kept = len(os.listdir(threads)), []
+    for _ in range(40):
         next(iterator := iter(data))
         kept += [iterator] * keeps
     del iterator
     ops.scope.environment.sync()
-    return server.memory() - before
+    return len(os.listdir(threads)) - before
 
 
 if __name__ == "__main__":

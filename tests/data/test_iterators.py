@@ -189,4 +189,4 @@ def test_a_server_is_waited_for_once_for_each_element(on_a_server):
 
 def test_a_server_frees_an_abandoned_iterator(on_a_server):
     kept, abandoned = on_a_server["growth"]
-    assert abandoned < kept / 2
+    assert kept >= 30 and abandoned <= 10
