@@ -27,7 +27,7 @@ TWICE = """op {
   summary: "Doubles each element."
 }"""
 USE = """if True:
-    import importlib.resources, importlib.util
+    import importlib.util, pathlib
     import opwright as ow, opwright_tf, my_ops
     graph = ow.Graph()
     ops = opwright_tf.Ops(graph)
@@ -36,10 +36,15 @@ USE = """if True:
     ops.constant([1.5], ow.BFloat16)
     print(*(node.op for node in graph.to_graph_def().node))
     for package in ("opwright", "opwright_tf", "opwright_proto", "opwright_codegen", "opwright_data", "opwright_grad"):
-        assert importlib.resources.files(package).joinpath("py.typed").is_file()
+        assert pathlib.Path(importlib.util.find_spec(package).origin).with_name("py.typed").is_file()
     assert not any(map(importlib.util.find_spec, ("tensorflow", "grpc_tools")))
     assert importlib.util.find_spec("opwright_implementations")
     assert "site-packages" in ow.__file__"""
+PIPELINE = """if True:
+    import opwright as ow, opwright_data, opwright_tf
+    numbers = opwright_data.Dataset.range(opwright_tf.Ops(ow.Graph()), 9)
+    (batch,) = numbers.map(lambda ops, n: n + 1).batch(2, True).iterator().get_next()
+    print(batch.static_shape)"""
 
 
 def run(*command, cwd, **environment):
@@ -101,6 +106,8 @@ def wheel(tmp_path_factory):
 @pytest.mark.parametrize("version", ["3.12", "3.13"])
 def test_the_wheel(wheel, version, tmp_path):
     install_and_use(tmp_path, version, wheel)
+    printed = run(tmp_path / "env/bin/python", "-c", PIPELINE, cwd=tmp_path)
+    assert printed == "(2,)\n"
 
 
 @pytest.mark.sweep
