@@ -151,7 +151,8 @@ def _own_operand(value: object, scope: Scope) -> Operand[Any] | None:
 
 def _literal(value: object) -> Literal:
     if isinstance(getattr(value, "handle", None), Operand):
-        raise Misfit(f"{value!r} is no operand. Pass its `read()` or its `handle`")
+        read = "`read()` or its " if hasattr(value, "read") else ""
+        raise Misfit(f"{value!r} is no operand. Pass its {read}`handle`")
     if isinstance(value, SameVariable):
         raise Misfit("`==` of two variables compares no values. Compare their `read()`")
     return shared_literal(value) or Literal(value)
