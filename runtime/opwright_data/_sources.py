@@ -39,6 +39,7 @@ from opwright import (
 from opwright._schema._attr_values import is_list
 from opwright._schema._dtypes import is_dtype
 from opwright._schema._errors import Misfit, blaming, brief
+from opwright_data import _marks
 from opwright_data._handles import HandleWrapper, reported_as
 from opwright_tf import Ops
 
@@ -173,12 +174,15 @@ class Sources(HandleWrapper):
         compression_type: _Compression = None,
         buffer_size: Int = _BUFFER_BYTES,
     ) -> _One[String]:
-        """The lines of text files, without their line ends."""
+        """The lines of text files, without their line ends or a byte order mark."""
         with reported_as("Dataset.text_lines"):
             files, compression = _paths(filenames), _compression(compression_type)
-            return cls._of(
+            lines: Any = cls._of(
                 _checked(ops).data.text_line_dataset(files, compression, buffer_size)
             )
+        # A function for each line is slow, so only a file that needs it pays.
+        is_marked = _marks.first_starting_with(files, _marks.MARK)
+        return cast("_One[String]", lines.map(_marks.strip) if is_marked else lines)
 
     @classmethod
     def tf_records(
@@ -292,6 +296,7 @@ class Sources(HandleWrapper):
             data, columns = _checked(ops).data, record_defaults
             if is_list(columns):
                 columns = [ops.constant([], x) if is_dtype(x) else x for x in columns]
+            _marks.refuse_in_csv(files, header, use_quote_delim)
             layout = buffer_size, header, field_delim, use_quote_delim, na_value
             return cls._of(
                 data.csv_dataset(

@@ -323,3 +323,27 @@ def test_a_dataset_of_tf_data(eager):
     ours = Dataset.from_handle(eager, theirs, (ow.Int32, ow.String)).padded_batch(2)
     assert repr(ours) == "<Dataset of (Int32 [?], String [?, ?])>"
     assert lists(ours) == lists(theirs.padded_batch(2))
+
+
+def test_a_byte_order_mark_is_no_part_of_a_line(read, tmp_path):
+    texts = ["", "\ufeffé\r\n\r\nb\ufeff\r\n", "\nc", "\ufeffd"]
+    paths = [tmp_path / str(i) for i in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_bytes(text.encode())
+    expected = [[x.encode()] for x in ["é", "", "b\ufeff", "", "c", "d"]]
+    assert read(lambda ops: Dataset.text_lines(ops, paths)) == lists(expected)
+
+
+def test_a_csv_file_as_a_spreadsheet_saves_it(read, tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(
+        '\ufeffa,b\r\né,1\r\n"x\ny",2\r\n'.encode()
+    )
+    found = read(lambda ops: Dataset.csv(ops, path, (ow.String, ow.Int64), header=True))
+    assert found == lists([("é".encode(), 1), (b"x\ny", 2)])
+
+
+@pytest.mark.parametrize("text, header", [("a,1", False), ('"a","b"\nx,1', True)])
+def test_a_mark_that_would_spoil_a_csv_field_is_refused(read, tmp_path, text, header):
+    (path := tmp_path / "a.csv").write_text(text, "utf-8-sig")
+    with pytest.raises(ow.ArgumentError, match=r"a\.csv' starts with a byte order"):
+        read(lambda ops: Dataset.csv(ops, path, (ow.String, ow.Int64), header=header))
