@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import eager, edits, graphs, shapes
+from benchmarks import eager, edits, graphs, shapes, startup
 from benchmarks.checking import SCRIPT
 from benchmarks.harness import (
     Samples,
@@ -51,6 +51,11 @@ def install(revision: str, folder: Path) -> Path:
 def generate(clone: Path) -> tuple[float, float]:
     shutil.rmtree(clone / "generated/opwright_tf")
     return process("make", "generate", cwd=clone)
+
+
+def start(clone: Path) -> tuple[float, float]:
+    program = startup.OURS.format("1.0")
+    return process(clone / ".venv/bin/python", "-c", program, cwd=clone)
 
 
 def mypy(clone: Path) -> tuple[float, float]:
@@ -123,6 +128,9 @@ def main(scratch: Path) -> None:
     for work, function, arguments in GRAPH_ROWS:
         ours, peer = in_each(clones, 11, function, *arguments)
         at_most(f"{work}, against the last release", ours, peer, GRAPH_LIMIT)
+    rivals = {name: partial(start, clone) for name, clone in clones.items()}
+    (ours,), (peer,) = interleave(rivals, 21).values()
+    at_most("Import and first op, against the last release", ours, peer, LIMIT)
     compare_on_models(clones, scratch)
     for work, run in ("make generate", generate), ("mypy on a ten-line script", mypy):
         rivals = {name: partial(run, clone) for name, clone in clones.items()}
