@@ -169,3 +169,9 @@ def test_diff_shows_a_changed_kind(arg, old, new, reason):
     assert change.subject == "kinds"
     assert change.breaks_python == ((reason,) if reason else ())
     assert not diff.breaks_graphs
+
+
+def test_a_recurring_kind_of_the_wrong_dtype_is_one_error(opwright):
+    write(EVERY_OP, 'in_arg { name: "x" handle: "Dataset" }')
+    result = opwright("validate ops.pbtxt --api api.pbtxt")
+    assert result.stderr.count("error:") == 1

@@ -72,8 +72,12 @@ def kind_diagnostics(
                 fix = f"write {meant!r}, or give your own kind a more distinct name"
                 for each in document.diagnose(path, [Fault((), message, fix)]):
                     yield replace(each, severity="warning")
+    # A recurring entry may clash on a hundred ops. The first stands for them all.
+    clashes: dict[_Statement, Fault] = {}
     for (kind, op, arg), fault in _dtype_clashes(entries):
-        document, path = places.get((kind, op, arg)) or places[kind, "", arg]
+        clashes.setdefault((kind, op if (kind, op, arg) in places else "", arg), fault)
+    for statement, fault in clashes.items():
+        document, path = places[statement]
         yield from document.diagnose(path, [fault])
 
 
