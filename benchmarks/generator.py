@@ -16,19 +16,21 @@ BIN = Path(sys.executable).parent
 
 def write_registry(folder: Path, copies: int) -> list[str | Path]:
     """Our registry, with each further copy under other names. Returns its flags."""
-    folder.mkdir()
+    (folder / "ops").mkdir(parents=True)
     ops = _bundled.TENSORFLOW_OPS.read_text()
-    api = "".join(file.read_text() for file in sorted(_bundled.API.glob("*.pbtxt")))
-    for kind in ("ops", "api"):
-        (folder / kind).mkdir()
+    flags: list[str | Path] = ["--ops", folder / "ops"]
     for copy in range(copies):
         op, group = (f"Copy{copy}", f"copy{copy}.") if copy else ("", "")
         renamed = re.sub(r'(op \{\s+name: ")', rf"\1{op}", ops)
         (folder / f"ops/{copy}.pbtxt").write_text(renamed)
-        renamed = re.sub(r'(graph_op_name: ")', rf"\1{op}", api)
-        renamed = re.sub(r'(endpoint \{\s+name: ")', rf"\1{group}", renamed)
-        (folder / f"api/{copy}.pbtxt").write_text(renamed)
-    return ["--ops", folder / "ops", "--api", folder / "api"]
+        # The files stay apart, since a recurring argument's entry holds for its own file.
+        (api := folder / f"api{copy}").mkdir()
+        for file in _bundled.API.glob("*.pbtxt"):
+            renamed = re.sub(r'(graph_op_name: ")', rf"\1{op}", file.read_text())
+            renamed = re.sub(r'(endpoint \{\s+name: ")', rf"\1{group}", renamed)
+            (api / file.name).write_text(renamed)
+        flags += ["--api", api]
+    return flags
 
 
 def main(scratch: Path) -> None:
