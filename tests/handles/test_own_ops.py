@@ -25,7 +25,7 @@ OPS = """
 op {
   name: "NewCache"
   output_arg { name: "cache" type: DT_RESOURCE }
-  attr { name: "dtypes" type: "list(type)" }
+  attr { name: "dtypes" type: "list(type)" has_minimum: true }
   attr { name: "shapes" type: "list(shape)" }
   is_stateful: true
 }
@@ -33,14 +33,14 @@ op {
   name: "CachePut"
   input_arg { name: "cache" type: DT_RESOURCE }
   input_arg { name: "values" type_list_attr: "T" }
-  attr { name: "T" type: "list(type)" }
+  attr { name: "T" type: "list(type)" has_minimum: true }
   is_stateful: true
 }
 op {
   name: "CacheGet"
   input_arg { name: "cache" type: DT_RESOURCE }
   output_arg { name: "values" type_list_attr: "dtypes" }
-  attr { name: "dtypes" type: "list(type)" }
+  attr { name: "dtypes" type: "list(type)" has_minimum: true }
   is_stateful: true
 }
 """
@@ -172,7 +172,7 @@ SPEC = OpSpec("""
     output_arg { name: "out" type: DT_VARIANT }
     attr { name: "N" type: "int" }
     attr { name: "T" type: "type" }
-    attr { name: "types" type: "list(type)" }
+    attr { name: "types" type: "list(type)" has_minimum: true }
     attr { name: "shapes" type: "list(shape)" }
     attr { name: "f" type: "func" }
 """)
@@ -215,3 +215,9 @@ def test_the_manual_lists_each_function_of_equations_with_its_parameters():
     for name, function in FUNCTIONS.items():
         parameters = [x for x in function.__annotations__ if x != "return"]
         assert f"`{name}({', '.join(parameters)})`" in manual
+
+
+def test_the_cpp_has_a_rules_shapes_and_leaves_out_its_equations(caches):
+    caches.run("generate", "--cpp", str(cpp := caches.root / "ops.cc"))
+    assert 'rule.Set("cache", {});' in cpp.read_text()
+    assert "@cache" not in cpp.read_text()

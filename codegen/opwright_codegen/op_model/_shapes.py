@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from opwright._inference import parse
+from opwright._inference import parse, without_equations
 from opwright_codegen.op_model._op import Attr, Op, Role
 from opwright_codegen.op_model._shape_phrases import Name
 from opwright_codegen.op_model._shape_sentences import rule_sentences
@@ -11,7 +11,7 @@ from opwright_codegen.registry import handle_args
 
 def shapes_text(op: Op) -> str:
     """The op's shape rule in words and patterns, with Python's names. It may be empty."""
-    rule = op.shape_rule.partition("|")[0].strip()  # Its equations have no wording.
+    rule = without_equations(op.shape_rule)  # Equations have no wording.
     if not rule:
         return ""
     # Ops share a paragraph if they agree in the names that it could show or clash with.

@@ -22,7 +22,14 @@ from opwright._inference._facts import (
 )
 from opwright._inference._rules import Inference, check, infer, prepare, solve
 from opwright._inference._sizes import HandleMismatch, Mismatch, spell
-from opwright._inference._syntax import Case, Condition, RuleError, Term, parse
+from opwright._inference._syntax import (
+    Case,
+    Condition,
+    RuleError,
+    Term,
+    parse,
+    without_equations,
+)
 from opwright._inference._terms import names_in
 from opwright._inference.functions import BY_NAME as FUNCTIONS
 from opwright._inference.functions.values import constant
@@ -59,5 +66,6 @@ __all__ = [
     "spell",
     "spell_elements",
     "spell_handle",
+    "without_equations",
     "without_shapes",
 ]

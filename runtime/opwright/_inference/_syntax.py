@@ -85,6 +85,11 @@ def parse_equations(text: str) -> tuple[Equation, ...]:
     return _parse(text)[1] if text else ()
 
 
+def without_equations(text: str) -> str:
+    """The part of a rule that is about shapes. It may be empty."""
+    return text.partition("|")[0].strip()
+
+
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> tuple[tuple[Case, ...], tuple[Equation, ...]]:
     # Ops with equal rules share the result.

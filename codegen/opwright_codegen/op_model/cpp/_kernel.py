@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
+from opwright._inference import without_equations
 from opwright._schema import kind_of
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen.op_model._libraries import is_stock
@@ -96,7 +97,7 @@ class Kernel:
         parameters: The class's type parameters, by the name of their attr.
         instantiations: The C++ types of those, for each kernel that is registered.
         untyped: The other attrs that give an arg its dtype. One kernel takes all of theirs.
-        rule: The op's shape rule, if any.
+        rule: The op's shape rule, if any, without its equations.
         runs_shapes: Whether each call runs the shape function, to check and to allocate.
         registration: The REGISTER_OP, if this file has to hold it.
         own_shapes: The shape function, if the one that is registered is not the rule's.
@@ -118,7 +119,7 @@ class Kernel:
 
 def kernel_of(entry: Entry, *, has_cpp: bool) -> Kernel:
     """The scaffold of an op, in a project that has the setting `cpp` or not."""
-    op, rule = entry.op_def, entry.shape_rule
+    op, rule = entry.op_def, without_equations(entry.shape_rule)
     if is_stock(entry):
         message = f"op {quoted(op.name)} is TensorFlow's own"
         raise InputError(Diagnostic(message, entry.location, "name an op of yours"))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from google.protobuf import text_format
 
+from opwright._inference import without_equations
 from opwright_codegen import _bundled
 from opwright_codegen._diagnostics import Diagnostic, InputError
 from opwright_codegen.op_model._libraries import is_stock
@@ -86,7 +87,7 @@ def registrations(entries: Sequence[Entry]) -> list[Registration]:
         faults += [Diagnostic(f"{subject}: {x}", entry.location, f) for x, f in found]
     if faults:
         raise InputError(*faults)
-    return [_registration(entry.op_def, entry.shape_rule) for entry in entries]
+    return [_registration(x.op_def, without_equations(x.shape_rule)) for x in entries]
 
 
 def obstacles(op: OpDef) -> Iterator[tuple[str, str]]:
