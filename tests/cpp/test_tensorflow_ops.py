@@ -2,6 +2,7 @@
 
 import pytest
 
+from opwright._inference import without_equations
 from opwright_codegen.emit.cpp import render_kernel
 from opwright_codegen.op_model.cpp import kernel_of, registrations_of
 from opwright_codegen.op_model.cpp._registration import obstacles
@@ -51,7 +52,7 @@ def test_the_dumped_library_is_the_registry(registry, library):
 
 def test_shape_functions_agree_with_our_inference(registry, library):
     ruled = [
-        (entry.op_def, entry.shape_rule)
+        (entry.op_def, without_equations(entry.shape_rule))
         for each in registrations_of(registry)
         for entry in [registry.entries[each.name]]
         # A graph cannot have an op that is deprecated.
