@@ -19,10 +19,14 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
+    """The choice that is most like the word, whatever their case. Empty if none is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    near = get_close_matches(word[:100].lower(), by_lower_case, 1, cutoff)
+    return by_lower_case[near[0]] if near else ""
+
+
 def did_you_mean(word: str, choices: Iterable[str], otherwise: str) -> str:
     """A fix that offers the nearest choice, if one is near."""
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word[:100].lower(), by_lower_case, n=1)
-    return (
-        f"did you mean {quoted(by_lower_case[nearest[0]])}?" if nearest else otherwise
-    )
+    meant = nearest(word, choices)
+    return f"did you mean {quoted(meant)}?" if meant else otherwise

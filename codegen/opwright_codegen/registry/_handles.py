@@ -4,13 +4,12 @@ import keyword
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 
 from opwright import handles
 from opwright_codegen._diagnostics import Diagnostic
 from opwright_codegen.registry._documents import Document
 from opwright_codegen.registry._entries import Entry
-from opwright_codegen.registry._faults import Fault, FieldPath, quoted
+from opwright_codegen.registry._faults import Fault, FieldPath, nearest, quoted
 from opwright_proto.api_def_pb2 import ApiDefs
 from opwright_proto.op_def_pb2 import OpDef
 from opwright_proto.types_pb2 import DT_RESOURCE, DT_VARIANT
@@ -23,7 +22,6 @@ STOCK_KINDS: Mapping[str, int] = {
 
 _NOUNS: Mapping[int, str] = {DT_RESOURCE: "resource", DT_VARIANT: "variant"}
 _CLASS_NAME = re.compile("[A-Z][A-Za-z0-9]{0,59}")
-_BY_LOWER_CASE = {name.lower(): name for name in (*STOCK_KINDS, ANY_KIND)}
 _NEAR = 0.8  # Two swapped letters of five.
 
 # A kind, the op that it is stated for (none in a recurring entry), and the arg.
@@ -101,8 +99,7 @@ def _is_plain_tensor(op: OpDef, name: str) -> bool:
 def _nearest(kind: str) -> str:
     if kind in STOCK_KINDS:
         return kind
-    near = get_close_matches(kind[:100].lower(), _BY_LOWER_CASE, 1, _NEAR)
-    return _BY_LOWER_CASE[near[0]] if near else ""
+    return nearest(kind, (*STOCK_KINDS, ANY_KIND), _NEAR)
 
 
 def _bad_name(kind: str) -> Fault:
