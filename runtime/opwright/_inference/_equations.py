@@ -6,9 +6,8 @@ the others, gives an attr that was left out its value, and tells what an output 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
-from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opwright._inference import _syntax, elements
@@ -25,18 +24,12 @@ from opwright._inference._facts import Fact, dims_of
 from opwright._inference._sizes import HandleMismatch
 from opwright._inference._syntax import RuleError, Term
 from opwright._inference._terms import Getter, Node, Terms, names_in
+from opwright._inference.functions import public_functions
 from opwright._schema import _dtypes
 
 if TYPE_CHECKING:
     from opwright._schema._spec import ArgSpec, AttrSpec, OpSpec
 
-_FUNCTIONS = {
-    name: function
-    for name, function in vars(elements).items()
-    if isinstance(function, FunctionType)
-    and function.__module__ == elements.__name__
-    and not name.startswith("_")
-}
 _DTYPES = {dtype.name: dtype for dtype in _dtypes.ALL}
 
 
@@ -171,7 +164,7 @@ def _clash(node: Node, *pairs: tuple[_Side, Elements]) -> HandleMismatch:
 class _ElementTerms(Terms):
     """The compiler for equations, in which a term stands for components."""
 
-    functions: Mapping[str, Callable[..., Any]] = _FUNCTIONS
+    functions = public_functions(elements)
 
     def side(self, term: Term) -> _Side:
         outputs = {arg.name: arg for arg in self.spec.outputs}

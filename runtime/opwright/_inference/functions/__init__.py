@@ -6,7 +6,7 @@ a docstring puts each.
 """
 
 from collections.abc import Callable, Mapping
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from opwright._inference.functions import (
@@ -18,11 +18,17 @@ from opwright._inference.functions import (
     windows,
 )
 
-BY_NAME: Mapping[str, Callable[..., Any]] = {
-    name: function
-    for module in (values, arrays, indexing, matrices, windows, containers)
-    for name, function in vars(module).items()
-    if isinstance(function, FunctionType)
-    and function.__module__ == module.__name__
-    and not name.startswith("_")
-}
+
+def public_functions(*modules: ModuleType) -> Mapping[str, Callable[..., Any]]:
+    """The public functions that the modules define, by name."""
+    return {
+        name: function
+        for module in modules
+        for name, function in vars(module).items()
+        if isinstance(function, FunctionType)
+        and function.__module__ == module.__name__
+        and not name.startswith("_")
+    }
+
+
+BY_NAME = public_functions(values, arrays, indexing, matrices, windows, containers)
