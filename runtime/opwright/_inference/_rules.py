@@ -64,11 +64,8 @@ def prepare(
         return lambda inputs: unknown
 
     spans, end = _spans(spec, attrs)
-    args = [
-        a for a, count in zip(spec.outputs, counts, strict=True) for _ in range(count)
-    ]
     outputs = [
-        (arg.is_ref, dtype.name)
+        (arg, dtype.name)
         for arg, count in zip(spec.outputs, counts, strict=True)
         for dtype in (
             attrs[arg.type_list_attr]
@@ -97,9 +94,10 @@ def prepare(
                     if arg.handle or arg.name in held
                     else f
                 )
-                for f, arg in zip(found, args, strict=True)
+                for f, (arg, _) in zip(found, outputs, strict=True)
             ]
-        facts = tuple([_fit(f, *out) for f, out in zip(found, outputs, strict=True)])
+        pairs = zip(found, outputs, strict=True)
+        facts = tuple([_fit(f, arg.is_ref, dtype) for f, (arg, dtype) in pairs])
         if len(remembered) >= _MOST_REMEMBERED:
             remembered.clear()
         result = facts, any(None in (fact.shape or ()) for fact in facts)
@@ -111,7 +109,7 @@ def prepare(
         if not needs_names:
             return facts
         pairs = zip(facts, outputs, strict=True)
-        return tuple([fact if is_ref else named(fact) for fact, (is_ref, _) in pairs])
+        return tuple([fact if arg.is_ref else named(fact) for fact, (arg, _) in pairs])
 
     return run
 
