@@ -66,8 +66,8 @@ def is_counted(op: Operation) -> bool:
 def passes_handles(binding: Binding) -> bool:
     """Whether an op may leave a copy of a handle in an output or in another resource."""
     taken = {dtype for arg in binding.spec.inputs for dtype in binding.dtypes(arg)}
-    gives = not {Resource, Variant}.isdisjoint(binding.output_dtypes)
-    return bool(gives and taken & {Resource, Variant}) or taken >= {Resource, Variant}
+    handles = taken & {Resource, Variant}
+    return bool(binding.gives_handles and handles) or handles == {Resource, Variant}
 
 
 def _hold(holder: Any, owners: set[Any]) -> None:

@@ -42,8 +42,7 @@ def prepare(binding: Binding) -> Run:
 
 def shortcut(plan: Plan, call: Run, eager: Environment) -> Callable[..., Any]:
     """What `build` calls in place of `apply`, for a plan that has been applied before."""
-    binding = plan.binding
-    if not isinstance(call, _Call) or binding.spec.has_heavy_attrs:
+    if not isinstance(call, _Call) or plan.binding.spec.has_heavy_attrs:
         return lambda *arguments: None
     # No tape can watch a literal, so its tensor may serve every call.
     with tf.init_scope(), tf.device("/device:CPU:0"):
@@ -54,7 +53,7 @@ def shortcut(plan: Plan, call: Run, eager: Environment) -> Callable[..., Any]:
             for index, c in plan.constants
         }
     run = _adapter.shortcut(plan, constants, call.stated, eager)
-    if passes_handles(binding):
+    if passes_handles(plan.binding):
         return lambda *arguments: None if _resources.OWNERS else run(*arguments)
     return run
 
